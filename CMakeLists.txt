@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.18)
+project(drsolve VERSION 0.1.0 LANGUAGES C)
+
+option(DRS_WERROR "Treat compiler warnings as errors" OFF)
+option(DRS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(DRS_TESTS "Build the tests, if cmocka is installed" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_FLAGS_RELEASE "-O2") # assertions stay on
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Contraction would change the bits of the interpreter and of folded constants.
+add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off $<$<BOOL:${DRS_WERROR}>:-Werror>)
+add_compile_definitions(_GNU_SOURCE)
+if(DRS_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+
+# The library of the current folder of src/, and what it links to.
+function(drs_add_module)
+    get_filename_component(name ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+    file(GLOB sources CONFIGURE_DEPENDS *.c)
+    add_library(drs_${name} STATIC ${sources})
+    target_include_directories(drs_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+    target_link_libraries(drs_${name} PUBLIC ${ARGN})
+endfunction()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+foreach(module base stencil model reference comm store device kernel plan sweep io run cli)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/src/${module}/CMakeLists.txt)
+        add_subdirectory(src/${module})
+    endif()
+endforeach()
+
+if(DRS_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,29 @@
+/* Bookkeeping memory. These calls end the process when memory runs out, so field data does not come from here. */
+#ifndef DRS_BASE_MEMORY_H
+#define DRS_BASE_MEMORY_H
+
+#include "base/error.h"
+
+#include <stddef.h>
+
+/* Zeroed and never NULL. Release with free(). */
+void *drs_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
+
+/* Makes room for item `count` of an array that has only ever been grown by this call, starting from NULL. */
+void *drs_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
+
+/* A new string. Release with free(). */
+char *drs_format(const char *format, ...) DRS_PRINTF(1) __attribute__((returns_nonnull));
+
+/* Owns blocks that are all released together. A zeroed struct is an empty arena. */
+typedef struct {
+    void **blocks;
+    size_t count;
+} drs_arena;
+
+/* Takes over a block from malloc, or NULL, and returns it. */
+void *drs_arena_adopt(drs_arena *arena, void *block);
+void *drs_arena_allocate(drs_arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
+void drs_arena_release(drs_arena *arena);
+
+#endif

@@ -1,0 +1,91 @@
+/* A GPU, or a group of CPU threads that stands in for one: memory, queues, events and launches.
+ *
+ * Work on one queue runs in order; queues run concurrently and are ordered only by events. Kernels and copies take
+ * plain pointers, to the device's memory or to pinned host memory. A failure of queued work surfaces when an event is
+ * next tested or awaited. All calls come from one thread. */
+#ifndef DRS_DEVICE_DEVICE_H
+#define DRS_DEVICE_DEVICE_H
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct drs_device drs_device;
+typedef struct drs_queue drs_queue;
+typedef struct drs_event drs_event;
+typedef struct drs_module drs_module;
+typedef struct drs_function drs_function;
+
+/* Plain data, so that ranks can compare it and a plan can be made for a device that is not here. */
+typedef struct {
+    bool is_gpu;
+    char name[96];
+    int architecture;   /* 90 for sm_90; 0 on a CPU */
+    int driver_version; /* 13000 for CUDA 13.0; 0 on a CPU */
+    int processors;     /* multiprocessors, or threads */
+    double clock_hz;
+    int double_slowdown;              /* single over double FMA rate */
+    int shared_bytes;                 /* the most that one block may ask for */
+    int64_t cache_bytes;              /* a GPU's L2, or the private cache of one core */
+    double memory_bytes_per_s;        /* nominal, read plus written */
+    int64_t memory_bytes, free_bytes; /* when it was opened; 0 on a CPU */
+    unsigned char identity[16];       /* the same for all who share one GPU */
+} drs_device_traits;
+
+/* The number of usable GPUs. When it is 0, `why` says what is missing. */
+int drs_gpu_count(drs_error *why);
+
+drs_status drs_device_open_gpu(int number, drs_device **out, drs_error *err);
+drs_status drs_device_open_cpu(int threads, drs_device **out, drs_error *err);
+void drs_device_close(drs_device *device);
+const drs_device_traits *drs_device_describe(const drs_device *device);
+
+/* Field and staging buffers, aligned to 256 bytes and not cleared. Allocations past the budget fail. */
+void drs_device_set_budget(drs_device *device, int64_t bytes);
+drs_status drs_device_allocate(drs_device *device, int64_t bytes, void **out, drs_error *err);
+/* A kernel's own tables and workspace, which the budget does not count. */
+drs_status drs_device_allocate_private(drs_device *device, int64_t bytes, void **out, drs_error *err);
+void drs_device_free(drs_device *device, void *memory);
+int64_t drs_device_peak_bytes(const drs_device *device);
+
+/* Makes page-aligned host memory reachable by the copies and kernels of every device of this kind. */
+drs_status drs_device_pin(drs_device *device, void *memory, int64_t bytes, drs_error *err);
+void drs_device_unpin(drs_device *device, void *memory);
+/* Lets kernels on `device` use the memory of `peer`. Returns whether they now can. */
+bool drs_device_reach_peer(drs_device *device, drs_device *peer);
+
+/* An urgent queue's kernels go ahead of the waiting blocks of other queues. Destroying a queue drains it. */
+drs_status drs_queue_create(drs_device *device, bool urgent, drs_queue **out, drs_error *err);
+void drs_queue_destroy(drs_queue *queue);
+drs_status drs_queue_copy(drs_queue *queue, void *to, const void *from, int64_t bytes, drs_error *err);
+drs_status drs_queue_clear(drs_queue *queue, void *memory, int64_t bytes, drs_error *err);
+drs_status drs_queue_drain(drs_queue *queue, drs_error *err);
+/* The event belongs to the queue's device. It may be recorded again; a wait sees the latest record before it. */
+drs_status drs_queue_record(drs_queue *queue, drs_event *event, drs_error *err);
+/* The event may belong to another device of the same kind. */
+drs_status drs_queue_wait(drs_queue *queue, drs_event *event, drs_error *err);
+
+drs_status drs_event_create(drs_device *device, bool timed, drs_event **out, drs_error *err);
+void drs_event_destroy(drs_event *event);
+drs_status drs_event_test(drs_event *event, bool *done, drs_error *err);
+/* Between two timed events of one device, both done. */
+drs_status drs_event_seconds(drs_event *start, drs_event *end, double *seconds, drs_error *err);
+
+/* `image` is a cubin for a GPU and a shared object for a CPU. Functions live as long as their module. */
+drs_status drs_module_load(drs_device *device, const void *image, size_t bytes, drs_module **out, drs_error *err);
+void drs_module_unload(drs_module *module);
+drs_status drs_module_function(drs_module *module, const char *name, drs_function **out, drs_error *err);
+
+typedef struct {
+    int64_t blocks;
+    int threads, shared_bytes;
+} drs_launch_shape;
+
+/* A GPU function takes one struct by value, on a grid and blocks of one dimension. A CPU function is called once, as
+ * void f(const void *parameters, int threads), and ignores the shape. The parameters are copied before this returns. */
+drs_status drs_queue_launch(drs_queue *queue, drs_function *function, const drs_launch_shape *shape,
+                            const void *parameters, size_t bytes, drs_error *err);
+
+#endif

@@ -1,0 +1,108 @@
+/* The compiled kernels of one problem on one device, for one column of the grid. Calls only queue work.
+ *
+ * A field's planes lie in a ring:
+ *     cell (x, y, z) is element  wrap(z + shift, planes) * plane_cells + (y - y0) * pitch + (x - x0)
+ * where (x0, y0) is the low corner of the column's `stored` box. Storage holds no cells outside a face: kernels derive
+ * those from the rules. Across a periodic seam or a cut it holds copies, at unwrapped coordinates. */
+#ifndef DRS_KERNEL_KERNELS_H
+#define DRS_KERNEL_KERNELS_H
+
+#include "kernel/choice.h"
+
+typedef struct drs_kernels drs_kernels;
+
+/* x0, the pitch and plane_cells are multiples of this, so that vectors of cells are aligned. */
+enum {
+    DRS_ROW_ALIGNMENT = 8
+};
+
+/* Compiled into the kernels: columns with the same layout share cached images. */
+typedef struct {
+    int64_t pitch, plane_cells;
+} drs_layout;
+
+typedef struct {
+    void *fields[DRS_MAX_FIELDS]; /* by field number; NULL if not needed */
+    int64_t planes, shift;
+} drs_rings;
+
+typedef struct {
+    drs_layout layout;
+    drs_box stored; /* every cell that a kernel may touch, halos and margins included; the rest of a row is padding */
+    drs_box owned;  /* inside the grid */
+} drs_kernel_column;
+
+/* Samples of the column's own probes: a row for each multiple of probe_every, in reals, in memory the device reaches.
+ */
+typedef struct {
+    void *rows;
+    int64_t first_row; /* step / probe_every of the row at `rows` */
+} drs_samples;
+
+/* `problem` and `device` must outlive the kernels. With `emit_folder`, source is also written there as it is compiled.
+ */
+drs_status drs_kernels_create(const drs_problem *problem, drs_device *device, const drs_kernel_choice *choice,
+                              const drs_kernel_column *column, const char *emit_folder, drs_kernels **out,
+                              drs_error *err);
+void drs_kernels_destroy(drs_kernels *kernels);
+
+/* Kernels are compiled when first used. These do it ahead of time, so that it is not timed as stepping. */
+drs_status drs_kernels_prepare_steps(drs_kernels *kernels, int steps, drs_error *err);
+drs_status drs_kernels_prepare_view(drs_kernels *kernels, const drs_view *view, drs_error *err);
+
+/* The column's own probes, as numbers in problem->probes, in the order of a row of samples. */
+const int64_t *drs_kernels_probes(const drs_kernels *kernels, int64_t *count);
+
+/* The updated field whose old value is all that the line of `field` gives, else DRS_NO_FIELD. No two fields get the
+ * same answer. A launch of one step does not write such a field: the caller takes the other's ring as its new one. */
+int drs_kernel_copied_field(const drs_problem *problem, int field);
+
+typedef struct {
+    drs_box box;           /* cells to write; `from` is read up to steps * reach beyond it, but not past a face */
+    int64_t step;          /* steps finished before the launch */
+    int steps;             /* 1 to the choice's depth */
+    const drs_rings *from; /* every stored field */
+    const drs_rings *to;   /* updated fields, in other buffers; the rest of each written plane may be overwritten */
+    drs_samples samples;   /* gets steps (step, step + steps) exclusive, for own probes in the planes of `box` */
+    int32_t *not_finite;   /* NULL, or where to store 1 + the number of a field that got a NaN or an infinity */
+} drs_step_launch;
+
+/* Calls that run a program (step, initialise, view) share a workspace: keep them on one queue. */
+drs_status drs_kernels_step(drs_kernels *kernels, drs_queue *queue, const drs_step_launch *launch, drs_error *err);
+
+/* Runs problem->initial or problem->initial_coefficients. `from` holds its inputs, up to its reach beyond `box`. Only
+ * the cells of `box` are written. */
+drs_status drs_kernels_initialise(drs_kernels *kernels, drs_queue *queue, const drs_program *program,
+                                  const drs_box *box, const drs_rings *from, const drs_rings *to, int32_t *not_finite,
+                                  drs_error *err);
+
+/* Evaluates a view at a box of its region's points (see drs_lattice_within). `values` gets reals, packed, one result
+ * after another. `from` is read up to the view's reach beyond those points. */
+drs_status drs_kernels_view(drs_kernels *kernels, drs_queue *queue, const drs_view *view, int64_t step,
+                            const drs_box *points, const drs_rings *from, void *values, drs_error *err);
+
+/* Adds `results` runs of `count` reals each to that many tallies in device memory. See base/tally.h for the limit. */
+drs_status drs_kernels_tally(drs_kernels *kernels, drs_queue *queue, const void *values, int64_t count, int results,
+                             drs_tally *tallies, drs_error *err);
+
+/* Records the own probes in planes [z_low, z_high) of `from` as the row of `step`, if that step has one. */
+drs_status drs_kernels_sample(drs_kernels *kernels, drs_queue *queue, int64_t step, int64_t z_low, int64_t z_high,
+                              const drs_rings *from, const drs_samples *samples, drs_error *err);
+
+/* One side of a box copy: cell (x, y, z) of the box is real number wrap(first_plane + z, planes) * plane_cells +
+ * y * pitch + x after `corner`. A packed buffer has as many planes as the box. */
+typedef struct {
+    void *corner;
+    int64_t pitch, plane_cells, first_plane, planes;
+} drs_strip;
+
+typedef struct {
+    drs_strip to, from;
+    int64_t extent[DRS_AXES];
+} drs_strip_copy;
+
+/* Copies boxes of reals between any memory that the device reaches, many per launch. May run on any queue. */
+drs_status drs_kernels_copy(drs_kernels *kernels, drs_queue *queue, const drs_strip_copy *copies, int count,
+                            drs_error *err);
+
+#endif

@@ -1,0 +1,210 @@
+/* A checked problem: all that a run file says, with names resolved, constants folded and equations lowered.
+ * Every per-axis array is in the axis order of base/box.h, so y of a 2D grid is axis 2. */
+#ifndef DRS_MODEL_PROBLEM_H
+#define DRS_MODEL_PROBLEM_H
+
+#include "base/element.h"
+#include "base/error.h"
+#include "base/tally.h"
+#include "stencil/program.h"
+
+enum {
+    DRS_MAX_FIELDS = 64,
+    DRS_MAX_RESULTS = 64,
+    DRS_MAX_UNIFORMS = 1024,
+    DRS_MAX_REACH = 256
+};
+
+typedef struct {
+    int dimensions;         /* 2 or 3 */
+    int64_t size[DRS_AXES]; /* each below 2^30 */
+    double spacing[DRS_AXES], origin[DRS_AXES];
+    bool periodic[DRS_AXES];
+    drs_element real; /* DRS_FLOAT32 or DRS_FLOAT64 */
+} drs_grid;
+
+/* Where a field's first values come from. */
+typedef struct {
+    const char *path;    /* as the process can open it */
+    const char *dataset; /* in an HDF5 file, else NULL */
+    const char *place;   /* "run.ini:12", for messages */
+    bool has_type, has_shape, has_offset;
+    drs_element type;
+    int64_t shape[DRS_AXES], offset[DRS_AXES];
+    int axes[DRS_AXES]; /* the grid axis of each of the file's `dimensions` axes, slowest first */
+} drs_input_spec;
+
+typedef struct {
+    const char *name;
+    bool updated; /* else a coefficient */
+    bool stored;  /* updated, or read by the time step, an output or a monitor */
+    /* The grid's real type. Whoever opens the input narrows it for a coefficient with integer values. */
+    drs_element element;
+    const drs_input_spec *input; /* or NULL */
+    drs_face faces[DRS_AXES][2];
+} drs_field;
+
+typedef struct {
+    const double *entries; /* rounded to the run's precision */
+    int count;
+} drs_table;
+
+/* After its field's line, a cell becomes u + weight * value, a product and a sum, for each of its deposits in turn. */
+typedef struct {
+    int field;
+    int value; /* a real node over the arrays of the time step that come before the field's stage */
+} drs_source;
+
+typedef struct {
+    int64_t cell[DRS_AXES]; /* inside the grid, and not in a fixed layer */
+    int source;
+    double weight; /* rounded to the run's precision */
+} drs_deposit;
+
+/* A cell of an updated field that receivers read. No two are the same. */
+typedef struct {
+    int field;
+    int64_t cell[DRS_AXES];
+} drs_probe;
+
+/* Its sample is the sum, in this order and in double, of weights[i] * probes[i], rounded to the run's precision. */
+typedef struct {
+    double position[DRS_AXES];
+    int count;
+    int64_t probes[8];
+    double weights[8];
+} drs_receiver;
+
+typedef struct {
+    const char *name, *file;
+    int64_t every;
+    const drs_receiver *points;
+    int64_t point_count;
+} drs_receivers;
+
+/* Values that are derived from the fields at one step, on part of the grid. */
+typedef struct {
+    drs_program program;
+    const char *const *names; /* one per result */
+    drs_lattice region;
+} drs_view;
+
+typedef struct {
+    const char *file; /* may hold {step} */
+    int64_t every;    /* 0: the last step only */
+    drs_view view;
+    bool is_picture;
+    bool has_range; /* of a picture's colour bar */
+    double range[2];
+} drs_output;
+
+typedef struct {
+    int count; /* 0 without a [monitor] section */
+    const char *const *names;
+    const char *file;   /* or NULL */
+    int64_t every;      /* 0: the first and the last step only */
+    int64_t stop_every; /* 0 without stop_when */
+    drs_view view;      /* the whole grid; its results are the arguments of the reductions */
+} drs_monitors;
+
+typedef struct {
+    const char *file; /* NULL without checkpoints */
+    int64_t every_steps;
+    double every_s; /* at most one of the two is nonzero */
+    int keep;
+} drs_checkpoint_spec;
+
+typedef enum {
+    DRS_BACKEND_AUTO,
+    DRS_BACKEND_CUDA,
+    DRS_BACKEND_CPU,
+    DRS_BACKEND_REFERENCE
+} drs_backend;
+
+typedef enum {
+    DRS_STRATEGY_AUTO,
+    DRS_STRATEGY_REGISTERS,
+    DRS_STRATEGY_SHARED,
+    DRS_STRATEGY_CACHE,
+    DRS_STRATEGY_PARTITION
+} drs_strategy;
+
+/* The [machine] section. Zero means that the key was not given. */
+typedef struct {
+    drs_backend backend;
+    const int *devices;
+    int device_count;
+    int64_t device_memory_bytes, host_memory_bytes;
+    const char *const *scratch; /* expanded, with the default filled in */
+    int scratch_count;
+    int ranks[DRS_AXES];
+    int threads;
+    int64_t fused_steps, pass_steps, round_steps;
+    drs_strategy strategy;
+    bool may_round_differently; /* reproducible = no */
+    double walltime_s;
+} drs_machine_spec;
+
+/* Expressions that only the host evaluates, and the memory behind the problem. */
+typedef struct drs_host_values drs_host_values;
+
+typedef struct {
+    const char *path;
+    const char *text; /* the run file, followed by any overrides as comments */
+    const char *const *warnings;
+    int warning_count;
+
+    drs_grid grid;
+    int64_t steps;
+    double dt;
+
+    drs_field *fields;
+    int field_count;
+    drs_graph graph; /* shared by all programs and faces */
+    const drs_table *tables;
+    int table_count;
+    int uniform_count;
+    bool calls_transcendental; /* outside constants and uniforms, so backends may round differently */
+
+    drs_program step; /* results: the next value of each updated field, in the order of the lines */
+    /* Inputs are fields with a file. Results are the stored fields without one: all, or the coefficients alone. */
+    drs_program initial, initial_coefficients;
+    drs_view state; /* every updated field, on the whole grid */
+
+    const drs_source *sources;
+    int source_count;
+    const drs_deposit *deposits; /* in file order */
+    int64_t deposit_count;
+    const drs_receivers *receivers;
+    int receivers_count;
+    const drs_probe *probes;
+    int64_t probe_count;
+    int64_t probe_every; /* the greatest common divisor of the receivers' `every` */
+
+    const drs_output *outputs;
+    int output_count;
+    drs_monitors monitors;
+    drs_checkpoint_spec checkpoint;
+    drs_machine_spec machine;
+
+    drs_host_values *host;
+} drs_problem;
+
+/* Reads a run file, or a .stc stencil file, and applies the KEY=VALUE overrides. Needs no MPI and opens no field's
+ * input. A mistake gives DRS_BAD_INPUT, with file, line, a caret and the cause. */
+drs_status drs_problem_load(const char *path, const char *const *overrides, int override_count, drs_problem **out,
+                            drs_error *err);
+
+/* The same for `text`, as if it were the file at `path`. */
+drs_status drs_problem_parse(const char *path, const char *text, const char *const *overrides, int override_count,
+                             drs_problem **out, drs_error *err);
+
+void drs_problem_destroy(drs_problem *problem);
+
+/* Fills values[uniform_count] for that step, computed in double and rounded to the run's precision. Thread-safe. */
+void drs_problem_uniforms(const drs_problem *problem, int64_t step, double *values);
+
+/* Fills values[monitors.count] from one tally per result of the monitors' view. Returns whether stop_when holds. */
+bool drs_problem_monitor(const drs_problem *problem, int64_t step, const drs_tally *tallies, double *values);
+
+#endif

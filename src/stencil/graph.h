@@ -1,0 +1,89 @@
+/* The expression graph. It fixes one order of operations: every backend evaluates each node as written here, rounding
+ * each result to the run's precision, with no contraction and no flushing of denormals.
+ *
+ * Equal nodes are shared, and a node's arguments have lower numbers than the node. */
+#ifndef DRS_STENCIL_GRAPH_H
+#define DRS_STENCIL_GRAPH_H
+
+#include "base/box.h"
+
+typedef enum {
+    /* Leaves. `offset` is added to the cell at which the node is evaluated. */
+    DRS_OP_CONSTANT, /* `real`, already rounded to the run's precision, or `whole` */
+    DRS_OP_TAP,      /* array `slot` of the program, converted to a real */
+    DRS_OP_INDEX,    /* whole: the index along axis `slot`, wrapped if that axis is periodic */
+    DRS_OP_POSITION, /* origin + index * spacing along axis `slot`: a product and a sum in double, then rounded */
+    DRS_OP_STEP,     /* whole */
+    DRS_OP_UNIFORM,  /* entry `slot` of the values that depend on the step alone and are computed on the host */
+
+    /* Philox4x32-10. With (i, j, k) the indices along axes 0 to 2 as in DRS_OP_INDEX, s the step and e the whole
+     * argument, the counter is (i, j, k, s) and the key is (e, (e >> 32) + (s >> 32) + slot * 2^31), all modulo 2^32.
+     * `slot` is 1 in initial values and 0 elsewhere. With output words w0 and w1, the result is (w0 >> 8) / 2^24 in
+     * single precision and ((w0 * 2^32 + w1) >> 11) / 2^53 in double. */
+    DRS_OP_RANDOM,
+    /* Table `slot` at floor(argument + 0.5), computed in the run's precision and clamped. NaN picks entry 0. */
+    DRS_OP_TABLE,
+    DRS_OP_TO_REAL,  /* of a whole number, to nearest */
+    DRS_OP_TO_WHOLE, /* floor of a real; 0 for NaN and for magnitudes of 2^62 or more */
+
+    /* Arguments and result are all real or all whole. Whole numbers wrap modulo 2^64. */
+    DRS_OP_NEGATE,
+    DRS_OP_ADD,
+    DRS_OP_SUBTRACT,
+    DRS_OP_MULTIPLY,
+    /* Real: r = fmod(a, b), plus b if r is nonzero and its sign differs from b's.
+     * Whole: likewise, and 0 when b is 0 or -1. */
+    DRS_OP_MODULO,
+    DRS_OP_ABS,
+    DRS_OP_MIN, /* a < b || a != a ? a : b, so NaN spreads and the second of two zeros wins */
+    DRS_OP_MAX, /* a > b || a != a ? a : b */
+
+    /* Real. */
+    DRS_OP_DIVIDE,
+    DRS_OP_FMA, /* a * b + c, rounded once */
+    DRS_OP_SQRT,
+    DRS_OP_FLOOR,
+    DRS_OP_EXP, /* from here to DRS_OP_POW: the backend's maths library, in the run's precision */
+    DRS_OP_LOG,
+    DRS_OP_SIN,
+    DRS_OP_COS,
+    DRS_OP_TAN,
+    DRS_OP_ATAN,
+    DRS_OP_TANH,
+    DRS_OP_ERF,
+    DRS_OP_ATAN2,
+    DRS_OP_POW,
+
+    /* Whole results, 1 or 0. A comparison has two reals or two wholes. */
+    DRS_OP_LESS,
+    DRS_OP_LESS_EQUAL,
+    DRS_OP_EQUAL,
+    DRS_OP_NOT_EQUAL,
+    DRS_OP_AND, /* of two wholes, each true when nonzero */
+    DRS_OP_OR,
+
+    DRS_OP_SELECT, /* a ? b : c, where a is whole, and b and c have the type of the result */
+    DRS_OP_COUNT
+} drs_op;
+
+enum {
+    DRS_NO_NODE = -1,
+    DRS_NODE_ARGUMENTS = 3
+};
+
+typedef struct {
+    drs_op op;
+    bool is_whole;                     /* a 64-bit integer, else a real */
+    int arguments[DRS_NODE_ARGUMENTS]; /* DRS_NO_NODE where unused */
+    int slot;
+    int offset[DRS_AXES];
+    double real;
+    int64_t whole;
+} drs_node;
+
+typedef struct {
+    drs_node *nodes;
+    int count;
+} drs_graph;
+
+#endif
