@@ -32,12 +32,15 @@ typedef struct {
     double memory_bytes_per_s;        /* nominal, read plus written */
     int64_t memory_bytes, free_bytes; /* when it was opened; 0 on a CPU */
     unsigned char identity[16];       /* the same for all who share one GPU */
+    char pci_address[16];             /* for drs_host_node_near; empty on a CPU */
 } drs_device_traits;
 
 /* The number of usable GPUs. When it is 0, `why` says what is missing. */
 int drs_gpu_count(drs_error *why);
 
 drs_status drs_device_open_gpu(int number, drs_device **out, drs_error *err);
+/* DRSOLVE_SHUFFLE=SEED in the environment makes its queues pause at random and fills new memory with NaNs, for tests.
+ */
 drs_status drs_device_open_cpu(int threads, drs_device **out, drs_error *err);
 void drs_device_close(drs_device *device);
 const drs_device_traits *drs_device_describe(const drs_device *device);
@@ -50,7 +53,8 @@ drs_status drs_device_allocate_private(drs_device *device, int64_t bytes, void *
 void drs_device_free(drs_device *device, void *memory);
 int64_t drs_device_peak_bytes(const drs_device *device);
 
-/* Makes page-aligned host memory reachable by the copies and kernels of every device of this kind. */
+/* Makes page-aligned host memory reachable by the copies and kernels of every device of this kind. Pinning the
+ * same range again is harmless, and the first unpinning ends it for all devices. */
 drs_status drs_device_pin(drs_device *device, void *memory, int64_t bytes, drs_error *err);
 void drs_device_unpin(drs_device *device, void *memory);
 /* Lets kernels on `device` use the memory of `peer`. Returns whether they now can. */
@@ -66,10 +70,17 @@ drs_status drs_queue_drain(drs_queue *queue, drs_error *err);
 drs_status drs_queue_record(drs_queue *queue, drs_event *event, drs_error *err);
 /* The event may belong to another device of the same kind. */
 drs_status drs_queue_wait(drs_queue *queue, drs_event *event, drs_error *err);
+/* CPU queues only. Runs `work` on the queue's thread, with a copy of the `bytes` at `argument` that it may change.
+ * After a failure the queue skips all later work, and so do the queues that wait for it; their events report the
+ * failure. */
+typedef drs_status drs_host_work(void *argument, drs_error *err);
+void drs_queue_call(drs_queue *queue, drs_host_work *work, const void *argument, size_t bytes);
 
 drs_status drs_event_create(drs_device *device, bool timed, drs_event **out, drs_error *err);
 void drs_event_destroy(drs_event *event);
+/* An event that was never recorded is done. */
 drs_status drs_event_test(drs_event *event, bool *done, drs_error *err);
+drs_status drs_event_wait(drs_event *event, drs_error *err);
 /* Between two timed events of one device, both done. */
 drs_status drs_event_seconds(drs_event *start, drs_event *end, double *seconds, drs_error *err);
 

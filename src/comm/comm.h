@@ -1,0 +1,69 @@
+/* The ranks of a run: moves bytes, agrees, reduces. The only user of MPI.
+ *
+ * All calls come from the thread that started it. Calls that wait give the core away while they do. A failure inside
+ * MPI cannot be agreed on, so it ends the job with DRS_FAILED. Sizes may exceed 2 GiB everywhere. */
+#ifndef DRS_COMM_COMM_H
+#define DRS_COMM_COMM_H
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct drs_comm drs_comm;
+typedef struct drs_message drs_message;
+
+/* Collective. Works without mpirun. If MPI is not yet initialised this does it, and drs_comm_stop finalises it, after
+ * which it cannot start again. Otherwise any number may exist, and their messages never meet. */
+drs_status drs_comm_start(drs_comm **out, drs_error *err);
+void drs_comm_stop(drs_comm *comm);
+
+int drs_comm_rank(const drs_comm *comm);
+int drs_comm_size(const drs_comm *comm);
+/* Among the ranks that share this node's memory. */
+int drs_comm_node_rank(const drs_comm *comm);
+int drs_comm_node_size(const drs_comm *comm);
+/* The lowest rank on this node, which serves as the node's name. */
+int drs_comm_node_leader(const drs_comm *comm);
+
+/* Collective. Every rank gets the status and message of the lowest rank that failed. If none did, `err` is kept. */
+drs_status drs_comm_agree(const drs_comm *comm, drs_status status, drs_error *err);
+
+/* Collective. */
+void drs_comm_barrier(const drs_comm *comm);
+void drs_comm_broadcast(const drs_comm *comm, void *data, size_t bytes, int root);
+/* Collective. Each rank gives the same number of bytes, and `all` gets them in rank order. */
+void drs_comm_allgather(const drs_comm *comm, const void *mine, size_t bytes, void *all);
+/* Collective. Each rank gives any number of bytes. Rank 0 gets them joined in rank order, in a block to free(), and the
+ * others get NULL. `sizes` is NULL, or gets each rank's number of bytes, on every rank. */
+void *drs_comm_gather(const drs_comm *comm, const void *mine, size_t bytes, size_t *sizes);
+
+typedef enum {
+    DRS_COMM_MIN,
+    DRS_COMM_MAX,
+    DRS_COMM_SUM
+} drs_comm_operation;
+
+/* Collective, in place, and every rank gets the result. A sum of doubles depends on the number of ranks. */
+void drs_comm_reduce_int64(const drs_comm *comm, drs_comm_operation operation, int64_t *values, size_t count);
+void drs_comm_reduce_uint64(const drs_comm *comm, drs_comm_operation operation, uint64_t *values, size_t count);
+void drs_comm_reduce_double(const drs_comm *comm, drs_comm_operation operation, double *values, size_t count);
+
+enum {
+    DRS_COMM_TAGS = 32767 /* tags lie below this */
+};
+
+/* Both ends give the same size, which may be 0, and leave the buffer alone until the message is done. Messages from one
+ * rank with one tag match in the order they were begun. A rank may send to itself. */
+drs_message *drs_comm_send(const drs_comm *comm, int to, int tag, const void *data, size_t bytes);
+drs_message *drs_comm_receive(const drs_comm *comm, int from, int tag, void *data, size_t bytes);
+/* Returns whether it is done, and then releases it and sets it to NULL, which counts as done. Messages only move during
+ * calls such as this one, so poll often. */
+bool drs_message_test(drs_message **message);
+void drs_message_wait(drs_message **message);
+
+/* For a failure while peers are waiting mid-exchange: prints the message with this rank's number and ends all ranks. */
+_Noreturn void drs_comm_abort(const drs_comm *comm, drs_status status, const drs_error *err);
+
+#endif
