@@ -1,0 +1,33 @@
+/* What the planner knows of the hardware. Plain data: it may be surveyed (sweep/survey.h) or merely described. Where
+ * ranks differ, each figure is that of the worst. */
+#ifndef DRS_PLAN_MACHINE_H
+#define DRS_PLAN_MACHINE_H
+
+#include "device/device.h"
+#include "model/problem.h"
+
+/* Each is what one device or rank gets while all use their links at once. */
+typedef struct {
+    double pcie_bytes_per_s;    /* of a device, each way with both in use */
+    double disk_bytes_per_s;    /* of a rank, reads and writes together */
+    double network_bytes_per_s; /* sent by a rank */
+    double network_latency_s;
+} drs_links;
+
+typedef struct {
+    int ranks, nodes;
+    int devices_per_rank;
+    drs_device_traits device;
+    int device_sharers;    /* columns that take turns on one GPU or one set of cores */
+    bool device_is_host;   /* a CPU without `device_memory`: its buffers count against host_bytes */
+    int64_t device_bytes;  /* budget of a device */
+    int64_t host_bytes;    /* budget of a rank */
+    int64_t scratch_bytes; /* a rank's share of the free space */
+    drs_links links;
+} drs_machine;
+
+/* Reads the description of a cluster (see docs/sweep.md). The budgets of the problem's [machine] section still apply.
+ */
+drs_status drs_machine_read(const char *path, const drs_problem *problem, drs_machine *out, drs_error *err);
+
+#endif

@@ -1,0 +1,102 @@
+/* Carries out a plan. It owns the fields, wherever they live; values come and go by callback.
+ *
+ * Calls marked collective succeed on every rank or on none, with the same message. After a failure, only
+ * drs_sweep_statistics, drs_sweep_write_trace and drs_sweep_destroy may be called. */
+#ifndef DRS_SWEEP_SWEEP_H
+#define DRS_SWEEP_SWEEP_H
+
+#include "comm/comm.h"
+#include "plan/plan.h"
+
+typedef struct drs_sweep drs_sweep;
+
+/* All that this points to must outlive the sweep, except the plan. */
+typedef struct {
+    drs_comm *comm;
+    const drs_problem *problem;
+    const drs_plan *plan;
+    drs_device *const *devices;
+    const char *emit_folder; /* or NULL */
+    bool keep_trace;
+} drs_sweep_setup;
+
+/* Collective. Sets the devices' budgets, and reserves all memory and scratch space. */
+drs_status drs_sweep_create(const drs_sweep_setup *setup, drs_sweep **out, drs_error *err);
+void drs_sweep_destroy(drs_sweep *sweep);
+
+/* Fills `values` with a box of a field, packed, in the field's element type. The box is inside the grid. It is called
+ * on the calling thread, any number of times on each rank, so it must not be collective. */
+typedef drs_status drs_box_reader(void *context, int field, const drs_box *cells, void *values, drs_error *err);
+
+typedef struct {
+    void *context;
+    drs_box_reader *read_input; /* for fields with an `input`; boxes may overlap */
+    /* NULL to start from the initial values. Else it gives the updated fields: each cell once, on one rank. */
+    drs_box_reader *read_state;
+} drs_loader;
+
+/* Collective. Gives every stored field its values. Initial values that are not finite give DRS_NOT_FINITE. */
+drs_status drs_sweep_load(drs_sweep *sweep, const drs_loader *loader, drs_error *err);
+
+typedef struct {
+    int64_t step;
+    const drs_view *view; /* the problem's state, or the view of an output or of the monitors */
+    drs_tally *tallies;   /* one per result, to get this rank's values merged in; or NULL, to get pieces */
+    void *sink;           /* for take_piece */
+} drs_observation;
+
+typedef struct {
+    int64_t first_step, steps;           /* 0 steps only observe */
+    const drs_observation *observations; /* the same on every rank, by step, from first_step to the last inclusive */
+    int64_t observation_count;
+    bool sample_first_step; /* else probes are sampled only after first_step */
+
+    /* None of the callbacks may be collective. A failure abandons the call on every rank. */
+    void *context;
+    /* On one worker thread. `points` is a box of the region's point numbers, and `values` holds reals, packed, one
+     * result after another. Each point comes once, on one rank; pieces of different observations are interleaved. */
+    drs_status (*take_piece)(void *context, const drs_observation *observation, const drs_box *points,
+                             const void *values, drs_error *err);
+    /* On the calling thread. `rows` holds row_count rows of probe_count reals, for steps first_row * probe_every
+     * onwards; `probes` are numbers in problem->probes. Each sample comes once, on one rank. */
+    drs_status (*take_samples)(void *context, const int64_t *probes, int64_t probe_count, int64_t first_row,
+                               int64_t row_count, const void *rows, drs_error *err);
+    /* On the calling thread, some ten times a second, with this call's work so far in steps. May be NULL. */
+    drs_status (*progress)(void *context, double steps_done, drs_error *err);
+} drs_advance;
+
+/* Collective. Takes any number of steps, in as many sweeps as the plan needs (see drs_plan_next_steps), and returns
+ * when all callbacks are done. A NaN or an infinity gives DRS_NOT_FINITE, with the field, a cell and the steps. */
+drs_status drs_sweep_advance(drs_sweep *sweep, const drs_advance *advance, drs_error *err);
+
+/* What a device can wait for. */
+typedef enum {
+    DRS_WAIT_UPLOAD,
+    DRS_WAIT_DOWNLOAD,
+    DRS_WAIT_DISK,
+    DRS_WAIT_HALO,
+    DRS_WAIT_OUTPUT,
+    DRS_WAIT_COUNT
+} drs_wait;
+
+typedef struct {
+    /* Time in drs_sweep_advance, of the slowest rank, in three parts. */
+    double compiling_s, stepping_s, output_s;
+    double device_busy_s, disk_busy_s;          /* means over devices and over ranks */
+    double waited_s[DRS_WAIT_COUNT];            /* mean over devices */
+    drs_traffic bytes;                          /* in drs_sweep_advance */
+    int64_t peak_device_bytes, peak_host_bytes; /* of any one device and rank */
+    int64_t exchange_steps;                     /* between exchanges of halos, lately; 0 without any */
+    char note[256];                             /* empty, or a slower path that had to be taken, for people */
+} drs_sweep_figures;
+
+/* Collective. Totals so far. */
+void drs_sweep_statistics(const drs_sweep *sweep, drs_sweep_figures *out);
+
+/* Such as "uploads". */
+const char *drs_wait_name(drs_wait wait);
+
+/* Collective. Rank 0 writes the timeline of all ranks, for Perfetto. Needs keep_trace. */
+drs_status drs_sweep_write_trace(const drs_sweep *sweep, const char *path, drs_error *err);
+
+#endif
