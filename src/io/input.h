@@ -1,0 +1,28 @@
+/* A field's values from an HDF5, .npy, TIFF or raw file, read a box at a time. No call is collective.
+ * HDF5 is not thread-safe, so no two calls of this module may run at once, drs_snapshot_write() apart. */
+#ifndef DRS_IO_INPUT_H
+#define DRS_IO_INPUT_H
+
+#include "model/problem.h"
+
+typedef struct drs_input drs_input;
+
+/* Where the cells of a box go: its first cell at `data`, and x fastest. */
+typedef struct {
+    void *data;
+    drs_element element;
+    int64_t pitch, plane; /* elements from a cell to its neighbour along axis 1, and along axis 2 */
+} drs_destination;
+
+/* Checks the file's type and shape. `spec` and `grid` must outlive the input. */
+drs_status drs_input_open(const drs_input_spec *spec, const drs_grid *grid, drs_input **out, drs_error *err);
+void drs_input_close(drs_input *input);
+
+/* The narrowest type that holds the values: an integer type, or else the grid's real type. */
+drs_element drs_input_element(const drs_input *input);
+
+/* `box` lies inside the grid. A value that is not finite, or does not fit the destination's type, is DRS_BAD_INPUT.
+ * Boxes that are many planes thick read chunked and transposed files fastest. */
+drs_status drs_input_read(drs_input *input, const drs_box *box, const drs_destination *to, drs_error *err);
+
+#endif

@@ -1,0 +1,45 @@
+/* Every file that a run leaves: outputs with their XDMF series, pictures, checkpoints, traces and the monitor table.
+ *
+ * A file appears under its name only when it is complete and on disk. Rank 0 keeps the traces and monitor rows, and
+ * checkpoints carry them, so a resumed run leaves the same files as an unbroken one. Collective calls succeed on every
+ * rank or on none. The process should ignore SIGXFSZ, so that `ulimit -f` is an error like any other. */
+#ifndef DRS_IO_RESULTS_H
+#define DRS_IO_RESULTS_H
+
+#include "io/restart.h"
+#include "io/snapshot.h"
+
+typedef struct drs_results drs_results;
+
+/* Collective. Makes the folders, claims the file names against other jobs, clears what killed runs left, and takes
+ * over the traces and monitor rows up to the step of `restart`, which may be NULL and may be closed afterwards.
+ * `warning` is empty, or on rank 0 says which earlier records could not be continued. */
+drs_status drs_results_open(const drs_comm *comm, const drs_problem *problem, const drs_restart *restart,
+                            drs_results **out, drs_error *warning, drs_error *err);
+
+/* Not collective. Also discards the snapshots that are still open; no write to them may be running. */
+void drs_results_close(drs_results *results);
+
+/* Collective. Reserve the disk space of problem->outputs[output], or of a checkpoint, whose view is problem->state. */
+drs_status drs_results_begin_output(drs_results *results, int output, int64_t step, drs_snapshot **out, drs_error *err);
+drs_status drs_results_begin_checkpoint(drs_results *results, int64_t step, drs_snapshot **out, drs_error *err);
+
+/* Collective. These end the snapshot, even when they fail. Commit in the order of the steps, and a checkpoint after
+ * the outputs, samples and monitor rows up to its step. They fail if a write failed or a point was not written. */
+drs_status drs_results_commit_output(drs_results *results, drs_snapshot *snapshot, drs_error *err);
+drs_status drs_results_commit_checkpoint(drs_results *results, drs_snapshot *snapshot, bool stop_met, drs_error *err);
+
+/* Not collective, but every rank calls it in the end. Ends the snapshot and leaves no file. Accepts NULL. */
+void drs_results_abandon(drs_results *results, drs_snapshot *snapshot);
+
+/* Not collective: these do nothing except on rank 0. Steps must rise; one that is already recorded is ignored.
+ * `samples` has a value per point of problem->receivers[receivers], and `values` one per monitor. */
+drs_status drs_results_add_samples(drs_results *results, int receivers, int64_t step, const double *samples,
+                                   drs_error *err);
+drs_status drs_results_add_monitors(drs_results *results, int64_t step, const double *values, drs_error *err);
+
+/* Collective. Brings the trace files, XDMF series and monitor table up to date. Call it when the run ends, for whatever
+ * reason. Before that they follow by themselves, as often as a small share of the time allows. */
+drs_status drs_results_flush(drs_results *results, drs_error *err);
+
+#endif
