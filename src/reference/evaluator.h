@@ -1,0 +1,19 @@
+/* Evaluates the nodes of a problem's graph as stencil/graph.h defines them, one node at a time for a run of cells. */
+#ifndef DRS_REFERENCE_EVALUATOR_H
+#define DRS_REFERENCE_EVALUATOR_H
+
+#include "model/problem.h"
+#include "reference/block.h"
+
+typedef struct drs_evaluator drs_evaluator;
+
+drs_evaluator *drs_evaluator_create(const drs_problem *problem);
+void drs_evaluator_destroy(drs_evaluator *evaluator);
+
+/* Chooses the real node to evaluate from now on, the arrays that its taps read, and the step. */
+void drs_evaluator_select(drs_evaluator *evaluator, int node, const drs_block *arrays, int64_t step);
+
+/* Evaluates it at `count` cells along axis 0. */
+void drs_evaluator_row(drs_evaluator *evaluator, const int64_t first[DRS_AXES], int64_t count, double *values);
+
+#endif
