@@ -10,10 +10,10 @@ typedef struct {
     const drs_block *array;
     int axis;
     bool is_high;
-} side;
+} array_side;
 
 /* u[depth], counted inwards from the face, on the line through `cell`. */
-static double inside(const side *side, const int64_t cell[DRS_AXES], int64_t depth)
+static double inside(const array_side *side, const int64_t cell[DRS_AXES], int64_t depth)
 {
     const int64_t size = side->grid->size[side->axis];
     if (depth >= size)
@@ -23,7 +23,7 @@ static double inside(const side *side, const int64_t cell[DRS_AXES], int64_t dep
     return *drs_block_at(side->array, at[0], at[1], at[2]);
 }
 
-static double face_value(const side *side, const int64_t cell[DRS_AXES])
+static double face_value(const array_side *side, const int64_t cell[DRS_AXES])
 {
     int64_t at[DRS_AXES] = {cell[0], cell[1], cell[2]};
     at[side->axis] = side->is_high ? side->grid->size[side->axis] - 1 : 0;
@@ -32,7 +32,7 @@ static double face_value(const side *side, const int64_t cell[DRS_AXES])
     return value;
 }
 
-static double outside(const side *side, const int64_t cell[DRS_AXES])
+static double outside(const array_side *side, const int64_t cell[DRS_AXES])
 {
     const int64_t size = side->grid->size[side->axis];
     const int64_t n = side->is_high ? cell[side->axis] - (size - 1) : -cell[side->axis];
@@ -59,7 +59,7 @@ static double outside(const side *side, const int64_t cell[DRS_AXES])
     }
 }
 
-static void fill_side(const side *side)
+static void fill_side(const array_side *side)
 {
     drs_box cells = side->array->box;
     for (int later = side->axis + 1; later < DRS_AXES; later++) {
@@ -85,6 +85,6 @@ void drs_faces_fill(drs_evaluator *evaluator, const drs_grid *grid, const drs_fi
             const drs_face *face = &field->faces[axis][end];
             if (face->rule != DRS_RULE_NONE && face->value != DRS_NO_NODE)
                 drs_evaluator_select(evaluator, face->value, NULL, step);
-            fill_side(&(side){evaluator, grid, face, array, axis, end == 1});
+            fill_side(&(array_side){evaluator, grid, face, array, axis, end == 1});
         }
 }
