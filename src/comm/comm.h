@@ -1,7 +1,8 @@
 /* The ranks of a run: moves bytes, agrees, reduces. The only user of MPI.
  *
  * All calls come from the thread that started it. Calls that wait give the core away while they do. A failure inside
- * MPI cannot be agreed on, so it ends the job with DRS_FAILED. Sizes may exceed 2 GiB everywhere. */
+ * MPI cannot be agreed on, so it ends the job with DRS_FAILED. Sizes may exceed 2 GiB, except in an
+ * allgather or a reduction. */
 #ifndef DRS_COMM_COMM_H
 #define DRS_COMM_COMM_H
 

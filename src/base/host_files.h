@@ -1,0 +1,24 @@
+/* Folders and whole files. */
+#ifndef DRS_BASE_HOST_FILES_H
+#define DRS_BASE_HOST_FILES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+/* Like mkdir -p. Sets errno on failure. */
+bool drs_make_folders(const char *path, mode_t mode);
+
+/* The contents, followed by a NUL that `bytes` does not count, in a block to free(). On failure NULL, with errno set.
+ * `bytes` may be NULL. */
+char *drs_read_file(const char *path, size_t *bytes);
+char *drs_read_descriptor(int descriptor, size_t *bytes);
+
+/* Creates or replaces the file, in place. Sets errno on failure. */
+bool drs_write_file(const char *path, const void *data, size_t bytes);
+
+/* Runs a program from PATH, with no shell, and waits for it. `output` gets all that it printed, or why it could not be
+ * started, in a block to free(). Returns whether it exited with status 0. Thread-safe. */
+bool drs_run_program(const char *const *arguments, char **output);
+
+#endif
