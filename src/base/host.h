@@ -18,6 +18,9 @@ typedef struct {
 /* Counts hardware threads. Each count is at least 1. */
 drs_host_cores drs_host_count_cores(void);
 
+/* The first processor's line of /proc/cpuinfo with this label, such as "model name", or "". Release with free(). */
+char *drs_host_processor_fact(const char *label);
+
 /* Seconds until Slurm ends this job, or INFINITY. May run squeue, so ask once, on one rank. */
 double drs_host_time_left_s(void);
 

@@ -42,6 +42,7 @@ drs_status drs_device_open_gpu(int number, drs_device **out, drs_error *err);
 /* DRSOLVE_SHUFFLE=SEED in the environment makes its queues pause at random and fills new memory with NaNs, for tests.
  */
 drs_status drs_device_open_cpu(int threads, drs_device **out, drs_error *err);
+/* Destroy its queues, events and modules first. Memory that is still allocated or pinned is released. */
 void drs_device_close(drs_device *device);
 const drs_device_traits *drs_device_describe(const drs_device *device);
 
@@ -50,6 +51,7 @@ void drs_device_set_budget(drs_device *device, int64_t bytes);
 drs_status drs_device_allocate(drs_device *device, int64_t bytes, void **out, drs_error *err);
 /* A kernel's own tables and workspace, which the budget does not count. */
 drs_status drs_device_allocate_private(drs_device *device, int64_t bytes, void **out, drs_error *err);
+/* Waits for the device's queues first. */
 void drs_device_free(drs_device *device, void *memory);
 int64_t drs_device_peak_bytes(const drs_device *device);
 
@@ -84,7 +86,8 @@ drs_status drs_event_wait(drs_event *event, drs_error *err);
 /* Between two timed events of one device, both done. */
 drs_status drs_event_seconds(drs_event *start, drs_event *end, double *seconds, drs_error *err);
 
-/* `image` is a cubin for a GPU and a shared object for a CPU. Functions live as long as their module. */
+/* `image` is a cubin for a GPU and a shared object for a CPU. Functions live as long as their module.
+ * Unloading waits for the device's queues first. */
 drs_status drs_module_load(drs_device *device, const void *image, size_t bytes, drs_module **out, drs_error *err);
 void drs_module_unload(drs_module *module);
 drs_status drs_module_function(drs_module *module, const char *name, drs_function **out, drs_error *err);

@@ -12,4 +12,9 @@ void *drs_cache_read(const char *const *key, size_t *bytes);
 /* Returns whether the value was stored. */
 bool drs_cache_write(const char *const *key, const void *value, size_t bytes);
 
+/* Waits until no other thread or process holds the key's lock, so that a value which many miss at once is made once.
+ * Where locks do not work, or the holder takes too long, it returns anyway. Give the result to drs_cache_unlock. */
+int drs_cache_lock(const char *const *key);
+void drs_cache_unlock(int lock);
+
 #endif

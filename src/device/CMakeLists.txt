@@ -1,0 +1,5 @@
+drs_add_module(drs_base ${CMAKE_DL_LIBS})
+if(CudaHeaders_FOUND)
+    target_include_directories(drs_device SYSTEM PUBLIC ${CudaHeaders_INCLUDE_DIR})
+    target_compile_definitions(drs_device PUBLIC DRS_HAVE_CUDA DRS_CUDA_ROOT="${CudaHeaders_ROOT_DIR}")
+endif()
