@@ -59,7 +59,7 @@ static double quota_v2(const char *group)
 {
     char *text = read_in(group, "cpu.max"), *period = NULL;
     const double quota = text ? strtod(text, &period) : 0;
-    const double cores = quota > 0 ? quota / strtod(period, NULL) : INFINITY;
+    const double cores = period && quota > 0 ? quota / strtod(period, NULL) : INFINITY;
     free(text);
     return cores;
 }

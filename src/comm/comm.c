@@ -47,7 +47,6 @@ void drs_comm_abort(const drs_comm *comm, drs_status status, const drs_error *er
     abort_job(comm->world, status, err->message);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature. */
 static void on_mpi_failure(MPI_Comm *world, int *code, ...)
 {
     char text[MPI_MAX_ERROR_STRING] = "";
@@ -266,11 +265,23 @@ void *drs_comm_gather(const drs_comm *comm, const void *mine, size_t bytes, size
     return joined;
 }
 
-static void reduce(const drs_comm *comm, drs_comm_operation operation, MPI_Datatype type, void *values, size_t count)
+static drs_message *begin_reduction(const drs_comm *comm, drs_comm_operation operation, MPI_Datatype type, void *values,
+                                    size_t count)
 {
     const MPI_Op operations[] = {[DRS_COMM_MIN] = MPI_MIN, [DRS_COMM_MAX] = MPI_MAX, [DRS_COMM_SUM] = MPI_SUM};
     drs_message *message = create_message(1);
     MPI_Iallreduce(MPI_IN_PLACE, values, narrow(count), type, operations[operation], comm->world, message->pieces);
+    return message;
+}
+
+drs_message *drs_comm_begin_max(const drs_comm *comm, int64_t *values, size_t count)
+{
+    return begin_reduction(comm, DRS_COMM_MAX, MPI_INT64_T, values, count);
+}
+
+static void reduce(const drs_comm *comm, drs_comm_operation operation, MPI_Datatype type, void *values, size_t count)
+{
+    drs_message *message = begin_reduction(comm, operation, type, values, count);
     drs_message_wait(&message);
 }
 

@@ -56,9 +56,12 @@ enum {
 };
 
 /* Both ends give the same size, which may be 0, and leave the buffer alone until the message is done. Messages from one
- * rank with one tag match in the order they were begun. A rank may send to itself. */
+ * rank with one tag match in the order they were begun. A rank may send to itself. An empty send also matches
+ * a receive of up to 1 GiB, whose buffer it leaves as it was. */
 drs_message *drs_comm_send(const drs_comm *comm, int to, int tag, const void *data, size_t bytes);
 drs_message *drs_comm_receive(const drs_comm *comm, int from, int tag, void *data, size_t bytes);
+/* Collective: a maximum, in place, that is polled like a message. All ranks begin their collectives in one order. */
+drs_message *drs_comm_begin_max(const drs_comm *comm, int64_t *values, size_t count);
 /* Returns whether it is done, and then releases it and sets it to NULL, which counts as done. Messages only move during
  * calls such as this one, so poll often. */
 bool drs_message_test(drs_message **message);

@@ -1,0 +1,39 @@
+"""Fixtures and markers of the command-level tests."""
+
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import BINARY, Drsolve, has_gpu  # noqa: E402
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not has_gpu():
+        pytest.skip("no GPU")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kernel_cache(tmp_path_factory):
+    """One cache for all tests and workers, apart from the user's. DRSOLVE_TEST_CACHE keeps it between sessions."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", os.path.abspath(os.environ.get("DRSOLVE_TEST_CACHE", shared / "cache")))
+        yield
+
+
+@pytest.fixture
+def drsolve(tmp_path):
+    assert BINARY.exists(), f"{BINARY} does not exist: build it, or set DRSOLVE"
+    runner = Drsolve(tmp_path)
+    yield runner
+    for job in runner.jobs:
+        job.stop()
+
+
+@pytest.fixture(params=["shim", pytest.param("gpu", marks=pytest.mark.gpu)])
+def shim(request):
+    """Runs a test of the CUDA backend on the stand-in, and again on a real GPU. Pass it on as `shim=shim`."""
+    return request.param == "shim"
