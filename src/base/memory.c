@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -34,6 +35,18 @@ char *drs_format(const char *format, ...)
     const int length = vasprintf(&text, format, arguments);
     va_end(arguments);
     return or_exit(length < 0 ? NULL : text);
+}
+
+FILE *drs_text_open(drs_text *text)
+{
+    text->stream = or_exit(open_memstream(&text->text, &text->length));
+    return text->stream;
+}
+
+char *drs_text_close(drs_text *text)
+{
+    const bool complete = !ferror(text->stream);
+    return or_exit(fclose(text->stream) == 0 && complete ? text->text : NULL);
 }
 
 void *drs_arena_adopt(drs_arena *arena, void *block)

@@ -5,6 +5,7 @@
 #include "base/error.h"
 
 #include <stddef.h>
+#include <stdio.h>
 
 /* Zeroed and never NULL. Release with free(). */
 void *drs_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
@@ -14,6 +15,17 @@ void *drs_grow(void *items, size_t count, size_t size) __attribute__((returns_no
 
 /* A new string. Release with free(). */
 char *drs_format(const char *format, ...) DRS_PRINTF(1) __attribute__((returns_nonnull));
+
+/* Builds a string through a stream. The struct must stay where it is until it is closed. */
+typedef struct {
+    FILE *stream;
+    char *text;
+    size_t length;
+} drs_text;
+
+FILE *drs_text_open(drs_text *text) __attribute__((returns_nonnull));
+/* Release the string with free(). */
+char *drs_text_close(drs_text *text) __attribute__((returns_nonnull));
 
 /* Owns blocks that are all released together. A zeroed struct is an empty arena. */
 typedef struct {
