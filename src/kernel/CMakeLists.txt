@@ -1,0 +1,12 @@
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+drs_add_module(drs_device drs_model PkgConfig::XXHASH Threads::Threads ${CMAKE_DL_LIBS})
+
+# The templates are compiled at run time, so their text goes into the library.
+file(GLOB templates CONFIGURE_DEPENDS templates/*)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_templates.c)
+add_custom_command(
+    OUTPUT ${embedded}
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/templates -DOUTPUT=${embedded}
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/embed_templates.cmake
+    DEPENDS ${templates} embed_templates.cmake)
+target_sources(drs_kernel PRIVATE ${embedded})

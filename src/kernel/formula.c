@@ -1,0 +1,65 @@
+#include "kernel/formula.h"
+
+#include <stdlib.h>
+
+drs_formula drs_formula_extract(const drs_graph *graph, int root, drs_arena *arena)
+{
+    int *place = drs_allocate((size_t)root + 1, sizeof *place); /* first whether a node is used, then its new number */
+    int count = 0;
+    place[root] = 1;
+    for (int n = root; n >= 0; n--) {
+        count += place[n];
+        for (int a = 0; place[n] && a < DRS_NODE_ARGUMENTS; a++)
+            if (graph->nodes[n].arguments[a] != DRS_NO_NODE)
+                place[graph->nodes[n].arguments[a]] = 1;
+    }
+    drs_formula formula = {drs_arena_allocate(arena, (size_t)count, sizeof(drs_node)), 0};
+    for (int n = 0; n <= root; n++) {
+        if (!place[n])
+            continue;
+        drs_node node = graph->nodes[n];
+        for (int a = 0; a < DRS_NODE_ARGUMENTS; a++)
+            if (node.arguments[a] != DRS_NO_NODE)
+                node.arguments[a] = place[node.arguments[a]];
+        place[n] = formula.count;
+        formula.nodes[formula.count++] = node;
+    }
+    free(place);
+    return formula;
+}
+
+static double node_cost(const drs_node *node)
+{
+    if (node->op >= DRS_OP_EXP && node->op <= DRS_OP_POW)
+        return 30;
+    switch (node->op) {
+    case DRS_OP_CONSTANT:
+    case DRS_OP_TAP:
+    case DRS_OP_STEP:
+    case DRS_OP_UNIFORM:
+    case DRS_OP_NEGATE:
+        return 0;
+    case DRS_OP_RANDOM:
+        return 60;
+    case DRS_OP_MODULO:
+        return node->is_whole ? 6 : 30;
+    case DRS_OP_DIVIDE:
+    case DRS_OP_SQRT:
+    case DRS_OP_TABLE:
+        return 10;
+    case DRS_OP_POSITION:
+    case DRS_OP_MIN:
+    case DRS_OP_MAX:
+        return 3;
+    default:
+        return 1;
+    }
+}
+
+double drs_formula_cost(const drs_formula *formula)
+{
+    double cost = 0;
+    for (int n = 0; n < formula->count; n++)
+        cost += node_cost(&formula->nodes[n]);
+    return cost;
+}

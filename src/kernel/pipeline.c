@@ -1,0 +1,278 @@
+#include "kernel/pipeline.h"
+
+#include "kernel/kernels.h"
+
+#include <stdlib.h>
+
+static int input_of(const drs_program *program, int field)
+{
+    for (int a = 0; a < program->array_count; a++)
+        if (program->arrays[a].value == DRS_NO_NODE && program->arrays[a].field == field)
+            return a;
+    return DRS_NO_ARRAY;
+}
+
+static bool has_fixed_layers(const drs_field *field)
+{
+    for (int axis = 0; axis < DRS_AXES; axis++)
+        if (field->faces[axis][0].fixed_layers || field->faces[axis][1].fixed_layers)
+            return true;
+    return false;
+}
+
+static int copied_by(const drs_problem *problem, const drs_array *line)
+{
+    const drs_node *value = &problem->graph.nodes[line->value];
+    if (value->op != DRS_OP_TAP || value->offset[0] || value->offset[1] || value->offset[2] ||
+        has_fixed_layers(&problem->fields[line->field]))
+        return DRS_NO_FIELD;
+    for (int s = 0; s < problem->source_count; s++)
+        if (problem->sources[s].field == line->field)
+            return DRS_NO_FIELD;
+    const drs_array *read = &problem->step.arrays[value->slot];
+    return read->value == DRS_NO_NODE && problem->fields[read->field].updated ? read->field : DRS_NO_FIELD;
+}
+
+int drs_kernel_copied_field(const drs_problem *problem, int field)
+{
+    bool taken[DRS_MAX_FIELDS] = {0};
+    for (int r = 0; r < problem->step.result_count; r++) {
+        const drs_array *line = &problem->step.arrays[problem->step.results[r]];
+        const int copied = copied_by(problem, line);
+        if (copied == DRS_NO_FIELD || taken[copied])
+            continue;
+        if (line->field == field)
+            return copied;
+        taken[copied] = true;
+    }
+    return DRS_NO_FIELD;
+}
+
+static void add_tap(drs_stage *stage, drs_stage_tap tap)
+{
+    stage->taps = drs_grow(stage->taps, (size_t)stage->tap_count, sizeof tap);
+    stage->taps[stage->tap_count++] = tap;
+}
+
+static void add_taps_of(drs_stage *stage, const drs_formula *formula)
+{
+    for (const drs_node *node = formula->nodes; node < formula->nodes + formula->count; node++)
+        if (node->op == DRS_OP_TAP)
+            add_tap(stage, (drs_stage_tap){node->slot, {node->offset[0], node->offset[1], node->offset[2]}});
+}
+
+static void add_sources(drs_pipeline *pipeline, drs_stage *stage, int field)
+{
+    const drs_problem *problem = pipeline->problem;
+    stage->sources = drs_arena_allocate(&pipeline->arena, (size_t)problem->source_count, sizeof *stage->sources);
+    for (int s = 0; s < problem->source_count; s++) {
+        if (problem->sources[s].field != field)
+            continue;
+        drs_stage_source *source = &stage->sources[stage->source_count++];
+        *source =
+            (drs_stage_source){s, drs_formula_extract(&problem->graph, problem->sources[s].value, &pipeline->arena)};
+        add_taps_of(stage, &source->formula);
+    }
+}
+
+static drs_stage describe_stage(drs_pipeline *pipeline, const drs_graph *graph, const drs_program *program, int number)
+{
+    const drs_array *array = &program->arrays[number];
+    drs_stage stage = {.kept = DRS_NO_ARRAY};
+    if (array->value == DRS_NO_NODE)
+        return stage;
+    stage.formula = drs_formula_extract(graph, array->value, &pipeline->arena);
+    add_taps_of(&stage, &stage.formula);
+    if (pipeline->role == DRS_ROLE_STEP && array->field != DRS_NO_FIELD) {
+        add_sources(pipeline, &stage, array->field);
+        if (has_fixed_layers(&pipeline->problem->fields[array->field])) {
+            stage.kept = input_of(program, array->field);
+            add_tap(&stage, (drs_stage_tap){.stage = stage.kept});
+        }
+    }
+    drs_arena_adopt(&pipeline->arena, stage.taps);
+    return stage;
+}
+
+/* Gives every level all stages. From the second level on, an updated field's input is the level before's result. */
+static void unroll(drs_pipeline *pipeline, const drs_program *program)
+{
+    const drs_problem *problem = pipeline->problem;
+    bool probed[DRS_MAX_FIELDS] = {0};
+    for (int64_t p = 0; pipeline->levels > 1 && p < problem->probe_count; p++)
+        probed[problem->probes[p].field] = true;
+    int latest[DRS_MAX_FIELDS] = {0};
+    for (int level = 0; level < pipeline->levels; level++)
+        for (int s = 0; s < pipeline->stage_count; s++) {
+            const int field = program->arrays[s].field;
+            const bool is_input = program->arrays[s].value == DRS_NO_NODE;
+            const bool is_next = pipeline->role == DRS_ROLE_STEP && !is_input && field != DRS_NO_FIELD;
+            int *link = &pipeline->links[level * pipeline->stage_count + s];
+            if (is_input && level > 0 && problem->fields[field].updated) {
+                *link = latest[field];
+                continue;
+            }
+            *link = pipeline->count++;
+            pipeline->arrays[*link] =
+                (drs_pipe_array){.stage = s,
+                                 .level = level,
+                                 .field = field,
+                                 .later = level + is_next,
+                                 .is_input = is_input,
+                                 .has_probes = is_next && probed[field] && level + 1 < pipeline->levels};
+            if (is_next)
+                latest[field] = *link;
+        }
+}
+
+static void mark_results(drs_pipeline *pipeline, const drs_program *program)
+{
+    for (int r = 0; r < program->result_count; r++) {
+        const int array = pipeline->links[(pipeline->levels - 1) * pipeline->stage_count + program->results[r]];
+        if (pipeline->role == DRS_ROLE_STEP && pipeline->levels == 1 &&
+            drs_kernel_copied_field(pipeline->problem, pipeline->arrays[array].field) != DRS_NO_FIELD)
+            continue;
+        pipeline->arrays[array].is_result = true;
+        pipeline->results[pipeline->result_count++] = array;
+    }
+}
+
+static drs_box grid_cells(const drs_grid *grid)
+{
+    drs_box cells;
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        cells.low[axis] = grid->periodic[axis] ? -DRS_FAR : 0;
+        cells.high[axis] = grid->periodic[axis] ? DRS_FAR : grid->size[axis];
+    }
+    return cells;
+}
+
+static bool is_void(const drs_box *box)
+{
+    return !drs_box_extent(box, 0) || !drs_box_extent(box, 1) || !drs_box_extent(box, 2);
+}
+
+static void widen(drs_box *box, const drs_box *more)
+{
+    if (is_void(more))
+        return;
+    if (is_void(box))
+        *box = *more;
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        box->low[axis] = drs_min(box->low[axis], more->low[axis]);
+        box->high[axis] = drs_max(box->high[axis], more->high[axis]);
+    }
+}
+
+/* Called once all readers have widened `needed`. */
+static void settle_cells(const drs_pipeline *pipeline, drs_pipe_array *array)
+{
+    const drs_grid *grid = &pipeline->problem->grid;
+    const drs_box whole = grid_cells(grid);
+    if (array->field != DRS_NO_FIELD || array->is_result)
+        widen(&array->needed, &whole);
+    if (pipeline->role == DRS_ROLE_COMPOSED)
+        array->needed = whole;
+    array->computed = array->field == DRS_NO_FIELD ? array->needed : whole;
+    if (pipeline->stages[array->stage].kept == DRS_NO_ARRAY)
+        return;
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        const drs_face *faces = pipeline->problem->fields[array->field].faces[axis];
+        if (grid->periodic[axis])
+            continue;
+        array->computed.low[axis] = drs_min(faces[0].fixed_layers, grid->size[axis]);
+        array->computed.high[axis] = drs_max(grid->size[axis] - faces[1].fixed_layers, array->computed.low[axis]);
+    }
+}
+
+static void note_read(drs_pipeline *pipeline, const drs_pipe_array *reader, const drs_stage_tap *tap)
+{
+    drs_pipe_array *read = &pipeline->arrays[drs_pipeline_link(pipeline, reader, tap->stage)];
+    drs_box cells = reader->computed;
+    read->is_read = true;
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        read->margin[axis] = (int)drs_max(read->margin[axis], reader->margin[axis] + abs(tap->offset[axis]));
+        pipeline->reach[axis] = (int)drs_max(pipeline->reach[axis], read->margin[axis]);
+        if (!pipeline->problem->grid.periodic[axis]) {
+            cells.low[axis] += tap->offset[axis];
+            cells.high[axis] += tap->offset[axis];
+        }
+    }
+    widen(&read->needed, &cells);
+}
+
+static bool is_used(const drs_pipe_array *array)
+{
+    return array->is_result || array->is_read || array->has_probes;
+}
+
+static void trace_needs(drs_pipeline *pipeline)
+{
+    for (int a = pipeline->count - 1; a >= 0; a--) {
+        drs_pipe_array *array = &pipeline->arrays[a];
+        if (!is_used(array))
+            continue;
+        settle_cells(pipeline, array);
+        const drs_stage *stage = &pipeline->stages[array->stage];
+        for (int t = 0; t < stage->tap_count; t++)
+            note_read(pipeline, array, &stage->taps[t]);
+    }
+}
+
+static void drop_unused(drs_pipeline *pipeline)
+{
+    int *renumbered = drs_allocate((size_t)pipeline->count, sizeof *renumbered), kept = 0;
+    for (int a = 0; a < pipeline->count; a++) {
+        renumbered[a] = is_used(&pipeline->arrays[a]) ? kept : DRS_NO_ARRAY;
+        if (renumbered[a] != DRS_NO_ARRAY)
+            pipeline->arrays[kept++] = pipeline->arrays[a];
+    }
+    pipeline->count = kept;
+    for (int n = 0; n < pipeline->levels * pipeline->stage_count; n++)
+        pipeline->links[n] = renumbered[pipeline->links[n]];
+    for (int r = 0; r < pipeline->result_count; r++)
+        pipeline->results[r] = renumbered[pipeline->results[r]];
+    free(renumbered);
+}
+
+drs_pipeline *drs_pipeline_create(const drs_problem *problem, const drs_graph *graph, const drs_program *program,
+                                  drs_role role, int levels)
+{
+    drs_pipeline *pipeline = drs_allocate(1, sizeof *pipeline);
+    *pipeline = (drs_pipeline){.problem = problem, .role = role, .levels = levels, .stage_count = program->array_count};
+    const size_t most = (size_t)levels * (size_t)program->array_count;
+    pipeline->stages = drs_arena_allocate(&pipeline->arena, (size_t)program->array_count, sizeof *pipeline->stages);
+    pipeline->arrays = drs_arena_allocate(&pipeline->arena, most, sizeof *pipeline->arrays);
+    pipeline->links = drs_arena_allocate(&pipeline->arena, most, sizeof *pipeline->links);
+    pipeline->results = drs_arena_allocate(&pipeline->arena, (size_t)program->result_count, sizeof(int));
+    for (int s = 0; s < program->array_count; s++)
+        pipeline->stages[s] = describe_stage(pipeline, graph, program, s);
+    unroll(pipeline, program);
+    mark_results(pipeline, program);
+    trace_needs(pipeline);
+    drop_unused(pipeline);
+    return pipeline;
+}
+
+void drs_pipeline_destroy(drs_pipeline *pipeline)
+{
+    if (pipeline)
+        drs_arena_release(&pipeline->arena);
+    free(pipeline);
+}
+
+int drs_pipeline_outside(const drs_pipeline *pipeline, const drs_pipe_array *array, int axis, int side)
+{
+    const drs_grid *grid = &pipeline->problem->grid;
+    if (grid->periodic[axis] || is_void(&array->needed))
+        return 0;
+    return (int)drs_max(0, side ? array->needed.high[axis] - grid->size[axis] : -array->needed.low[axis]);
+}
+
+bool drs_pipeline_has_outside(const drs_pipeline *pipeline, const drs_pipe_array *array)
+{
+    for (int axis = 0; axis < DRS_AXES; axis++)
+        if (drs_pipeline_outside(pipeline, array, axis, 0) || drs_pipeline_outside(pipeline, array, axis, 1))
+            return true;
+    return false;
+}

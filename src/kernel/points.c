@@ -1,0 +1,133 @@
+#include "kernel/points.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    drs_point point;
+    int64_t order; /* in the problem */
+} entry;
+
+typedef struct {
+    entry *entries;
+    size_t count;
+} entry_list;
+
+static void add_entry(entry_list *list, const int64_t cell[DRS_AXES], drs_point point, int64_t order)
+{
+    point.x = (int)cell[0];
+    point.y = (int)cell[1];
+    point.z = (int)cell[2];
+    list->entries = drs_grow(list->entries, list->count, sizeof(entry));
+    list->entries[list->count++] = (entry){point, order};
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const entry *a = left, *b = right;
+    const int64_t gaps[] = {(int64_t)a->point.z - b->point.z, a->point.field - b->point.field,
+                            (int64_t)a->point.y - b->point.y, (int64_t)a->point.x - b->point.x, a->order - b->order};
+    for (size_t g = 0; g < sizeof gaps / sizeof *gaps; g++)
+        if (gaps[g])
+            return gaps[g] < 0 ? -1 : 1;
+    return 0;
+}
+
+static void add_images(entry_list *list, const drs_problem *problem, const drs_box *stored, int64_t number)
+{
+    const drs_deposit *deposit = &problem->deposits[number];
+    const drs_point point = {
+        .field = problem->sources[deposit->source].field, .item = deposit->source, .weight = deposit->weight};
+    int64_t first[DRS_AXES], period[DRS_AXES], cell[DRS_AXES];
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        period[axis] = problem->grid.periodic[axis] ? problem->grid.size[axis] : INT64_MAX / 4;
+        first[axis] = stored->low[axis] + drs_wrap(deposit->cell[axis] - stored->low[axis], period[axis]);
+    }
+    for (cell[2] = first[2]; cell[2] < stored->high[2]; cell[2] += period[2])
+        for (cell[1] = first[1]; cell[1] < stored->high[1]; cell[1] += period[1])
+            for (cell[0] = first[0]; cell[0] < stored->high[0]; cell[0] += period[0])
+                add_entry(list, cell, point, number);
+}
+
+static drs_status upload(drs_device *device, const void *data, size_t bytes, const void **out, drs_error *err)
+{
+    void *copy = NULL;
+    drs_queue *queue = NULL;
+    drs_status status = drs_device_allocate_private(device, (int64_t)bytes, &copy, err);
+    *out = copy;
+    if (status == DRS_OK)
+        status = drs_queue_create(device, false, &queue, err);
+    if (status == DRS_OK)
+        status = drs_queue_copy(queue, copy, data, (int64_t)bytes, err);
+    if (status == DRS_OK)
+        status = drs_queue_drain(queue, err);
+    drs_queue_destroy(queue);
+    return status;
+}
+
+/* Consumes the entries. `starts` gets the host's copy of the list's. */
+static drs_status place_list(entry_list *list, drs_device *device, drs_point_list *out, int **starts, drs_error *err)
+{
+    if (list->count == 0)
+        return DRS_OK;
+    qsort(list->entries, list->count, sizeof(entry), compare_entries);
+    out->first_plane = list->entries[0].point.z;
+    out->planes = list->entries[list->count - 1].point.z + 1 - out->first_plane;
+    drs_point *points = drs_allocate(list->count, sizeof *points);
+    int *before = drs_allocate((size_t)out->planes + 1, sizeof *before);
+    for (size_t n = 0; n < list->count; n++) {
+        points[n] = list->entries[n].point;
+        before[points[n].z - out->first_plane + 1]++;
+    }
+    for (int plane = 0; plane < out->planes; plane++)
+        before[plane + 1] += before[plane];
+    drs_status status = upload(device, points, list->count * sizeof *points, (const void **)&out->points, err);
+    if (status == DRS_OK)
+        status = upload(device, before, ((size_t)out->planes + 1) * sizeof *before, (const void **)&out->starts, err);
+    *starts = before;
+    free(points);
+    free(list->entries);
+    return status;
+}
+
+drs_status drs_points_create(const drs_problem *problem, const drs_kernel_column *column, drs_device *device,
+                             drs_points *out, drs_error *err)
+{
+    *out = (drs_points){0};
+    entry_list deposits = {0}, probes = {0};
+    for (int64_t d = 0; d < problem->deposit_count; d++)
+        add_images(&deposits, problem, &column->stored, d);
+    int *deposit_starts = NULL;
+    const drs_status status = place_list(&deposits, device, &out->deposits, &deposit_starts, err);
+    free(deposit_starts);
+    if (status != DRS_OK)
+        return status;
+
+    for (int64_t p = 0; p < problem->probe_count; p++) {
+        const drs_probe *probe = &problem->probes[p];
+        if (!drs_box_contains(&column->owned, probe->cell))
+            continue;
+        add_entry(&probes, probe->cell, (drs_point){.field = probe->field, .item = (int)out->probe_count}, p);
+        out->probe_numbers = drs_grow(out->probe_numbers, (size_t)out->probe_count, sizeof(int64_t));
+        out->probe_numbers[out->probe_count++] = p;
+    }
+    return place_list(&probes, device, &out->probes, &out->probe_starts, err);
+}
+
+void drs_points_release(drs_points *points, drs_device *device)
+{
+    drs_device_free(device, (void *)points->deposits.points);
+    drs_device_free(device, (void *)points->deposits.starts);
+    drs_device_free(device, (void *)points->probes.points);
+    drs_device_free(device, (void *)points->probes.starts);
+    free(points->probe_starts);
+    free(points->probe_numbers);
+    *points = (drs_points){0};
+}
+
+int drs_points_probes_before(const drs_points *points, int64_t z)
+{
+    const drs_point_list *list = &points->probes;
+    return list->planes ? points->probe_starts[drs_max(0, drs_min(z - list->first_plane, list->planes))] : 0;
+}

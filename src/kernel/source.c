@@ -1,0 +1,77 @@
+#include "kernel/source.h"
+
+#include "kernel/emit.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static drs_status write_files(const char *folder, const drs_source_file *files, int count, drs_error *err)
+{
+    if (mkdir(folder, 0777) != 0 && errno != EEXIST)
+        return DRS_FAIL(err, DRS_FAILED, "cannot make the folder %s: %s", folder, strerror(errno));
+    drs_status status = DRS_OK;
+    for (int f = 0; f < count && status == DRS_OK; f++) {
+        char *path = drs_format("%s/%s", folder, files[f].name);
+        FILE *file = fopen(path, "we");
+        const bool written = file && fputs(files[f].text, file) >= 0;
+        if (!file || fclose(file) != 0 || !written)
+            status = DRS_FAIL(err, DRS_FAILED, "cannot write %s: %s", path, strerror(errno));
+        free(path);
+    }
+    return status;
+}
+
+static drs_status compile_with_templates(const char *main_template, const drs_source_file *generated,
+                                         int generated_count, const drs_device_traits *device, const char *folder,
+                                         drs_image *out, drs_error *err)
+{
+    char *include = drs_format("#include \"%s\"\n", main_template);
+    drs_source_file *files = drs_allocate(1 + (size_t)generated_count + (size_t)drs_template_count, sizeof *files);
+    int count = 0;
+    files[count++] = (drs_source_file){device->is_gpu ? "kernel.cu" : "kernel.c", include};
+    for (int g = 0; g < generated_count; g++)
+        files[count++] = generated[g];
+    for (int t = 0; t < drs_template_count; t++)
+        if (device->is_gpu || !strstr(drs_templates[t].name, ".cuh"))
+            files[count++] = drs_templates[t];
+    drs_status status = folder ? write_files(folder, files, count, err) : DRS_OK;
+    if (status == DRS_OK)
+        status = drs_compile(device, files, count, out, err);
+    free(files);
+    free(include);
+    return status;
+}
+
+char *drs_source_header(const drs_design *design, const drs_device_traits *device, const drs_layout *layout)
+{
+    drs_text text;
+    drs_emit_program(drs_text_open(&text), design, device, layout);
+    return drs_text_close(&text);
+}
+
+drs_status drs_source_compile_design(const drs_design *design, const drs_device_traits *device,
+                                     const drs_layout *layout, const char *folder, drs_image *out, drs_error *err)
+{
+    const bool in_registers = design->flow->timetable != NULL;
+    drs_text text;
+    FILE *stream = drs_text_open(&text);
+    if (in_registers)
+        drs_emit_patch_pipeline(stream, design);
+    char *patches = drs_text_close(&text), *header = drs_source_header(design, device, layout);
+    const drs_source_file generated[] = {{"generated.h", header}, {"generated_patches.cuh", patches}};
+    const drs_status status = compile_with_templates(in_registers ? "patch_kernel.cuh" : "tile_kernel.h", generated,
+                                                     in_registers ? 2 : 1, device, folder, out, err);
+    free(header);
+    free(patches);
+    return status;
+}
+
+drs_status drs_source_compile_utilities(drs_element real, const drs_device_traits *device, const char *folder,
+                                        drs_image *out, drs_error *err)
+{
+    const drs_source_file generated = {"generated.h",
+                                       real == DRS_FLOAT64 ? "#define DRS_DOUBLE 1\n" : "#define DRS_DOUBLE 0\n"};
+    return compile_with_templates("utility_kernels.h", &generated, 1, device, folder, out, err);
+}

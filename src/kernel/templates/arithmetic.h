@@ -1,0 +1,82 @@
+/* The operations of stencil/graph.h that are not one C operator. Expects the generated constants. */
+#ifndef DRS_TEMPLATES_ARITHMETIC_H
+#define DRS_TEMPLATES_ARITHMETIC_H
+
+#include "dialect.h"
+
+/* Where and when a node is evaluated. */
+typedef struct {
+    int at[3];
+    drs_whole step;
+    const drs_real *uniforms;
+} drs_cell;
+
+typedef struct {
+    drs_launch launch;
+    drs_real uniforms[DRS_UNIFORM_SLOTS];
+} drs_parameters;
+
+/* `later` counts steps from the start of the launch. */
+DRS_INLINE drs_cell drs_cell_at(const drs_parameters *p, int x, int y, int z, int later)
+{
+    const drs_cell cell = {{x, y, z}, p->launch.step + later, p->uniforms + later * DRS_UNIFORMS};
+    return cell;
+}
+
+DRS_INLINE int drs_size(int axis)
+{
+    return axis == 0 ? DRS_SIZE_0 : axis == 1 ? DRS_SIZE_1 : DRS_SIZE_2;
+}
+
+DRS_INLINE int drs_index(drs_cell cell, int axis, int offset)
+{
+    const int index = cell.at[axis] + offset;
+    return DRS_PERIODIC >> axis & 1 ? drs_wrapped(index, drs_size(axis)) : index;
+}
+
+DRS_INLINE drs_real drs_random(drs_cell cell, int dx, int dy, int dz, drs_whole seed, unsigned stream)
+{
+    unsigned c0 = (unsigned)drs_index(cell, 0, dx), c1 = (unsigned)drs_index(cell, 1, dy);
+    unsigned c2 = (unsigned)drs_index(cell, 2, dz), c3 = (unsigned)cell.step;
+    unsigned k0 = (unsigned)seed, k1 = (unsigned)(seed >> 32) + (unsigned)(cell.step >> 32) + (stream << 31);
+    DRS_UNROLL
+    for (int round = 0; round < 10; round++) {
+        const drs_word first = 0xD2511F53ULL * c0, second = 0xCD9E8D57ULL * c2;
+        c0 = (unsigned)(second >> 32) ^ c1 ^ k0;
+        c2 = (unsigned)(first >> 32) ^ c3 ^ k1;
+        c1 = (unsigned)second;
+        c3 = (unsigned)first;
+        k0 += 0x9E3779B9U;
+        k1 += 0xBB67AE85U;
+    }
+#if DRS_DOUBLE
+    return (double)(drs_whole)(((drs_word)c0 << 32 | c1) >> 11) * 0x1p-53;
+#else
+    return (float)(int)(c0 >> 8) * 0x1p-24F;
+#endif
+}
+
+DRS_INLINE drs_real drs_look_up(const drs_real *entries, int count, drs_real label)
+{
+    const drs_real nearest = DRS_MATH(floor)(label + (drs_real)0.5);
+    return entries[nearest >= (drs_real)count ? count - 1 : nearest > 0 ? (int)nearest : 0];
+}
+
+DRS_INLINE drs_whole drs_to_whole(drs_real value)
+{
+    return DRS_MATH(fabs)(value) < (drs_real)0x1p62 ? (drs_whole)DRS_MATH(floor)(value) : 0;
+}
+
+DRS_INLINE drs_real drs_real_modulo(drs_real a, drs_real b)
+{
+    const drs_real rest = DRS_MATH(fmod)(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+DRS_INLINE drs_whole drs_whole_modulo(drs_whole a, drs_whole b)
+{
+    const drs_whole rest = b == 0 || b == -1 ? 0 : a % b;
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+#endif

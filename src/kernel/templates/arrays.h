@@ -1,0 +1,55 @@
+/* The types of the generated tables, and what the generated cell functions call. */
+#ifndef DRS_TEMPLATES_ARRAYS_H
+#define DRS_TEMPLATES_ARRAYS_H
+
+#include "arithmetic.h"
+
+/* One array of a program at one step of the launch; see kernel/pipeline.h. */
+typedef struct {
+    int stage, level, field;
+    int later; /* the step of its face values, counted from the launch's */
+    bool is_input, is_result, has_deposits, has_probes;
+    int margin[3];
+    drs_cells needed, computed;
+} drs_array_info;
+
+/* Where a tile keeps an array's last `planes` planes. With no planes, the array is used where it is stored. */
+typedef struct {
+    int planes, pitch;
+    drs_offset plane_cells, corner; /* `corner` leads to the tile's first own cell in the first plane */
+} drs_ring;
+
+/* Plane z + dz of the array that the program's `stage` stands for, or with stage -1, of the reader's own storage. */
+typedef struct {
+    int stage, dz;
+} drs_window;
+
+/* Points at the tile's first own cell. */
+typedef struct {
+    void *corner;
+    drs_offset pitch;
+} drs_plane;
+
+#define DRS_AT(type, plane, x, y) (((type *)(plane).corner)[(y) * (plane).pitch + (x)])
+
+/* The cells of the launch's box that a block writes. */
+DRS_INLINE drs_cells drs_own_cells(const drs_launch *launch, int block)
+{
+    const int column = block % launch->tiles[0], rest = block / launch->tiles[0];
+    const int x = launch->tiles_origin + column * DRS_OWN_WIDTH;
+    const int y = launch->box.low[1] + rest % launch->tiles[1] * DRS_OWN_HEIGHT;
+    const int z = launch->box.low[2] + rest / launch->tiles[1] * launch->chunk;
+    const drs_cells own = {{drs_most(x, launch->box.low[0]), y, z},
+                           {drs_least(x + DRS_OWN_WIDTH, launch->box.high[0]),
+                            drs_least(y + DRS_OWN_HEIGHT, launch->box.high[1]),
+                            drs_least(z + launch->chunk, launch->box.high[2])}};
+    return own;
+}
+
+/* The number of the first point in plane z or above. */
+DRS_INLINE int drs_points_before(const drs_point_list *list, int z)
+{
+    return list->planes ? list->starts[drs_most(0, drs_least(z - list->first_plane, list->planes))] : 0;
+}
+
+#endif

@@ -1,0 +1,100 @@
+/* Lets one template compile as CUDA C++, where a block's threads share the work, and as C, where one thread does it
+ * all. Expects DRS_DOUBLE to be defined as 0 or 1. */
+#ifndef DRS_TEMPLATES_DIALECT_H
+#define DRS_TEMPLATES_DIALECT_H
+
+#include "parameters.h"
+
+#if DRS_DOUBLE
+typedef double drs_real;
+#define DRS_MATH(name) name
+#else
+typedef float drs_real;
+#define DRS_MATH(name) name##f
+#endif
+typedef long long drs_whole;
+typedef unsigned long long drs_word;
+
+#ifdef __cplusplus
+
+#include "hardware.cuh"
+
+#define DRS_GPU 1
+#define DRS_INLINE static __device__ __forceinline__
+#define DRS_OUTLINE static __device__ __noinline__
+#define DRS_TABLE static __device__ constexpr
+#define DRS_UNROLL _Pragma("unroll")
+#define DRS_THREAD ((int)threadIdx.x)
+#define DRS_THREAD_COUNT ((int)blockDim.x)
+#define DRS_BARRIER() __syncthreads()
+
+DRS_INLINE drs_word drs_bits_of(double value)
+{
+    return (drs_word)__double_as_longlong(value);
+}
+
+DRS_INLINE double drs_from_bits(drs_word bits)
+{
+    return __longlong_as_double((long long)bits);
+}
+
+#else
+
+#include <math.h>
+#include <omp.h>
+#include <stdbool.h>
+#include <string.h>
+
+#define DRS_GPU 0
+#define DRS_INLINE static inline __attribute__((always_inline))
+#define DRS_OUTLINE static __attribute__((noinline, unused))
+#define DRS_TABLE static const __attribute__((unused))
+#define DRS_UNROLL _Pragma("GCC unroll 16")
+#define DRS_THREAD 0
+#define DRS_THREAD_COUNT 1
+#define DRS_BARRIER() ((void)0)
+
+DRS_INLINE drs_word drs_bits_of(double value)
+{
+    drs_word bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+DRS_INLINE double drs_from_bits(drs_word bits)
+{
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+#endif
+
+DRS_INLINE int drs_least(int a, int b)
+{
+    return a < b ? a : b;
+}
+
+DRS_INLINE int drs_most(int a, int b)
+{
+    return a > b ? a : b;
+}
+
+DRS_INLINE int drs_wrapped(int value, int divisor)
+{
+    const int rest = value % divisor;
+    return rest < 0 ? rest + divisor : rest;
+}
+
+DRS_INLINE int drs_ring_index(const drs_ring_set *rings, int z)
+{
+    const int index = z + rings->shift;
+    return index >= rings->planes ? index - rings->planes : index;
+}
+
+DRS_INLINE bool drs_is_finite(drs_real value)
+{
+    return value - value == 0;
+}
+
+#endif

@@ -1,0 +1,105 @@
+/* What the host hands to the kernels. Compiled on both sides, so it includes nothing and uses plain types. */
+#ifndef DRS_TEMPLATES_PARAMETERS_H
+#define DRS_TEMPLATES_PARAMETERS_H
+
+enum {
+    DRS_RING_FIELDS = 64,
+    DRS_MOVES_PER_LAUNCH = 16
+};
+
+/* Plane z is at index z + shift, less `planes` if that is past the end. */
+typedef struct {
+    void *fields[DRS_RING_FIELDS];
+    int planes, shift;
+} drs_ring_set;
+
+/* A deposit, where `item` is its source, or a probe, where `item` is its place in a row of samples. */
+typedef struct {
+    int x, y, z, field, item;
+    double weight;
+} drs_point;
+
+/* Sorted by plane. Deposits on one cell of one field are adjacent, in file order. */
+typedef struct {
+    const drs_point *points;
+    const int *starts; /* planes + 1 entries */
+    int first_plane, planes;
+} drs_point_list;
+
+/* Cells low <= i < high. */
+typedef struct {
+    int low[3], high[3];
+} drs_cells;
+
+/* The launch of a program. The uniforms of each of its steps, and of the step after, follow it. */
+typedef struct {
+    drs_cells box;
+    int tiles_origin; /* x where the first tile's own cells begin */
+    int tiles[2], chunk, blocks;
+    int stored_low[2], stored_high[2];
+    long long step;
+    drs_ring_set from, to;
+    int *not_finite;
+
+    void *workspace; /* `slot_count` sets of rings */
+    int *slot_taken, slot_count;
+
+    drs_point_list deposits, probes;
+    void *samples;
+    long long first_row;
+    int row_length;
+
+    int stride[3]; /* a view keeps every stride-th cell from box.low on, packed in `values` */
+    void *values;
+} drs_launch;
+
+/* Cell (x, y, z) is x * x_step + y * pitch + wrap(first_plane + z * z_step, planes) * plane_cells after `corner`. */
+typedef struct {
+    void *corner;
+    long long pitch, plane_cells;
+    int x_step, z_step, first_plane, planes;
+} drs_move_side;
+
+typedef struct {
+    drs_move_side to, from;
+    int extent[3];
+} drs_move;
+
+typedef struct {
+    drs_move moves[DRS_MOVES_PER_LAUNCH];
+    int count;
+} drs_move_launch;
+
+typedef struct {
+    drs_move pair;
+    double tolerance;
+    int *differs;
+} drs_compare_launch;
+
+typedef struct {
+    const drs_point *points;
+    int count;
+    drs_ring_set from;
+    long long pitch, plane_cells;
+    int stored_low[2];
+    void *row;
+} drs_sample_launch;
+
+/* The layout of drs_tally. */
+enum {
+    DRS_SUM_BINS = 68,
+    DRS_SUM_NANS = 68,
+    DRS_SUM_POSITIVE,
+    DRS_SUM_NEGATIVE,
+    DRS_SUM_HIGHEST,
+    DRS_SUM_LOWEST,
+    DRS_SUM_WORDS
+};
+
+typedef struct {
+    const void *values;
+    long long count;
+    unsigned long long *words;
+} drs_tally_launch;
+
+#endif

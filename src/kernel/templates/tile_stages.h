@@ -1,0 +1,118 @@
+/* Evaluates one stage on one plane of a tile: the hot loop of the `shared` and `cache` strategies and of the CPU. */
+#ifndef DRS_TEMPLATES_TILE_STAGES_H
+#define DRS_TEMPLATES_TILE_STAGES_H
+
+#include "tile_planes.h"
+
+/* `stage` is a constant at every call, so that each stage gets loops of its own. */
+DRS_INLINE void open_windows(const drs_tile *tile, int array, int stage, int z, drs_plane *planes)
+{
+    DRS_UNROLL
+    for (int w = 0; w < drs_first_window[stage + 1] - drs_first_window[stage]; w++) {
+        const drs_window window = drs_windows[drs_first_window[stage] + w];
+        planes[w] = window.stage < 0 ? stored_plane(tile, &tile->p->launch.from, drs_arrays[array].field, z)
+                                     : plane_of(tile, drs_links[drs_arrays[array].level][window.stage], z + window.dz);
+    }
+}
+
+#if DRS_GPU
+
+/* A thread takes ROWS cells of a column before it stores any, so that their loads overlap and repeat less. */
+template <int ROWS>
+DRS_INLINE void evaluate_rows(const drs_tile *tile, int stage, const drs_plane *planes, drs_plane out, drs_area area,
+                              int z, int level)
+{
+    const int shift = 32 - __clz(area.x1 - area.x0 - 1), groups = (area.y1 - area.y0 + ROWS - 1) / ROWS;
+    for (int n = DRS_THREAD; n < groups << shift; n += DRS_THREADS) {
+        const int x = area.x0 + (n & ((1 << shift) - 1)), first = area.y0 + (n >> shift) * ROWS;
+        const int y = drs_least(first, area.y1 - ROWS);
+        if (x >= area.x1)
+            continue;
+        drs_real values[ROWS];
+        DRS_UNROLL
+        for (int j = 0; j < ROWS; j++)
+            values[j] = drs_stage_value(stage, planes, x, y + j, cell_of(tile, x, y + j, z, level));
+        DRS_UNROLL
+        for (int j = 0; j < ROWS; j++)
+            if (y + j >= first)
+                DRS_AT(drs_real, out, x, y + j) = values[j];
+    }
+}
+
+DRS_INLINE void evaluate_area(const drs_tile *tile, int stage, const drs_plane *planes, drs_plane out, drs_area area,
+                              int z, int level)
+{
+    if (DRS_BATCH_ROWS > 1 && area.y1 - area.y0 >= DRS_BATCH_ROWS)
+        evaluate_rows<DRS_BATCH_ROWS>(tile, stage, planes, out, area, z, level);
+    else
+        evaluate_rows<1>(tile, stage, planes, out, area, z, level);
+}
+
+#else
+
+DRS_INLINE void evaluate_area(const drs_tile *tile, int stage, const drs_plane *planes, drs_plane out, drs_area area,
+                              int z, int level)
+{
+    const drs_cell corner = cell_of(tile, 0, 0, z, level);
+    for (int y = area.y0; y < area.y1; y++) {
+#pragma GCC ivdep /* a stage never reads the plane that it writes */
+        for (int x = area.x0; x < area.x1; x++) {
+            const drs_cell cell = {{corner.at[0] + x, corner.at[1] + y, z}, corner.step, corner.uniforms};
+            DRS_AT(drs_real, out, x, y) = drs_stage_value(stage, planes, x, y, cell);
+        }
+    }
+}
+
+#endif
+
+DRS_INLINE bool same_cell(const drs_point *a, const drs_point *b)
+{
+    return a->x == b->x && a->y == b->y && a->field == b->field;
+}
+
+/* The thread that gets a cell's first deposit adds them all, in order. */
+DRS_INLINE void add_deposits(const drs_tile *tile, int array, int stage, const drs_plane *planes, drs_plane out,
+                             drs_area area, int z)
+{
+    const drs_point_list *list = &tile->p->launch.deposits;
+    const int first = drs_points_before(list, z), end = drs_points_before(list, z + 1);
+    if (first == end)
+        return;
+    DRS_BARRIER(); /* another thread has stored the cell's plain value */
+    for (int n = first + DRS_THREAD; n < end; n += DRS_THREAD_COUNT) {
+        const drs_point *head = list->points + n;
+        const int x = head->x - tile->own.low[0], y = head->y - tile->own.low[1];
+        if (head->field != drs_arrays[array].field || !covers(area, x, y) || (n > first && same_cell(head - 1, head)))
+            continue;
+        const drs_cell cell = cell_of(tile, x, y, z, drs_arrays[array].level);
+        drs_real sum = DRS_AT(drs_real, out, x, y);
+        for (const drs_point *point = head; point < list->points + end && same_cell(point, head); point++)
+            sum = sum + (drs_real)point->weight * drs_source_value(stage, point->item, planes, x, y, cell);
+        DRS_AT(drs_real, out, x, y) = sum;
+    }
+}
+
+DRS_INLINE void evaluate_stage(const drs_tile *tile, int array, int stage, drs_plane out, drs_area area, int z)
+{
+    drs_plane planes[DRS_MOST_WINDOWS];
+    open_windows(tile, array, stage, z, planes);
+    evaluate_area(tile, stage, planes, out, area, z, drs_arrays[array].level);
+    if (DRS_HAS_DEPOSITS && drs_arrays[array].has_deposits)
+        add_deposits(tile, array, stage, planes, out, area, z);
+}
+
+DRS_INLINE void evaluate(const drs_tile *tile, int array, drs_plane out, drs_area area, int z)
+{
+    switch (drs_arrays[array].stage) {
+#define DRS_CASE(stage)                                                                                                \
+    case stage:                                                                                                        \
+        evaluate_stage(tile, array, stage, out, area, z);                                                              \
+        break;
+        DRS_EACH_STAGE(DRS_CASE)
+#undef DRS_CASE
+    default:
+        break;
+    }
+}
+
+#endif

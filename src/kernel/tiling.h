@@ -1,0 +1,26 @@
+/* Cuts the box of a launch into blocks. */
+#ifndef DRS_KERNEL_TILING_H
+#define DRS_KERNEL_TILING_H
+
+#include "kernel/choice.h"
+
+/* The cells that a tile writes, and what it spends around them. */
+typedef struct {
+    int own[2], rim[2];
+    int alignment; /* of a tile's first own cell along axis 0 */
+    int warm_up;   /* planes' worth of work before a block's first result */
+} drs_tile_size;
+
+typedef struct {
+    int64_t origin; /* along axis 0 */
+    int64_t tiles[2], chunk, blocks;
+    double plane_times; /* how long the launch takes, in planes of one block */
+} drs_tiling;
+
+/* For a launch that reads `reach` beyond its box. An `own` extent below 1 means that the rims leave nothing. */
+drs_tile_size drs_tile_size_for(const drs_kernel_choice *choice, const int reach[DRS_AXES]);
+
+drs_tiling drs_tiling_for(const drs_kernel_choice *choice, const drs_device_traits *device, const drs_tile_size *size,
+                          const drs_box *box);
+
+#endif
