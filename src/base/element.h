@@ -3,6 +3,7 @@
 #define DRS_BASE_ELEMENT_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 typedef enum {
     DRS_UINT8,
@@ -18,6 +19,26 @@ static inline size_t drs_element_bytes(drs_element element)
 {
     static const size_t bytes[] = {1, 1, 2, 2, 4, 4, 8};
     return bytes[element];
+}
+
+static inline double drs_element_at(drs_element element, const void *values, int64_t index)
+{
+    switch (element) {
+    case DRS_UINT8:
+        return ((const uint8_t *)values)[index];
+    case DRS_INT8:
+        return ((const int8_t *)values)[index];
+    case DRS_UINT16:
+        return ((const uint16_t *)values)[index];
+    case DRS_INT16:
+        return ((const int16_t *)values)[index];
+    case DRS_INT32:
+        return ((const int32_t *)values)[index];
+    case DRS_FLOAT32:
+        return ((const float *)values)[index];
+    default:
+        return ((const double *)values)[index];
+    }
 }
 
 #endif

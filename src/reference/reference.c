@@ -101,26 +101,6 @@ void drs_reference_destroy(drs_reference *reference)
     free(reference);
 }
 
-static double element_at(drs_element element, const void *values, int64_t index)
-{
-    switch (element) {
-    case DRS_UINT8:
-        return ((const uint8_t *)values)[index];
-    case DRS_INT8:
-        return ((const int8_t *)values)[index];
-    case DRS_UINT16:
-        return ((const uint16_t *)values)[index];
-    case DRS_INT16:
-        return ((const int16_t *)values)[index];
-    case DRS_INT32:
-        return ((const int32_t *)values)[index];
-    case DRS_FLOAT32:
-        return ((const float *)values)[index];
-    default:
-        return ((const double *)values)[index];
-    }
-}
-
 void drs_reference_set(drs_reference *reference, int field, const drs_box *cells, const void *values)
 {
     const bool is_single = reference->problem->grid.real == DRS_FLOAT32;
@@ -130,7 +110,7 @@ void drs_reference_set(drs_reference *reference, int field, const drs_box *cells
         for (int64_t y = cells->low[1]; y < cells->high[1]; y++)
             for (int64_t x = cells->low[0]; x < cells->high[0]; x++)
                 *drs_block_at(&reference->fields[field], x, y, z) =
-                    drs_rounded(is_single, element_at(element, values, index++));
+                    drs_rounded(is_single, drs_element_at(element, values, index++));
 }
 
 double drs_reference_get(const drs_reference *reference, int field, const int64_t cell[DRS_AXES])

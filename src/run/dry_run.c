@@ -1,0 +1,117 @@
+/* The public calls that take the place of running. */
+#include "base/clock.h"
+#include "kernel/tune.h"
+#include "run/report.h"
+#include "run/setup.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_SCANNED_CELLS = 1 << 28 /* per rank: a second or two of reading */
+};
+
+static drs_status check_unused(const drs_run *run, drs_error *err)
+{
+    if (run->phase != DRS_PHASE_LOADED)
+        return DRS_FAIL(err, DRS_BAD_INPUT, "planning and tuning need a run that is loaded and has not begun");
+    if (run->options.verify || run->options.trace || run->options.emit)
+        drs_say(&run->voice, DRS_MESSAGE_WARNING, "nothing runs, so --verify, --trace and --emit have no effect");
+    return DRS_OK;
+}
+
+static drs_status check_inputs(drs_run *run, drs_error *err)
+{
+    if (drs_run_cells(run) / drs_comm_size(run->comm) > MOST_SCANNED_CELLS)
+        return DRS_OK;
+    const drs_status status = drs_origin_scan(run->comm, &run->origin, err);
+    if (status == DRS_OK)
+        drs_setup_check_stability(run);
+    return status;
+}
+
+static drs_status plan_for_cluster(drs_run *run, const char *path, drs_error *err)
+{
+    drs_status status = DRS_OK;
+    if (drs_comm_rank(run->comm) == 0) {
+        drs_machine machine;
+        status = drs_machine_read(path, run->problem, &machine, err);
+        if (status == DRS_OK)
+            status = drs_plan_make(run->problem, &machine, run->problem->steps - run->step, &run->plan, err);
+    }
+    drs_comm_broadcast(run->comm, &run->plan, sizeof run->plan, 0);
+    run->hardware.backend = run->plan.machine.device.is_gpu ? DRS_BACKEND_CUDA : DRS_BACKEND_CPU;
+    return drs_comm_agree(run->comm, status, err);
+}
+
+static drs_status show_plan(drs_run *run, drs_error *err)
+{
+    const drs_plan *plan = &run->plan;
+    drs_report_start(run);
+    char *text = run->hardware.backend == DRS_BACKEND_REFERENCE
+                     ? drs_format("The interpreter needs %.3g MB on rank 0, and roughly %s",
+                                  (double)plan->host_bytes / 1e6, drs_duration_phrase(plan->stepping_s).text)
+                     : drs_plan_describe(run->problem, plan);
+    drs_say(&run->voice, DRS_MESSAGE_ANSWER, "%s", text);
+    free(text);
+
+    run->setup_s = drs_clock_s() - run->created_at_s;
+    const drs_sweep_figures expected = {
+        .bytes = plan->traffic, .peak_device_bytes = plan->device_bytes, .peak_host_bytes = plan->host_bytes};
+    const drs_status status = drs_setup_check_writable(run, run->options.report, err);
+    return status == DRS_OK ? drs_report_write(run, &expected, DRS_OK, err) : status;
+}
+
+drs_status drs_run_plan(drs_run *run, const char *cluster_path, drs_error *err)
+{
+    drs_status status = check_unused(run, err);
+    if (status != DRS_OK)
+        return status;
+    status = check_inputs(run, err);
+    if (status == DRS_OK && run->options.restart)
+        status = drs_setup_restart(run, err);
+    if (status == DRS_OK)
+        status = cluster_path ? plan_for_cluster(run, cluster_path, err) : drs_setup_plan(run, err);
+    if (status == DRS_OK)
+        status = show_plan(run, err);
+    return drs_run_close(run, status, err);
+}
+
+static void show_choice(const drs_run *run, const char *title, const drs_kernel_choice *choice)
+{
+    drs_say(&run->voice, DRS_MESSAGE_ANSWER, "%s %.4g GCell/s with strategy %s, depth %d, tile %d x %d, %d threads",
+            title, choice->cells_per_s / 1e9, drs_strategy_name(choice->strategy), choice->depth, choice->width,
+            choice->height, choice->threads);
+}
+
+/* On one rank, whose device is then undisturbed. The others find the result in the cache. */
+static drs_status tune(const drs_run *run, const char *table_path, drs_error *err)
+{
+    if (run->hardware.backend == DRS_BACKEND_REFERENCE)
+        return DRS_FAIL(err, DRS_BAD_INPUT, "the reference interpreter has no kernels to tune: change machine.backend");
+    drs_device *device = run->hardware.devices[0];
+    drs_say(&run->voice, DRS_MESSAGE_NOTE, "Tuning %s on %s", run->problem->path, drs_device_describe(device)->name);
+    drs_tuning tuning;
+    const drs_status status = drs_kernel_tune(run->problem, device, table_path, &tuning, err);
+    if (status != DRS_OK)
+        return status;
+    drs_say(&run->voice, DRS_MESSAGE_NOTE, "Checked and timed %d of %d kernel shapes", tuning.timed, tuning.listed);
+    show_choice(run, "Untuned:", &tuning.modelled);
+    show_choice(run, "Best:   ", &tuning.best);
+    if (!tuning.remembered)
+        drs_say(&run->voice, DRS_MESSAGE_WARNING,
+                "later runs will not use this result, because the cache cannot be written: set XDG_CACHE_HOME");
+    return DRS_OK;
+}
+
+drs_status drs_run_tune(drs_run *run, const char *table_path, drs_error *err)
+{
+    drs_status status = check_unused(run, err);
+    if (status != DRS_OK)
+        return status;
+    status = drs_setup_check_writable(run, table_path, err);
+    if (status == DRS_OK)
+        status = drs_hardware_open(run->comm, &run->problem->machine, &run->voice, &run->hardware, err);
+    if (status == DRS_OK)
+        status = drs_comm_agree(run->comm, drs_comm_rank(run->comm) == 0 ? tune(run, table_path, err) : DRS_OK, err);
+    return drs_run_close(run, status, err);
+}

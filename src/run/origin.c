@@ -1,0 +1,110 @@
+#include "run/origin.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    SCANNED_CELLS = 1 << 22 /* at a time */
+};
+
+drs_status drs_origin_open(const drs_comm *comm, drs_problem *problem, drs_origin *origin, drs_error *err)
+{
+    drs_status status = DRS_OK;
+    origin->problem = problem;
+    for (int number = 0; status == DRS_OK && number < problem->field_count; number++) {
+        drs_field *field = &problem->fields[number];
+        if (!field->input)
+            continue;
+        origin->lowest[number] = INFINITY;
+        origin->highest[number] = -INFINITY;
+        status = drs_input_open(field->input, &problem->grid, &origin->inputs[number], err);
+        if (status == DRS_OK && !field->updated)
+            field->element = drs_input_element(origin->inputs[number]);
+    }
+    return drs_comm_agree(comm, status, err);
+}
+
+void drs_origin_close(drs_origin *origin)
+{
+    for (int field = 0; field < DRS_MAX_FIELDS; field++)
+        drs_input_close(origin->inputs[field]);
+    drs_restart_close(origin->restart);
+    *origin = (drs_origin){0};
+}
+
+static drs_status read_packed(drs_input *input, drs_element element, const drs_box *cells, void *values, drs_error *err)
+{
+    const int64_t pitch = drs_box_extent(cells, 0);
+    return drs_input_read(input, cells, &(drs_destination){values, element, pitch, pitch * drs_box_extent(cells, 1)},
+                          err);
+}
+
+static drs_status read_input(void *context, int field, const drs_box *cells, void *values, drs_error *err)
+{
+    drs_origin *origin = context;
+    const drs_element element = origin->problem->fields[field].element;
+    const drs_status status = read_packed(origin->inputs[field], element, cells, values, err);
+    if (status != DRS_OK || origin->problem->fields[field].updated)
+        return status;
+    double lowest = origin->lowest[field], highest = origin->highest[field];
+    for (int64_t i = drs_box_cells(cells) - 1; i >= 0; i--) {
+        const double value = drs_element_at(element, values, i);
+        lowest = value < lowest ? value : lowest;
+        highest = value > highest ? value : highest;
+    }
+    origin->lowest[field] = lowest;
+    origin->highest[field] = highest;
+    return DRS_OK;
+}
+
+static drs_status read_state(void *context, int field, const drs_box *cells, void *values, drs_error *err)
+{
+    const drs_origin *origin = context;
+    return read_packed(drs_restart_field(origin->restart, field), origin->problem->grid.real, cells, values, err);
+}
+
+drs_loader drs_origin_loader(drs_origin *origin)
+{
+    return (drs_loader){origin, read_input, origin->restart ? read_state : NULL};
+}
+
+static drs_status scan_input(const drs_comm *comm, drs_origin *origin, int field, void *values, drs_error *err)
+{
+    const int64_t *size = origin->problem->grid.size;
+    const drs_box share = {{0, 0, size[2] * drs_comm_rank(comm) / drs_comm_size(comm)},
+                           {size[0], size[1], size[2] * (drs_comm_rank(comm) + 1) / drs_comm_size(comm)}};
+    const int64_t rows = drs_max(SCANNED_CELLS / size[0], 1), planes = drs_max(rows / size[1], 1);
+    drs_status status = DRS_OK;
+    for (int64_t z = share.low[2]; z < share.high[2]; z += planes)
+        for (int64_t y = 0; status == DRS_OK && y < size[1]; y += rows) {
+            const drs_box cells = drs_box_intersect(&share, &(drs_box){{0, y, z}, {size[0], y + rows, z + planes}});
+            status = read_input(origin, field, &cells, values, err);
+        }
+    return status;
+}
+
+drs_status drs_origin_scan(const drs_comm *comm, drs_origin *origin, drs_error *err)
+{
+    void *values = drs_allocate((size_t)drs_max(SCANNED_CELLS, origin->problem->grid.size[0]), sizeof(double));
+    drs_status status = DRS_OK;
+    for (int field = 0; status == DRS_OK && field < origin->problem->field_count; field++)
+        if (origin->inputs[field])
+            status = scan_input(comm, origin, field, values, err);
+    free(values);
+    return drs_comm_agree(comm, status, err);
+}
+
+char *drs_origin_stability(const drs_comm *comm, drs_origin *origin)
+{
+    drs_comm_reduce_double(comm, DRS_COMM_MIN, origin->lowest, DRS_MAX_FIELDS);
+    drs_comm_reduce_double(comm, DRS_COMM_MAX, origin->highest, DRS_MAX_FIELDS);
+    double ranges[DRS_MAX_FIELDS][2] = {{0}};
+    for (int field = 0; field < DRS_MAX_FIELDS; field++)
+        if (origin->lowest[field] <= origin->highest[field]) {
+            ranges[field][0] = origin->lowest[field];
+            ranges[field][1] = origin->highest[field];
+        }
+    return drs_comm_rank(comm) == 0 ? drs_problem_stability(origin->problem, (const double(*)[2])ranges) : NULL;
+}

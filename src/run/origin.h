@@ -1,0 +1,28 @@
+/* Where a run's fields come from: the input files, and the saved state if it continues one. */
+#ifndef DRS_RUN_ORIGIN_H
+#define DRS_RUN_ORIGIN_H
+
+#include "io/restart.h"
+#include "sweep/sweep.h"
+
+/* A zeroed struct holds nothing. */
+typedef struct {
+    const drs_problem *problem;
+    drs_input *inputs[DRS_MAX_FIELDS];
+    drs_restart *restart;                                   /* owned, or NULL */
+    double lowest[DRS_MAX_FIELDS], highest[DRS_MAX_FIELDS]; /* of what this rank has read of each input */
+} drs_origin;
+
+/* Collective. Opens the inputs, and narrows the elements of the coefficients that they give. */
+drs_status drs_origin_open(const drs_comm *comm, drs_problem *problem, drs_origin *origin, drs_error *err);
+void drs_origin_close(drs_origin *origin);
+
+drs_loader drs_origin_loader(drs_origin *origin);
+
+/* Collective. Reads every input once, a little at a time, which checks its values and finds their range. */
+drs_status drs_origin_scan(const drs_comm *comm, drs_origin *origin, drs_error *err);
+
+/* Collective, once the inputs have been read. A warning to free() if their values make the step unstable, or NULL. */
+char *drs_origin_stability(const drs_comm *comm, drs_origin *origin);
+
+#endif

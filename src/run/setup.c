@@ -1,0 +1,203 @@
+#include "run/setup.h"
+
+#include "base/host_files.h"
+#include "io/files.h"
+#include "run/verify.h"
+#include "store/scratch.h"
+#include "sweep/survey.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static drs_status parse_everywhere(drs_run *run, const char *path, const char *text, drs_error *err)
+{
+    const drs_options *options = &run->options;
+    const bool is_root = drs_comm_rank(run->comm) == 0;
+    drs_status status = DRS_OK;
+    if (is_root)
+        status = text ? drs_problem_parse(path, text, options->overrides, options->override_count, &run->problem, err)
+                      : drs_problem_load(path, options->overrides, options->override_count, &run->problem, err);
+    status = drs_comm_agree(run->comm, status, err);
+    if (status != DRS_OK)
+        return status;
+
+    size_t bytes = is_root ? strlen(run->problem->text) : 0;
+    drs_comm_broadcast(run->comm, &bytes, sizeof bytes, 0);
+    char *shared = is_root ? drs_format("%s", run->problem->text) : drs_allocate(bytes + 1, 1);
+    drs_comm_broadcast(run->comm, shared, bytes, 0);
+    if (!is_root)
+        status = drs_problem_parse(path, shared, options->overrides, options->override_count, &run->problem, err);
+    free(shared);
+    return drs_comm_agree(run->comm, status, err);
+}
+
+drs_status drs_setup_problem(drs_run *run, const char *path, const char *text, drs_error *err)
+{
+    const drs_status status = parse_everywhere(run, path, text, err);
+    if (status != DRS_OK)
+        return status;
+    const drs_problem *problem = run->problem;
+    if (problem->machine.walltime_s > 0 && !problem->checkpoint.file)
+        return DRS_FAIL(err, DRS_BAD_INPUT,
+                        "%s: machine.walltime stops a run with a checkpoint, so it needs a [checkpoint] section with a "
+                        "file",
+                        path);
+    for (int i = 0; i < problem->warning_count; i++)
+        drs_say(&run->voice, DRS_MESSAGE_WARNING, "%s", problem->warnings[i]);
+    run->monitors = drs_arena_allocate(&run->arena, (size_t)problem->monitors.count, sizeof(double));
+    run->monitored_step = DRS_NO_STEP;
+    run->recorded.outputs = drs_arena_allocate(&run->arena, (size_t)problem->output_count, sizeof(int64_t));
+    return drs_origin_open(run->comm, run->problem, &run->origin, err);
+}
+
+static void pass_on(const drs_run *run, const drs_error *warning)
+{
+    if (warning->message[0])
+        drs_say(&run->voice, DRS_MESSAGE_WARNING, "%s", warning->message);
+}
+
+/* A checkpoint is written after all other records of its step. Another run's file promises nothing, so the monitors
+ * and receivers start at its step; outputs do not, since it may be one of them. */
+static void mark_recorded(drs_run *run)
+{
+    const bool is_continued = run->origin.restart != NULL;
+    const bool is_resumed = is_continued && !run->options.restart;
+    const int64_t done = is_resumed ? run->step : DRS_NO_STEP;
+    run->recorded.row = run->recorded.samples = run->recorded.checkpoint = done;
+    for (int output = 0; output < run->problem->output_count; output++)
+        run->recorded.outputs[output] = is_continued && run->step < run->problem->steps ? run->step : done;
+}
+
+drs_status drs_setup_restart(drs_run *run, drs_error *err)
+{
+    drs_status status = DRS_OK;
+    drs_error warning = {""};
+    if (run->options.restart)
+        status = drs_restart_open(run->comm, run->problem, run->options.restart, &run->origin.restart, err);
+    else if (!run->options.fresh)
+        status = drs_restart_find(run->comm, run->problem, &run->origin.restart, &warning, err);
+    if (status != DRS_OK)
+        return status;
+    pass_on(run, &warning);
+
+    const drs_restart *restart = run->origin.restart;
+    if (restart && drs_restart_step(restart) > run->problem->steps)
+        return DRS_FAIL(err, DRS_BAD_INPUT,
+                        "%s is at step %" PRId64 ", past this run's last step, %" PRId64 ": raise time.steps%s",
+                        drs_restart_path(restart), drs_restart_step(restart), run->problem->steps,
+                        run->options.restart ? "" : ", or start again with --fresh");
+    if (restart) {
+        run->first_step = run->step = drs_restart_step(restart);
+        run->stop_met = drs_restart_stop_met(restart);
+    }
+    mark_recorded(run);
+    return DRS_OK;
+}
+
+static void check_scratch(const drs_run *run)
+{
+    const drs_machine_spec *spec = &run->problem->machine;
+    for (int i = 0; i < spec->scratch_count; i++) {
+        drs_folder_traits folder;
+        drs_error ignored; /* creating the scratch files reports it */
+        if (drs_folder_describe(spec->scratch[i], &folder, &ignored) == DRS_OK && folder.in_memory)
+            drs_say(&run->voice, DRS_MESSAGE_WARNING,
+                    "scratch folder %s is a tmpfs, whose files take memory: point machine.scratch at an SSD",
+                    spec->scratch[i]);
+    }
+}
+
+drs_status drs_setup_plan(drs_run *run, drs_error *err)
+{
+    const drs_problem *problem = run->problem;
+    const int64_t steps = problem->steps - run->step;
+    drs_hardware *hardware = &run->hardware;
+    drs_status status = drs_hardware_open(run->comm, &problem->machine, &run->voice, hardware, err);
+    if (status != DRS_OK)
+        return status;
+    if (hardware->backend == DRS_BACKEND_REFERENCE) {
+        run->engine.table = &drs_reference_engine;
+        return drs_reference_plan(run->comm, problem, steps, &run->plan, err);
+    }
+    run->engine.table = &drs_sweep_engine;
+    status = drs_survey_and_plan(run->comm, problem, hardware->devices, hardware->device_count, steps, &run->plan, err);
+    if (status == DRS_OK && run->plan.tier == DRS_TIER_DISK)
+        check_scratch(run);
+    return status;
+}
+
+static bool can_write(const char *path)
+{
+    struct stat facts;
+    if (stat(path, &facts) == 0) {
+        errno = EISDIR;
+        return !S_ISDIR(facts.st_mode) && access(path, W_OK) == 0;
+    }
+    const int fd = drs_file_make_folders(path) ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666) : -1;
+    return fd >= 0 && close(fd) == 0 && unlink(path) == 0;
+}
+
+drs_status drs_setup_check_writable(const drs_run *run, const char *path, drs_error *err)
+{
+    if (!path)
+        return DRS_OK;
+    const bool fails = drs_comm_rank(run->comm) == 0 && !can_write(path);
+    return drs_comm_agree(run->comm, fails ? drs_file_fail(path, err) : DRS_OK, err);
+}
+
+static drs_status create_engine(drs_run *run, drs_error *err)
+{
+    const drs_options *options = &run->options;
+    drs_status status = DRS_OK;
+    if (run->hardware.backend == DRS_BACKEND_REFERENCE && (options->emit || options->trace))
+        drs_say(&run->voice, DRS_MESSAGE_WARNING,
+                "the reference interpreter generates no source and keeps no timeline, so there is none to write");
+    else if (options->emit && !(drs_make_folders(options->emit, 0777) && access(options->emit, W_OK) == 0))
+        status = drs_file_fail(options->emit, err);
+    status = drs_comm_agree(run->comm, status, err);
+
+    const drs_sweep_setup setup = {
+        .comm = run->comm,
+        .problem = run->problem,
+        .plan = &run->plan,
+        .devices = run->hardware.devices,
+        .emit_folder = drs_comm_rank(run->comm) == 0 ? options->emit : NULL,
+        .keep_trace = options->trace != NULL,
+    };
+    return status == DRS_OK ? run->engine.table->create(&setup, &run->engine.state, err) : status;
+}
+
+void drs_setup_check_stability(drs_run *run)
+{
+    char *warning = drs_origin_stability(run->comm, &run->origin);
+    if (warning)
+        drs_say(&run->voice, DRS_MESSAGE_WARNING, "%s", warning);
+    free(warning);
+}
+
+drs_status drs_setup_fields(drs_run *run, drs_error *err)
+{
+    const drs_loader loader = drs_origin_loader(&run->origin);
+    drs_error warning = {""};
+    drs_status status = drs_results_open(run->comm, run->problem, run->origin.restart, &run->results, &warning, err);
+    if (status == DRS_OK) {
+        pass_on(run, &warning);
+        status = create_engine(run, err);
+    }
+    if (status == DRS_OK && run->options.verify)
+        status = drs_verify_begin(run, err);
+    if (status == DRS_OK)
+        status = run->engine.table->load(run->engine.state, &loader, err);
+    if (status != DRS_OK)
+        return status;
+    drs_setup_check_stability(run);
+    drs_origin_close(&run->origin);
+    if (run->options.fresh || run->options.restart)
+        status = drs_results_retire_checkpoints(run->results, run->options.restart, err);
+    return status;
+}

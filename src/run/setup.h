@@ -1,0 +1,25 @@
+/* From a run file to loaded fields. All calls are collective. */
+#ifndef DRS_RUN_SETUP_H
+#define DRS_RUN_SETUP_H
+
+#include "run/state.h"
+
+/* Rank 0 reads the file, unless `text` stands for it. Also opens the inputs. */
+drs_status drs_setup_problem(drs_run *run, const char *path, const char *text, drs_error *err);
+
+/* Opens the saved state to continue from, if there is one, and moves the run to its step. */
+drs_status drs_setup_restart(drs_run *run, drs_error *err);
+
+/* Opens the devices, and plans the remaining steps for them. */
+drs_status drs_setup_plan(drs_run *run, drs_error *err);
+
+/* Claims the output files, reserves the memory and loads the fields. */
+drs_status drs_setup_fields(drs_run *run, drs_error *err);
+
+/* Warns if the values of the inputs, which have all been read, make the time step unstable. */
+void drs_setup_check_stability(drs_run *run);
+
+/* Makes the folders of a file that will be written later, and checks that it can be. Accepts NULL. */
+drs_status drs_setup_check_writable(const drs_run *run, const char *path, drs_error *err);
+
+#endif

@@ -1,0 +1,97 @@
+/* The inside of a drs_run, shared by the files of this folder. Apart from `request`, the voice and what rank 0 alone
+ * records, it is the same on every rank. */
+#ifndef DRS_RUN_STATE_H
+#define DRS_RUN_STATE_H
+
+#include "base/memory.h"
+#include "io/results.h"
+#include "run/engine.h"
+#include "run/hardware.h"
+#include "run/origin.h"
+#include "run/pace.h"
+#include "run/samples.h"
+
+enum {
+    DRS_NO_STEP = -1
+};
+
+typedef enum {
+    DRS_PHASE_EMPTY,
+    DRS_PHASE_LOADED,
+    DRS_PHASE_RUNNING,
+    DRS_PHASE_OVER
+} drs_phase;
+
+typedef struct {
+    const char **overrides;
+    int override_count;
+    const char *restart, *report, *trace, *emit;
+    bool fresh, verify;
+} drs_options;
+
+/* The latest step of each kind of record, or DRS_NO_STEP, so that none is made twice. */
+typedef struct {
+    int64_t *outputs;
+    int64_t row, samples, checkpoint;
+} drs_recorded;
+
+struct drs_run {
+    drs_comm *comm;
+    drs_arena arena;
+    drs_options options;
+    drs_voice voice;
+    drs_watcher *watcher;
+    void *watcher_context;
+
+    drs_phase phase;
+    drs_status outcome; /* once it is over */
+    drs_error failure;
+
+    drs_problem *problem;
+    drs_origin origin;
+    drs_hardware hardware;
+    drs_plan plan;
+    drs_engine engine;
+    drs_engine twin; /* the interpreter, for --verify */
+    bool holds_fields;
+    drs_results *results;
+
+    int64_t first_step, step;
+    bool stop_met;
+    drs_recorded recorded;
+    drs_snapshot *checkpoint; /* filled at `step` and waiting for the records that must precede it */
+    drs_sample_table samples;
+    double *monitors; /* their values at monitored_step */
+    int64_t monitored_step;
+
+    drs_pace pace;
+    drs_request request; /* the strongest that this rank's watcher has made */
+    bool has_answered_request;
+    double created_at_s;         /* by drs_clock_s */
+    double now_s;                /* since then, as last agreed */
+    double setup_s, compiling_s; /* before the first leg, and within legs */
+    double legs_s, files_s;      /* in legs that took steps; beginning and committing files */
+};
+
+/* Marks the run as over, and returns `status`. */
+static inline drs_status drs_run_close(drs_run *run, drs_status status, const drs_error *err)
+{
+    run->phase = DRS_PHASE_OVER;
+    run->outcome = status;
+    if (status != DRS_OK)
+        run->failure = *err;
+    return status;
+}
+
+static inline bool drs_run_at_end(const drs_run *run)
+{
+    return run->stop_met || run->step == run->problem->steps;
+}
+
+static inline int64_t drs_run_cells(const drs_run *run)
+{
+    const int64_t *size = run->problem->grid.size;
+    return size[0] * size[1] * size[2];
+}
+
+#endif

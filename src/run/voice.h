@@ -1,0 +1,17 @@
+/* The way from the library to its caller's listener. */
+#ifndef DRS_RUN_VOICE_H
+#define DRS_RUN_VOICE_H
+
+#include "base/duration.h"
+#include "base/error.h"
+#include "drsolve/drsolve.h"
+
+/* Silent without a listener, as on every rank but 0. */
+typedef struct {
+    drs_listener *listener;
+    void *context;
+} drs_voice;
+
+void drs_say(const drs_voice *voice, drs_message_kind kind, const char *format, ...) DRS_PRINTF(3);
+
+#endif
