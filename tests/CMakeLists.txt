@@ -1,20 +1,67 @@
-pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
-if(NOT CMOCKA_FOUND)
-    message(STATUS "cmocka was not found: building no tests")
-    return()
+# CTest labels: unit, mpi, shim, gpu and cli. See docs/testing.md.
+if(CudaHeaders_FOUND AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    add_subdirectory(shim)
 endif()
 
-# tests/unit/MODULE/test_NAME.c becomes the test MODULE_NAME, linked to that module and the folder's other files.
-file(GLOB unit_tests CONFIGURE_DEPENDS unit/*/test_*.c)
-foreach(source ${unit_tests})
-    string(REGEX MATCH "^(.*/([a-z]+))/test_([a-z0-9_]+)\\.c$" matched ${source})
-    set(folder ${CMAKE_MATCH_1})
+find_program(DRS_PYTEST NAMES pytest pytest-3 HINTS ${PROJECT_SOURCE_DIR}/.venv/bin)
+if(DRS_PYTEST)
+    add_test(NAME cli COMMAND ${DRS_PYTEST} -q WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(cli PROPERTIES LABELS cli ENVIRONMENT DRSOLVE=${PROJECT_BINARY_DIR}/drsolve)
+endif()
+
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND)
+    message(STATUS "cmocka was not found: building no C tests")
+    return()
+endif()
+find_package(MPI REQUIRED COMPONENTS C)
+
+# As in cli/harness.py: loopback only, any user, and more ranks than cores.
+set(environment
+    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+    OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
+    OMP_WAIT_POLICY=passive
+    XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache
+    ASAN_OPTIONS=protect_shadow_gap=0
+    LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt:print_suppressions=0
+    UBSAN_OPTIONS=print_stacktrace=1)
+
+# The command follows the label. Exit status 77 is a skip.
+function(add_labelled_test name label)
+    add_test(NAME ${name} COMMAND ${ARGN})
+    set_tests_properties(${name} PROPERTIES LABELS ${label} ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 300)
+endfunction()
+
+function(add_shim_test name program)
+    if(TARGET shim)
+        add_dependencies(${program} shim)
+        add_labelled_test(${name} shim ${program})
+        set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
+            DRSOLVE_SHIM_GPUS=3 "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/shim:$ENV{LD_LIBRARY_PATH}")
+    endif()
+endfunction()
+
+# KIND/MODULE/test_NAME.c becomes the program MODULE_NAME, linked to that module and to the folder's other files.
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*/test_*.c)
+foreach(source ${sources})
+    string(REGEX MATCH "^([a-z]+)/([a-z]+)/test_([a-z0-9_]+)\\.c$" matched ${source})
+    set(kind ${CMAKE_MATCH_1})
     set(module ${CMAKE_MATCH_2})
-    set(name ${CMAKE_MATCH_2}_${CMAKE_MATCH_3})
-    file(GLOB helpers CONFIGURE_DEPENDS ${folder}/*.c)
+    set(name ${module}_${CMAKE_MATCH_3})
+    file(GLOB helpers CONFIGURE_DEPENDS ${kind}/${module}/*.c)
     list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
     add_executable(${name} ${source} ${helpers})
+    target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
     target_link_libraries(${name} drs_${module} PkgConfig::CMOCKA)
-    add_test(NAME ${name} COMMAND ${name})
-    set_tests_properties(${name} PROPERTIES LABELS unit SKIP_RETURN_CODE 77)
+
+    if(kind STREQUAL "mpi")
+        add_labelled_test(${name} mpi ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:${name}>)
+    elseif(kind STREQUAL "gpu")
+        add_labelled_test(${name} gpu ${name})
+        add_shim_test(${name}_on_shim ${name})
+    elseif(kind STREQUAL "shim")
+        add_shim_test(${name} ${name})
+    else()
+        add_labelled_test(${name} unit ${name})
+    endif()
 endforeach()

@@ -1,0 +1,19 @@
+# Stand-ins for libcuda.so.1 and libnvrtc.so.13, with which the unmodified command runs its CUDA backend on the CPU.
+# See docs/testing.md.
+function(add_stand_in name version)
+    add_library(shim_${name} SHARED ${ARGN})
+    set_target_properties(shim_${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version})
+    target_include_directories(shim_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+    target_include_directories(shim_${name} SYSTEM PRIVATE ${CudaHeaders_INCLUDE_DIR})
+    target_link_libraries(shim_${name} ${CMAKE_DL_LIBS})
+    # The sanitizers and the hardware's shadow stack cannot follow a switch of stacks.
+    target_compile_options(shim_${name} PRIVATE -fno-sanitize=all -fcf-protection=none -g)
+    target_link_options(shim_${name} PRIVATE -fno-sanitize=all -Wl,-Bsymbolic-functions)
+endfunction()
+
+set(base ${PROJECT_SOURCE_DIR}/src/base)
+add_stand_in(cuda 1 driver.c launch.c memory.c block.c)
+add_stand_in(nvrtc 13 nvrtc.c ${base}/host_files.c ${base}/memory.c)
+target_compile_definitions(shim_nvrtc PRIVATE SHIM_HEADERS="${CMAKE_CURRENT_SOURCE_DIR}/headers"
+                                              SHIM_DRIVER="$<TARGET_FILE:shim_cuda>")
+add_custom_target(shim DEPENDS shim_cuda shim_nvrtc)
