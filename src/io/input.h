@@ -25,4 +25,8 @@ drs_element drs_input_element(const drs_input *input);
  * Boxes that are many planes thick read chunked and transposed files fastest. */
 drs_status drs_input_read(drs_input *input, const drs_box *box, const drs_destination *to, drs_error *err);
 
+/* Share `part` of `parts` of the checksum (io/checksum.h) of the whole grid's values as the real type `element`. */
+drs_status drs_input_checksum(drs_input *input, drs_element element, int part, int parts, uint64_t *checksum,
+                              drs_error *err);
+
 #endif

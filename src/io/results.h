@@ -20,6 +20,10 @@ drs_status drs_results_open(const drs_comm *comm, const drs_problem *problem, co
 /* Not collective. Also discards the snapshots that are still open; no write to them may be running. */
 void drs_results_close(drs_results *results);
 
+/* Collective. For a run that does not continue from its own checkpoints: renames them to NAME.old, so that they are not
+ * resumed if it is killed early, and removes those at its first checkpoint. The file `spared`, or NULL, stays. */
+drs_status drs_results_retire_checkpoints(drs_results *results, const char *spared, drs_error *err);
+
 /* Collective. Reserve the disk space of problem->outputs[output], or of a checkpoint, whose view is problem->state. */
 drs_status drs_results_begin_output(drs_results *results, int output, int64_t step, drs_snapshot **out, drs_error *err);
 drs_status drs_results_begin_checkpoint(drs_results *results, int64_t step, drs_snapshot **out, drs_error *err);

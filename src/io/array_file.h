@@ -1,0 +1,79 @@
+/* An array of numbers in a file of any format, seen as three axes in the order of storage: axis 0 varies fastest. */
+#ifndef DRS_IO_ARRAY_FILE_H
+#define DRS_IO_ARRAY_FILE_H
+
+#include "base/box.h"
+#include "base/element.h"
+#include "base/error.h"
+
+enum {
+    DRS_MAX_RANK = 32
+};
+
+/* A shape as the file states it, and as NumPy or h5py would print it. */
+typedef struct {
+    int rank;
+    int64_t size[DRS_MAX_RANK];
+} drs_shape;
+
+/* The first member of each format's own struct. Messages need not name the file. */
+typedef struct drs_array_file drs_array_file;
+struct drs_array_file {
+    /* Fills `values` with the box, packed, as `element`. */
+    drs_status (*read)(drs_array_file *file, const drs_box *box, void *values, drs_error *err);
+    void (*close)(drs_array_file *file);
+
+    drs_shape shape;
+    bool is_fortran_order;     /* the first axis of `shape` varies fastest */
+    int stated_axis[DRS_AXES]; /* in `shape`, or -1 for an axis of length 1 that was added */
+    int64_t size[DRS_AXES];
+    int64_t grain[DRS_AXES]; /* the block that the format decodes at once */
+    drs_element element;
+};
+
+/* Derives the three axes from `shape`, by adding or dropping axes of length 1. The grain becomes one row. */
+drs_status drs_array_file_set_axes(drs_array_file *file, drs_error *err);
+
+/* Such as "(3, 4, 5)". */
+typedef struct {
+    char text[DRS_MAX_RANK * 22 + 3];
+} drs_shape_text;
+drs_shape_text drs_shape_format(const drs_shape *shape);
+
+/* A number as a file stores it. */
+typedef struct {
+    char kind; /* 'u', 'i' or 'f' */
+    int bytes;
+    bool is_swapped; /* big-endian */
+} drs_sample;
+
+bool drs_sample_is_supported(drs_sample sample);
+drs_sample drs_sample_from_element(drs_element element);
+
+/* The narrowest element that holds it, which is never narrower than the sample. */
+drs_element drs_sample_element(drs_sample sample);
+
+/* Turns packed samples into packed elements, in place. */
+void drs_sample_decode(drs_sample sample, void *values, int64_t count);
+
+/* Where a plain array lies in a file. */
+typedef struct {
+    drs_shape shape;
+    bool is_fortran_order;
+    drs_sample sample;
+    int64_t offset;
+    bool may_have_trailer;
+} drs_plain_layout;
+
+/* On failure these may still set `out`, to a file that must be closed. */
+drs_status drs_array_file_open_plain(const char *path, const drs_plain_layout *layout, drs_array_file **out,
+                                     drs_error *err);
+drs_status drs_array_file_open_npy(const char *path, drs_array_file **out, drs_error *err);
+drs_status drs_array_file_open_tiff(const char *path, drs_array_file **out, drs_error *err);
+/* Without a dataset, it fails with a list of those in the file. */
+drs_status drs_array_file_open_hdf5(const char *path, const char *dataset, drs_array_file **out, drs_error *err);
+
+/* Parses the first `bytes` of a .npy file. */
+drs_status drs_npy_parse(const char *start, size_t bytes, drs_plain_layout *layout, drs_error *err);
+
+#endif

@@ -1,0 +1,23 @@
+/* The axes as the user numbers them (x, y and, in 3D, z), and as base/box.h does. */
+#ifndef DRS_IO_AXES_H
+#define DRS_IO_AXES_H
+
+#include "model/problem.h"
+
+static inline int drs_axis_from_user(const drs_grid *grid, int user_axis)
+{
+    return grid->dimensions == 2 && user_axis == 1 ? 2 : user_axis;
+}
+
+static inline char drs_axis_letter(const drs_grid *grid, int axis)
+{
+    return "xyz"[grid->dimensions == 2 && axis == 2 ? 1 : axis];
+}
+
+/* The position of lattice point `n` along an axis. */
+static inline double drs_axis_position(const drs_grid *grid, const drs_lattice *lattice, int axis, int64_t n)
+{
+    return grid->origin[axis] + (double)(lattice->first[axis] + n * lattice->stride[axis]) * grid->spacing[axis];
+}
+
+#endif

@@ -1,0 +1,73 @@
+#include "io/convert.h"
+
+#include <math.h>
+#include <stdbool.h>
+#include <string.h>
+
+static inline double load(const void *values, drs_element element, int64_t index)
+{
+    switch (element) {
+    case DRS_UINT8:
+        return ((const uint8_t *)values)[index];
+    case DRS_INT8:
+        return ((const int8_t *)values)[index];
+    case DRS_UINT16:
+        return ((const uint16_t *)values)[index];
+    case DRS_INT16:
+        return ((const int16_t *)values)[index];
+    case DRS_INT32:
+        return ((const int32_t *)values)[index];
+    case DRS_FLOAT32:
+        return ((const float *)values)[index];
+    default:
+        return ((const double *)values)[index];
+    }
+}
+
+double drs_convert_load(const void *values, drs_element element, int64_t index)
+{
+    return load(values, element, index);
+}
+
+static inline bool store(void *values, drs_element element, int64_t index, double value)
+{
+    if (element == DRS_FLOAT64) {
+        ((double *)values)[index] = value;
+        return isfinite(value);
+    }
+    if (element == DRS_FLOAT32) {
+        ((float *)values)[index] = (float)value;
+        return isfinite((float)value);
+    }
+    if (!(value >= INT32_MIN && value <= INT32_MAX))
+        return false;
+    /* Little-endian: the first bytes are the narrower integer. */
+    const int32_t whole = (int32_t)value;
+    const size_t bytes = drs_element_bytes(element);
+    memcpy((char *)values + (size_t)index * bytes, &whole, bytes);
+    return load(values, element, index) == value;
+}
+
+static inline int64_t convert(const void *from, drs_element from_element, int64_t stride, void *to,
+                              drs_element to_element, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        if (!store(to, to_element, i, load(from, from_element, i * stride)))
+            return i;
+    return count;
+}
+
+int64_t drs_convert_row(const void *from, drs_element from_element, int64_t stride, void *to, drs_element to_element,
+                        int64_t count)
+{
+    /* The common cases get loops of their own, without the switches. */
+    if (from_element == to_element && to_element == DRS_FLOAT32)
+        return convert(from, DRS_FLOAT32, stride, to, DRS_FLOAT32, count);
+    if (from_element == to_element && to_element == DRS_FLOAT64)
+        return convert(from, DRS_FLOAT64, stride, to, DRS_FLOAT64, count);
+    if (from_element == to_element && stride == 1) {
+        memcpy(to, from, (size_t)count * drs_element_bytes(to_element));
+        return count;
+    }
+    return convert(from, from_element, stride, to, to_element, count);
+}

@@ -1,0 +1,115 @@
+#include "io/files.h"
+
+#include "base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+/* Takes the result of one read or write, and returns whether the transfer can go on. */
+static bool advance(ssize_t moved, int64_t *done)
+{
+    if (moved > 0)
+        *done += moved;
+    if (moved == 0)
+        errno = ENODATA;
+    return moved > 0 || errno == EINTR;
+}
+
+bool drs_file_read(int fd, void *data, int64_t bytes, int64_t offset)
+{
+    for (int64_t done = 0; done < bytes;)
+        if (!advance(pread(fd, (char *)data + done, (size_t)(bytes - done), offset + done), &done))
+            return false;
+    return true;
+}
+
+bool drs_file_write(int fd, const void *data, int64_t bytes, int64_t offset)
+{
+    for (int64_t done = 0; done < bytes;)
+        if (!advance(pwrite(fd, (const char *)data + done, (size_t)(bytes - done), offset + done), &done))
+            return false;
+    return true;
+}
+
+bool drs_file_reserve(int fd, int64_t more_bytes)
+{
+    const off_t size = lseek(fd, 0, SEEK_END);
+    if (size < 0)
+        return false;
+    int result = 0;
+    do
+        result = fallocate(fd, 0, size, more_bytes);
+    while (result != 0 && errno == EINTR);
+    if (result == 0 || errno != EOPNOTSUPP)
+        return result == 0;
+
+    /* NFSv3 and some Lustre versions cannot reserve, and posix_fallocate would touch every block. */
+    struct statvfs disk;
+    if (fstatvfs(fd, &disk) == 0 && disk.f_blocks > 0 && disk.f_bavail < (uint64_t)more_bytes / disk.f_frsize) {
+        errno = ENOSPC;
+        return false;
+    }
+    return ftruncate(fd, size + more_bytes) == 0;
+}
+
+bool drs_file_close(int fd, bool succeeded)
+{
+    const int cause = errno;
+    const bool closed = close(fd) == 0;
+    if (!succeeded)
+        errno = cause;
+    return succeeded && closed;
+}
+
+bool drs_file_close_stream(FILE *stream)
+{
+    const bool succeeded = !ferror(stream);
+    return fclose(stream) == 0 && succeeded;
+}
+
+bool drs_file_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+bool drs_file_sync(const char *path)
+{
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    /* EINVAL: the file system has no such thing as syncing a folder. */
+    return fd >= 0 && drs_file_close(fd, fsync(fd) == 0 || errno == EINVAL);
+}
+
+bool drs_file_make_folders(const char *path)
+{
+    char *folder = drs_format("%s", path);
+    bool made = true;
+    for (char *slash = strchr(folder, '/'); slash && made; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        made = slash == folder || drs_file_exists(folder) || mkdir(folder, 0777) == 0 || errno == EEXIST;
+        *slash = '/';
+    }
+    free(folder);
+    return made;
+}
+
+drs_status drs_file_publish(const char *temporary, const char *path, drs_error *err)
+{
+    char *copy = drs_format("%s", path);
+    const bool published = drs_file_sync(temporary) && drs_file_make_folders(path) && rename(temporary, path) == 0 &&
+                           drs_file_sync(dirname(copy));
+    const drs_status status = published ? DRS_OK : drs_file_fail(path, err);
+    free(copy);
+    return status;
+}
+
+drs_status drs_file_fail(const char *path, drs_error *err)
+{
+    const char *hint = errno == EFBIG ? " (see `ulimit -f`)" : "";
+    return DRS_FAIL(err, DRS_FAILED, "cannot write %s: %m%s", path, hint);
+}

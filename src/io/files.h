@@ -1,0 +1,38 @@
+/* Plain files: whole transfers, reserved space and durable renames. Calls that return bool set errno on failure. */
+#ifndef DRS_IO_FILES_H
+#define DRS_IO_FILES_H
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum {
+    DRS_BLOCK_BYTES = 4 << 20 /* how much of a large array is in memory at once */
+};
+
+/* The end of the file counts as a failure. */
+bool drs_file_read(int fd, void *data, int64_t bytes, int64_t offset);
+bool drs_file_write(int fd, const void *data, int64_t bytes, int64_t offset);
+
+/* Lengthens the file, so that writing those bytes later cannot run out of space. */
+bool drs_file_reserve(int fd, int64_t more_bytes);
+
+/* Closes `fd`, and returns whether both that and the work before it succeeded. */
+bool drs_file_close(int fd, bool succeeded);
+bool drs_file_close_stream(FILE *stream);
+
+bool drs_file_exists(const char *path);
+bool drs_file_sync(const char *path);
+
+/* Makes the folders that `path` lies in. */
+bool drs_file_make_folders(const char *path);
+
+/* Gives a finished file its name. A crash leaves either the old file or all of the new one. */
+drs_status drs_file_publish(const char *temporary, const char *path, drs_error *err);
+
+/* Reports errno as the reason why `path` cannot be written. */
+drs_status drs_file_fail(const char *path, drs_error *err);
+
+#endif

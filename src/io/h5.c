@@ -1,0 +1,245 @@
+#include "io/h5.h"
+
+#include "base/memory.h"
+#include "io/files.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    PAGE_BYTES = 4096,
+    ROOM_PER_ARRAY = 4 * PAGE_BYTES /* its header, its share of the group's index, and the padding to a page */
+};
+
+static herr_t describe_innermost(unsigned depth, const H5E_error2_t *entry, void *context)
+{
+    const drs_h5 *file = context;
+    if (depth == 0)
+        drs_error_set(file->err, "cannot %s %s: %s", file->verb, file->name, entry->desc);
+    return 0;
+}
+
+bool drs_h5_check(drs_h5 *file, int64_t result)
+{
+    if (result < 0 && file->status == DRS_OK) {
+        file->status = DRS_FAIL(file->err, DRS_FAILED, "cannot %s %s", file->verb, file->name);
+        H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, describe_innermost, file);
+    }
+    return file->status == DRS_OK;
+}
+
+static hid_t create_access_list(void)
+{
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+#if H5_VERSION_GE(1, 10, 7) && !(H5_VERS_MINOR == 12 && H5_VERS_RELEASE == 0)
+    /* Some network file systems refuse locks, and no file is changed once it has its name. */
+    H5Pset_file_locking(access, false, true);
+#endif
+    return access;
+}
+
+/* Without time stamps, equal runs leave equal files. */
+static hid_t create_timeless_list(hid_t list_class)
+{
+    const hid_t list = H5Pcreate(list_class);
+    H5Pset_obj_track_times(list, false);
+    return list;
+}
+
+drs_h5 drs_h5_open(const char *path, drs_error *err)
+{
+    drs_h5 file = {.id = H5I_INVALID_HID, .name = path, .verb = "read", .err = err};
+    if (access(path, R_OK) != 0) {
+        file.status = DRS_FAIL(err, DRS_FAILED, "cannot read %s: %m", path);
+        return file;
+    }
+    const hid_t access = create_access_list();
+    file.id = H5Fopen(path, H5F_ACC_RDONLY, access);
+    drs_h5_check(&file, file.id);
+    H5Pclose(access);
+    return file;
+}
+
+/* H5Fcreate would write to the disk before any room can be reserved, so the empty file is made in memory. */
+static bool write_empty_file(int fd, hid_t access)
+{
+    const hid_t in_memory = H5Pcopy(access), creation = create_timeless_list(H5P_FILE_CREATE);
+    H5Pset_fapl_core(in_memory, PAGE_BYTES, false);
+    const hid_t empty = H5Fcreate("/dev/null/empty", H5F_ACC_TRUNC, creation, in_memory);
+    H5Fflush(empty, H5F_SCOPE_LOCAL);
+    char image[2 * PAGE_BYTES];
+    const ssize_t bytes = H5Fget_file_image(empty, image, sizeof image);
+    H5Fclose(empty);
+    H5Pclose(creation);
+    H5Pclose(in_memory);
+    return bytes > 0 && drs_file_write(fd, image, bytes, 0);
+}
+
+drs_h5 drs_h5_extend(const char *path, const char *name, int arrays, int64_t bytes, drs_error *err)
+{
+    drs_h5 file = {.id = H5I_INVALID_HID, .name = name, .verb = "write", .err = err};
+    const hid_t access = create_access_list();
+    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18); /* the oldest format with checksums on its metadata */
+    H5Pset_alignment(access, PAGE_BYTES, PAGE_BYTES);
+
+    const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    const bool has_room =
+        fd >= 0 && drs_file_close(fd, (lseek(fd, 0, SEEK_END) > 0 || write_empty_file(fd, access)) &&
+                                          drs_file_reserve(fd, bytes + (arrays + 1L) * ROOM_PER_ARRAY));
+    if (has_room) {
+        file.id = H5Fopen(path, H5F_ACC_RDWR, access);
+        drs_h5_check(&file, file.id);
+    } else {
+        file.status = drs_file_fail(name, err);
+    }
+    H5Pclose(access);
+    return file;
+}
+
+drs_status drs_h5_close(drs_h5 *file)
+{
+    if (file->id >= 0)
+        drs_h5_check(file, H5Fclose(file->id));
+    file->id = H5I_INVALID_HID;
+    return file->status;
+}
+
+hid_t drs_h5_type(drs_element element)
+{
+    const hid_t types[] = {
+        [DRS_UINT8] = H5T_NATIVE_UINT8,    [DRS_INT8] = H5T_NATIVE_INT8,   [DRS_UINT16] = H5T_NATIVE_UINT16,
+        [DRS_INT16] = H5T_NATIVE_INT16,    [DRS_INT32] = H5T_NATIVE_INT32, [DRS_FLOAT32] = H5T_NATIVE_FLOAT,
+        [DRS_FLOAT64] = H5T_NATIVE_DOUBLE,
+    };
+    return types[element];
+}
+
+bool drs_h5_has(drs_h5 *file, const char *object)
+{
+    return file->status == DRS_OK && H5Lexists(file->id, object, H5P_DEFAULT) > 0;
+}
+
+bool drs_h5_has_attribute(drs_h5 *file, const char *object, const char *name)
+{
+    return file->status == DRS_OK && H5Aexists_by_name(file->id, object, name, H5P_DEFAULT) > 0;
+}
+
+void drs_h5_set(drs_h5 *file, const char *object, const char *name, hid_t type, int count, const void *values)
+{
+    if (file->status != DRS_OK)
+        return;
+    const hsize_t length = (hsize_t)count;
+    const hid_t space = H5Screate_simple(count > 1, &length, NULL);
+    const hid_t attribute =
+        H5Acreate_by_name(file->id, object, name, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    if (drs_h5_check(file, attribute))
+        drs_h5_check(file, H5Awrite(attribute, type, values));
+    H5Aclose(attribute);
+    H5Sclose(space);
+}
+
+void drs_h5_get(drs_h5 *file, const char *object, const char *name, hid_t type, int count, void *values)
+{
+    if (file->status != DRS_OK)
+        return;
+    const hid_t attribute = H5Aopen_by_name(file->id, object, name, H5P_DEFAULT, H5P_DEFAULT);
+    if (!drs_h5_check(file, attribute))
+        return;
+    const hid_t space = H5Aget_space(attribute);
+    if (H5Sget_simple_extent_npoints(space) == count)
+        drs_h5_check(file, H5Aread(attribute, type, values));
+    else
+        file->status = DRS_FAIL(file->err, DRS_FAILED, "cannot read %s: its attribute `%s` should have %d value%s",
+                                file->name, name, count, count == 1 ? "" : "s");
+    H5Sclose(space);
+    H5Aclose(attribute);
+}
+
+void drs_h5_create_group(drs_h5 *file, const char *group)
+{
+    if (file->status != DRS_OK)
+        return;
+    const hid_t creation = create_timeless_list(H5P_GROUP_CREATE);
+    const hid_t id = H5Gcreate2(file->id, group, H5P_DEFAULT, creation, H5P_DEFAULT);
+    drs_h5_check(file, id);
+    H5Gclose(id);
+    H5Pclose(creation);
+}
+
+int64_t drs_h5_create_array(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape)
+{
+    if (file->status != DRS_OK)
+        return 0;
+    const hid_t creation = create_timeless_list(H5P_DATASET_CREATE);
+    H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+    H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+    const hid_t space = H5Screate_simple(shape.rank, shape.size, NULL);
+    const hid_t dataset = H5Dcreate2(file->id, array, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+    int64_t offset = 0;
+    if (drs_h5_check(file, dataset) && shape.size[0] > 0) {
+        offset = (int64_t)H5Dget_offset(dataset);
+        drs_h5_check(file, offset);
+    }
+    H5Dclose(dataset);
+    H5Sclose(space);
+    H5Pclose(creation);
+    return offset;
+}
+
+static hid_t open_array(drs_h5 *file, const char *array)
+{
+    const hid_t dataset = file->status == DRS_OK ? H5Dopen2(file->id, array, H5P_DEFAULT) : H5I_INVALID_HID;
+    drs_h5_check(file, dataset);
+    return dataset;
+}
+
+drs_h5_shape drs_h5_get_shape(drs_h5 *file, const char *array, size_t *element_bytes)
+{
+    drs_h5_shape shape = {.size = {0, 1, 1}};
+    const hid_t dataset = open_array(file, array);
+    if (dataset < 0)
+        return shape;
+    const hid_t space = H5Dget_space(dataset), type = H5Dget_type(dataset);
+    const int rank = H5Sget_simple_extent_ndims(space);
+    if (rank >= 1 && rank <= 3)
+        shape.rank = H5Sget_simple_extent_dims(space, shape.size, NULL);
+    else
+        file->status = DRS_FAIL(file->err, DRS_FAILED, "cannot read %s: %s has %d axes", file->name, array, rank);
+    if (element_bytes)
+        *element_bytes = H5Tget_size(type);
+    H5Tclose(type);
+    H5Sclose(space);
+    H5Dclose(dataset);
+    return shape;
+}
+
+/* Writes `from` if it is given, and else reads into `to`. */
+static void move_rows(drs_h5 *file, const char *array, hid_t type, int64_t first, int64_t rows, const void *from,
+                      void *to)
+{
+    drs_h5_shape shape = drs_h5_get_shape(file, array, NULL);
+    const hid_t dataset = rows > 0 ? open_array(file, array) : H5I_INVALID_HID;
+    if (dataset < 0)
+        return;
+    const hsize_t start[3] = {(hsize_t)first};
+    shape.size[0] = (hsize_t)rows;
+    const hid_t in_file = H5Dget_space(dataset), in_memory = H5Screate_simple(shape.rank, shape.size, NULL);
+    H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, shape.size, NULL);
+    drs_h5_check(file, from ? H5Dwrite(dataset, type, in_memory, in_file, H5P_DEFAULT, from)
+                            : H5Dread(dataset, type, in_memory, in_file, H5P_DEFAULT, to));
+    H5Sclose(in_memory);
+    H5Sclose(in_file);
+    drs_h5_check(file, H5Dclose(dataset));
+}
+
+void drs_h5_write_rows(drs_h5 *file, const char *array, hid_t type, int64_t first, int64_t rows, const void *values)
+{
+    move_rows(file, array, type, first, rows, values, NULL);
+}
+
+void drs_h5_read_rows(drs_h5 *file, const char *array, hid_t type, int64_t first, int64_t rows, void *values)
+{
+    move_rows(file, array, type, first, rows, NULL, values);
+}

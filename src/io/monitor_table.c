@@ -1,0 +1,180 @@
+#include "io/monitor_table.h"
+
+#include "base/memory.h"
+#include "io/files.h"
+#include "io/sealed.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char IN_CHECKPOINT[] = "/monitor";
+
+struct drs_monitor_table {
+    const drs_problem *problem;
+    drs_claim *claim;
+    const char *name; /* for messages */
+    char *header, *temporary;
+    int fd;
+    int64_t bytes, last_step; /* -1 before the first row */
+    bool has_its_name;
+};
+
+static char *format_header(const drs_monitors *monitors)
+{
+    drs_text text;
+    FILE *stream = drs_text_open(&text);
+    fputs("step,time", stream);
+    for (int monitor = 0; monitor < monitors->count; monitor++)
+        fprintf(stream, ",%s", monitors->names[monitor]); /* identifiers need no quotes */
+    fputc('\n', stream);
+    return drs_text_close(&text);
+}
+
+static char *format_row(const drs_problem *problem, int64_t step, const double *values)
+{
+    drs_text text;
+    FILE *stream = drs_text_open(&text);
+    fprintf(stream, "%" PRId64 ",%.17g", step, (double)step * problem->dt);
+    /* The sign of a NaN differs between machines. */
+    for (int monitor = 0; monitor < problem->monitors.count; monitor++)
+        fprintf(stream, ",%.17g", isnan(values[monitor]) ? NAN : values[monitor]);
+    fputc('\n', stream);
+    return drs_text_close(&text);
+}
+
+static drs_status append_line(drs_monitor_table *table, const char *line, drs_error *err)
+{
+    const int64_t bytes = (int64_t)strlen(line);
+    if (drs_file_write(table->fd, line, bytes, table->bytes)) {
+        table->bytes += bytes;
+        return DRS_OK;
+    }
+    const drs_status status = drs_file_fail(table->name, err);
+    /* Half a number would read as another number. */
+    return ftruncate(table->fd, table->bytes) == 0 ? status : drs_file_fail(table->name, err);
+}
+
+drs_status drs_monitor_table_create(const drs_problem *problem, drs_claim *claim, drs_monitor_table **out,
+                                    drs_error *err)
+{
+    const drs_monitors *monitors = &problem->monitors;
+    drs_monitor_table *table = *out = drs_allocate(1, sizeof *table);
+    *table = (drs_monitor_table){.problem = problem,
+                                 .claim = claim,
+                                 .name = monitors->file ? monitors->file : problem->checkpoint.file,
+                                 .header = format_header(monitors),
+                                 .temporary = drs_claim_temporary(claim),
+                                 .last_step = -1};
+    table->fd = open(table->temporary, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    return table->fd < 0 ? drs_file_fail(table->name, err) : append_line(table, table->header, err);
+}
+
+void drs_monitor_table_destroy(drs_monitor_table *table)
+{
+    if (!table)
+        return;
+    if (table->fd >= 0)
+        close(table->fd);
+    free(table->temporary);
+    free(table->header);
+    free(table);
+}
+
+/* Closes the stream, which may be NULL. */
+static drs_status copy_rows(drs_monitor_table *table, FILE *stream, int64_t last_step, bool *continued, drs_error *err)
+{
+    if (!stream)
+        return DRS_OK;
+    char *line = NULL;
+    size_t capacity = 0;
+    drs_status status = DRS_OK;
+    *continued = getline(&line, &capacity, stream) > 0 && strcmp(line, table->header) == 0;
+    while (*continued && status == DRS_OK && getline(&line, &capacity, stream) > 0 && strchr(line, '\n')) {
+        const int64_t step = strtoll(line, NULL, 10);
+        if (step > last_step)
+            break;
+        status = append_line(table, line, err);
+        table->last_step = step;
+    }
+    if (ferror(stream))
+        status = DRS_FAIL(err, DRS_FAILED, "cannot read the earlier rows of %s: %m", table->name);
+    free(line);
+    fclose(stream);
+    return status;
+}
+
+static drs_status copy_saved_rows(drs_monitor_table *table, drs_h5 *restart, int64_t last_step, bool *continued,
+                                  drs_error *err)
+{
+    char *temporary = drs_claim_temporary(table->claim);
+    FILE *stream = fopen(temporary, "w+e");
+    drs_status status = stream ? DRS_OK : drs_file_fail(table->name, err);
+    if (stream) {
+        const int64_t bytes = (int64_t)drs_h5_get_shape(restart, IN_CHECKPOINT, NULL).size[0];
+        drs_sealed_get_file(restart, IN_CHECKPOINT, H5T_NATIVE_UINT8, bytes, fileno(stream));
+        status = copy_rows(table, stream, last_step, continued, err);
+    }
+    unlink(temporary);
+    free(temporary);
+    return restart->status != DRS_OK ? restart->status : status;
+}
+
+drs_status drs_monitor_table_resume(drs_monitor_table *table, drs_h5 *restart, int64_t step, bool is_last_step,
+                                    bool *continued, drs_error *err)
+{
+    const drs_monitors *monitors = &table->problem->monitors;
+    const bool has_row = is_last_step || step == 0 || (monitors->every > 0 && step % monitors->every == 0);
+    const int64_t last_step = has_row ? step : step - 1;
+    *continued = false;
+    drs_status status = DRS_OK;
+    if (drs_h5_has(restart, IN_CHECKPOINT))
+        status = copy_saved_rows(table, restart, last_step, continued, err);
+    if (status == DRS_OK && !*continued && monitors->file)
+        status = copy_rows(table, fopen(monitors->file, "re"), last_step, continued, err);
+    return status;
+}
+
+static drs_status take_name(drs_monitor_table *table, drs_error *err)
+{
+    const char *file = table->problem->monitors.file;
+    if (table->has_its_name || !file || table->last_step < 0)
+        return DRS_OK;
+    const drs_status status = drs_file_publish(table->temporary, file, err);
+    table->has_its_name = status == DRS_OK;
+    return status;
+}
+
+drs_status drs_monitor_table_add(drs_monitor_table *table, int64_t step, const double *values, drs_error *err)
+{
+    if (step <= table->last_step)
+        return DRS_OK;
+    char *row = format_row(table->problem, step, values);
+    const drs_status status = append_line(table, row, err);
+    free(row);
+    if (status != DRS_OK)
+        return status;
+    table->last_step = step;
+    return take_name(table, err);
+}
+
+drs_status drs_monitor_table_flush(drs_monitor_table *table, drs_error *err)
+{
+    if (table->has_its_name && fsync(table->fd) != 0)
+        return drs_file_fail(table->name, err);
+    return take_name(table, err);
+}
+
+int64_t drs_monitor_table_bytes(const drs_monitor_table *table)
+{
+    return table->bytes;
+}
+
+void drs_monitor_table_save(const drs_monitor_table *table, drs_h5 *checkpoint)
+{
+    drs_sealed_put_file(checkpoint, IN_CHECKPOINT, H5T_NATIVE_UINT8, (drs_h5_shape){1, {(hsize_t)table->bytes}},
+                        table->fd);
+}

@@ -1,0 +1,52 @@
+/* The inside of a snapshot: a temporary file with one packed array per result, at offsets that every rank knows. */
+#ifndef DRS_IO_STAGED_H
+#define DRS_IO_STAGED_H
+
+#include "comm/comm.h"
+#include "io/claim.h"
+#include "io/snapshot.h"
+#include "model/problem.h"
+
+#include <stdatomic.h>
+
+typedef enum {
+    DRS_SNAPSHOT_OUTPUT,
+    DRS_SNAPSHOT_PICTURE, /* the temporary file holds the bare values */
+    DRS_SNAPSHOT_CHECKPOINT
+} drs_snapshot_kind;
+
+typedef struct {
+    drs_snapshot_kind kind;
+    const drs_view *view;
+    const char *pattern;
+    int64_t step;
+    int output;
+} drs_snapshot_spec;
+
+struct drs_snapshot {
+    drs_snapshot_spec spec;
+    char *path, *temporary;
+    bool owns_file;
+    int64_t element_bytes;
+    int64_t offsets[DRS_MAX_RESULTS];
+
+    /* Of this rank's writes. */
+    _Atomic uint64_t checksums[DRS_MAX_RESULTS];
+    _Atomic int64_t points_written, cached_bytes;
+    _Atomic int failure; /* an errno, or 0 */
+
+    drs_snapshot *next; /* among those that are open */
+};
+
+/* Collective. `claim` is needed on rank 0 only. */
+drs_status drs_snapshot_create(const drs_comm *comm, const drs_problem *problem, drs_claim *claim,
+                               const drs_snapshot_spec *spec, drs_snapshot **out, drs_error *err);
+
+/* Collective. Checks that every point was written, puts the values on disk, and gives each result's checksum. */
+drs_status drs_snapshot_finish(const drs_comm *comm, drs_snapshot *snapshot, uint64_t checksums[DRS_MAX_RESULTS],
+                               drs_error *err);
+
+/* Removes the temporary file, unless it has been renamed. */
+void drs_snapshot_destroy(drs_snapshot *snapshot);
+
+#endif

@@ -1,0 +1,222 @@
+#include "io/traces.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "io/axes.h"
+#include "io/files.h"
+#include "io/sealed.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Between two copies lie at least this many seconds, and this many times what the last one took. */
+static const double MIN_PAUSE_S = 10, PAUSE_PER_COST = 50;
+
+typedef struct {
+    const char *traces, *time, *step, *points, *field;
+} array_names;
+
+static const array_names IN_OWN_FILE = {"/traces", "/time", "/step", "/points", "/field"};
+
+struct drs_traces {
+    const drs_problem *problem;
+    const drs_receivers *receivers;
+    drs_claim *claim;
+    drs_arena arena;
+    const char *group, *field;
+    array_names in_checkpoint;
+    double *points;
+
+    int journal; /* rows of samples, in the run's precision */
+    int64_t row_bytes, count;
+    int64_t *steps;
+    double *times;
+    float *narrowed;
+    bool is_published;
+    double next_copy_s;
+};
+
+static const char *name_in_group(drs_traces *traces, const char *name)
+{
+    return drs_arena_adopt(&traces->arena, drs_format("%s%s", traces->group, name));
+}
+
+static drs_h5_shape points_shape(const drs_traces *traces)
+{
+    return (drs_h5_shape){2, {(hsize_t)traces->receivers->point_count, (hsize_t)traces->problem->grid.dimensions}};
+}
+
+static void describe(drs_traces *traces)
+{
+    const drs_problem *problem = traces->problem;
+    const drs_receivers *receivers = traces->receivers;
+    traces->field = problem->fields[problem->probes[receivers->points[0].probes[0]].field].name;
+    traces->group = drs_arena_adopt(&traces->arena, drs_format(DRS_RECEIVERS_GROUP "/%s", receivers->name));
+    traces->in_checkpoint =
+        (array_names){name_in_group(traces, IN_OWN_FILE.traces), name_in_group(traces, IN_OWN_FILE.time),
+                      name_in_group(traces, IN_OWN_FILE.step), name_in_group(traces, IN_OWN_FILE.points),
+                      name_in_group(traces, IN_OWN_FILE.field)};
+
+    const int dimensions = problem->grid.dimensions;
+    traces->points = drs_arena_allocate(&traces->arena, (size_t)(receivers->point_count * dimensions), sizeof(double));
+    for (int64_t point = 0; point < receivers->point_count; point++)
+        for (int user_axis = 0; user_axis < dimensions; user_axis++)
+            traces->points[point * dimensions + user_axis] =
+                receivers->points[point].position[drs_axis_from_user(&problem->grid, user_axis)];
+}
+
+drs_status drs_traces_create(const drs_problem *problem, int receivers, drs_claim *claim, drs_traces **out,
+                             drs_error *err)
+{
+    drs_traces *traces = *out = drs_allocate(1, sizeof *traces);
+    *traces = (drs_traces){.problem = problem,
+                           .receivers = &problem->receivers[receivers],
+                           .claim = claim,
+                           .next_copy_s = drs_clock_s() + MIN_PAUSE_S};
+    describe(traces);
+    const int64_t points = traces->receivers->point_count;
+    traces->row_bytes = points * (int64_t)drs_element_bytes(problem->grid.real);
+    traces->narrowed = drs_arena_allocate(&traces->arena, (size_t)points, sizeof(float));
+    const char *journal = drs_arena_adopt(&traces->arena, drs_claim_temporary(claim));
+    traces->journal = open(journal, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    return traces->journal < 0 ? drs_file_fail(traces->receivers->file, err) : DRS_OK;
+}
+
+void drs_traces_destroy(drs_traces *traces)
+{
+    if (!traces)
+        return;
+    if (traces->journal >= 0)
+        close(traces->journal);
+    drs_arena_release(&traces->arena);
+    free(traces->steps);
+    free(traces->times);
+    free(traces);
+}
+
+static void append_step(drs_traces *traces, int64_t step, double time)
+{
+    traces->steps = drs_grow(traces->steps, (size_t)traces->count, sizeof *traces->steps);
+    traces->times = drs_grow(traces->times, (size_t)traces->count, sizeof *traces->times);
+    traces->steps[traces->count] = step;
+    traces->times[traces->count++] = time;
+    traces->is_published = false;
+}
+
+static bool has_shape(drs_h5 *file, const char *array, drs_h5_shape expected)
+{
+    const drs_h5_shape shape = drs_h5_get_shape(file, array, NULL);
+    return shape.rank == expected.rank && memcmp(shape.size, expected.size, (size_t)shape.rank * sizeof(hsize_t)) == 0;
+}
+
+static bool holds_these_receivers(const drs_traces *traces, drs_h5 *file, const array_names *names)
+{
+    const drs_h5_shape shape = points_shape(traces);
+    if (!drs_h5_has(file, names->field) || !has_shape(file, names->points, shape))
+        return false;
+    const hsize_t rows = drs_h5_get_shape(file, names->step, NULL).size[0];
+    if (!has_shape(file, names->step, (drs_h5_shape){1, {rows}}) ||
+        !has_shape(file, names->time, (drs_h5_shape){1, {rows}}) ||
+        !has_shape(file, names->traces, (drs_h5_shape){2, {rows, shape.size[0]}}))
+        return false;
+
+    const size_t bytes = shape.size[0] * shape.size[1] * sizeof(double);
+    double *points = drs_allocate(bytes, 1);
+    drs_h5_read_rows(file, names->points, H5T_NATIVE_DOUBLE, 0, (int64_t)shape.size[0], points);
+    char *field = drs_sealed_get_text(file, names->field);
+    const bool matches = strcmp(field, traces->field) == 0 && memcmp(points, traces->points, bytes) == 0;
+    free(field);
+    free(points);
+    return matches;
+}
+
+static void load(drs_traces *traces, drs_h5 *file, const array_names *names, int64_t last_step)
+{
+    const int64_t rows = (int64_t)drs_h5_get_shape(file, names->step, NULL).size[0];
+    int64_t *steps = drs_allocate((size_t)rows, sizeof *steps);
+    double *times = drs_allocate((size_t)rows, sizeof *times);
+    drs_h5_read_rows(file, names->step, H5T_NATIVE_INT64, 0, rows, steps);
+    drs_h5_read_rows(file, names->time, H5T_NATIVE_DOUBLE, 0, rows, times);
+    for (int64_t row = 0; row < rows && steps[row] <= last_step; row++)
+        append_step(traces, steps[row], times[row]);
+    free(times);
+    free(steps);
+    drs_sealed_get_file(file, names->traces, drs_h5_type(traces->problem->grid.real), traces->count, traces->journal);
+}
+
+drs_status drs_traces_resume(drs_traces *traces, drs_h5 *restart, int64_t step, bool *continued, drs_error *err)
+{
+    *continued = holds_these_receivers(traces, restart, &traces->in_checkpoint);
+    if (*continued)
+        load(traces, restart, &traces->in_checkpoint, step);
+    if (*continued || restart->status != DRS_OK)
+        return restart->status;
+
+    drs_h5 own = drs_h5_open(traces->receivers->file, err);
+    *continued = holds_these_receivers(traces, &own, &IN_OWN_FILE);
+    if (*continued)
+        load(traces, &own, &IN_OWN_FILE, step);
+    const drs_status status = drs_h5_close(&own);
+    return *continued ? status : DRS_OK;
+}
+
+int64_t drs_traces_bytes(const drs_traces *traces)
+{
+    return traces->count * (traces->row_bytes + (int64_t)(sizeof *traces->steps + sizeof *traces->times)) +
+           traces->receivers->point_count * DRS_AXES * (int64_t)sizeof *traces->points;
+}
+
+static void save(const drs_traces *traces, drs_h5 *file, const array_names *names)
+{
+    const hsize_t rows = (hsize_t)traces->count;
+    drs_sealed_put_text(file, names->field, traces->field);
+    drs_sealed_put(file, names->points, H5T_NATIVE_DOUBLE, points_shape(traces), traces->points);
+    drs_sealed_put(file, names->step, H5T_NATIVE_INT64, (drs_h5_shape){1, {rows}}, traces->steps);
+    drs_sealed_put(file, names->time, H5T_NATIVE_DOUBLE, (drs_h5_shape){1, {rows}}, traces->times);
+    drs_sealed_put_file(file, names->traces, drs_h5_type(traces->problem->grid.real),
+                        (drs_h5_shape){2, {rows, (hsize_t)traces->receivers->point_count}}, traces->journal);
+}
+
+void drs_traces_save(const drs_traces *traces, drs_h5 *checkpoint)
+{
+    drs_h5_create_group(checkpoint, traces->group);
+    save(traces, checkpoint, &traces->in_checkpoint);
+}
+
+drs_status drs_traces_flush(drs_traces *traces, drs_error *err)
+{
+    if (traces->is_published || traces->count == 0)
+        return DRS_OK;
+    const double start_s = drs_clock_s();
+    char *temporary = drs_claim_temporary(traces->claim);
+    drs_h5 file = drs_h5_extend(temporary, traces->receivers->file, DRS_TRACES_ARRAYS, drs_traces_bytes(traces), err);
+    drs_h5_set(&file, "/", "format_version", H5T_NATIVE_INT, 1, &(int){DRS_FORMAT_VERSION});
+    save(traces, &file, &IN_OWN_FILE);
+    drs_status status = drs_h5_close(&file);
+    if (status == DRS_OK)
+        status = drs_file_publish(temporary, traces->receivers->file, err);
+    free(temporary);
+
+    traces->is_published = status == DRS_OK;
+    const double end_s = drs_clock_s(), pause_s = PAUSE_PER_COST * (end_s - start_s);
+    traces->next_copy_s = end_s + (pause_s > MIN_PAUSE_S ? pause_s : MIN_PAUSE_S);
+    return status;
+}
+
+drs_status drs_traces_add(drs_traces *traces, int64_t step, const double *samples, drs_error *err)
+{
+    if (traces->count > 0 && step <= traces->steps[traces->count - 1])
+        return DRS_OK;
+    const void *row = samples;
+    if (traces->problem->grid.real == DRS_FLOAT32) {
+        for (int64_t point = 0; point < traces->receivers->point_count; point++)
+            traces->narrowed[point] = (float)samples[point];
+        row = traces->narrowed;
+    }
+    if (!drs_file_write(traces->journal, row, traces->row_bytes, traces->count * traces->row_bytes))
+        return drs_file_fail(traces->receivers->file, err);
+    append_step(traces, step, (double)step * traces->problem->dt);
+    return drs_clock_s() >= traces->next_copy_s ? drs_traces_flush(traces, err) : DRS_OK;
+}

@@ -1,0 +1,36 @@
+/* The samples of one [receivers] section. For one rank.
+ *
+ * They are appended to a private file, and from time to time copied into a new HDF5 file that takes the old one's
+ * place. A checkpoint holds the same arrays, in a group of its own. */
+#ifndef DRS_IO_TRACES_H
+#define DRS_IO_TRACES_H
+
+#include "io/claim.h"
+#include "io/h5.h"
+#include "model/problem.h"
+
+#define DRS_RECEIVERS_GROUP "/receivers"
+
+enum {
+    DRS_TRACES_ARRAYS = 5
+};
+
+typedef struct drs_traces drs_traces;
+
+/* `claim` is that of the section's file, and outlives the traces. */
+drs_status drs_traces_create(const drs_problem *problem, int receivers, drs_claim *claim, drs_traces **out,
+                             drs_error *err);
+void drs_traces_destroy(drs_traces *traces);
+
+/* Takes over the samples up to `step` from the restart file, or else from the section's own file. Sets `continued` if
+ * either holds these receivers. */
+drs_status drs_traces_resume(drs_traces *traces, drs_h5 *restart, int64_t step, bool *continued, drs_error *err);
+
+drs_status drs_traces_add(drs_traces *traces, int64_t step, const double *samples, drs_error *err);
+drs_status drs_traces_flush(drs_traces *traces, drs_error *err);
+
+/* Adds that many bytes to a checkpoint. */
+int64_t drs_traces_bytes(const drs_traces *traces);
+void drs_traces_save(const drs_traces *traces, drs_h5 *checkpoint);
+
+#endif
