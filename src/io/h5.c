@@ -1,10 +1,9 @@
 #include "io/h5.h"
 
-#include "base/memory.h"
 #include "io/files.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -69,12 +68,17 @@ static bool write_empty_file(int fd, hid_t access)
     H5Pset_fapl_core(in_memory, PAGE_BYTES, false);
     const hid_t empty = H5Fcreate("/dev/null/empty", H5F_ACC_TRUNC, creation, in_memory);
     H5Fflush(empty, H5F_SCOPE_LOCAL);
-    char image[2 * PAGE_BYTES];
-    const ssize_t bytes = H5Fget_file_image(empty, image, sizeof image);
+    /* The copy that H5Fget_file_image makes has a wrong checksum in HDF5 1.10, so take the driver's own. */
+    const ssize_t bytes = H5Fget_file_image(empty, NULL, 0);
+    void *image = NULL;
+    const bool is_written = bytes > 0 && H5Fget_vfd_handle(empty, H5P_DEFAULT, &image) >= 0 &&
+                            drs_file_write(fd, *(void **)image, bytes, 0);
+    const int cause = errno;
     H5Fclose(empty);
     H5Pclose(creation);
     H5Pclose(in_memory);
-    return bytes > 0 && drs_file_write(fd, image, bytes, 0);
+    errno = cause;
+    return is_written;
 }
 
 drs_h5 drs_h5_extend(const char *path, const char *name, int arrays, int64_t bytes, drs_error *err)

@@ -126,9 +126,7 @@ static bool next_tile(tiling *tiles)
 static drs_status refuse_value(const drs_grid *grid, const int64_t cell[DRS_AXES], double value, drs_element element,
                                drs_error *err)
 {
-    drs_shape place = {.rank = grid->dimensions};
-    for (int axis = 0; axis < place.rank; axis++)
-        place.size[axis] = cell[drs_axis_from_user(grid, axis)];
+    const drs_shape place = {grid->dimensions, {cell[0], cell[drs_axis_from_user(grid, 1)], cell[2]}};
     const char *indices = place.rank == 2 ? "(i, j)" : "(i, j, k)";
     if (!isfinite(value))
         return DRS_FAIL(err, DRS_BAD_INPUT, "the value for cell %s = %s is %s", indices, drs_shape_format(&place).text,

@@ -89,7 +89,7 @@ void drs_snapshot_destroy(drs_snapshot *snapshot)
  * would fill the job's memory limit, and the disk would idle until the final fsync. */
 static bool limit_cache(drs_snapshot *snapshot, int fd, int64_t bytes)
 {
-    if ((snapshot->cached_bytes += bytes) < CACHED_BYTES)
+    if (atomic_fetch_add(&snapshot->cached_bytes, bytes) + bytes < CACHED_BYTES)
         return true;
     snapshot->cached_bytes = 0;
     /* The kernel reports a failed write-back once, so the fsync would not see it again. */

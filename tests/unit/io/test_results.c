@@ -1,0 +1,261 @@
+#include "io/results.h"
+
+#include "base/memory.h"
+#include "io/files.h"
+
+#include <ftw.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+enum {
+    NX = 7,
+    NY = 5,
+    NZ = 4,
+    CELLS = NX * NY * NZ
+};
+
+static const char RUN_FILE[] = "[grid]\nsize = 7 5 4\n[time]\nsteps = 1000\n[field u]\n[equations]\nu' = u + 1\n"
+                               "[output]\nfile = u_{step}.h5\nevery = 1\n[checkpoint]\nfile = saved.h5\nkeep = 3\n";
+static const drs_box WHOLE = {{0, 0, 0}, {NX, NY, NZ}};
+
+typedef struct {
+    drs_comm *comm;
+    drs_problem *problem;
+    drs_results *results;
+    char *folder;
+    drs_error warning, err;
+} fixture;
+
+static void assert_ok(const fixture *f, drs_status status)
+{
+    if (status != DRS_OK)
+        fail_msg("%s", f->err.message);
+}
+
+static double value_at(int64_t step, int64_t i, int64_t j, int64_t k)
+{
+    return (double)(((step * NZ + k) * NY + j) * NX + i);
+}
+
+static drs_status write_box(fixture *f, drs_snapshot *snapshot, int64_t step, drs_box box)
+{
+    double values[CELLS], *next = values;
+    for (int64_t k = box.low[2]; k < box.high[2]; k++)
+        for (int64_t j = box.low[1]; j < box.high[1]; j++)
+            for (int64_t i = box.low[0]; i < box.high[0]; i++)
+                *next++ = value_at(step, i, j, k);
+    return drs_snapshot_write(snapshot, 0, &box, values, &f->err);
+}
+
+/* Backwards, in whole planes, whole rows and parts of rows. */
+static void save(fixture *f, int64_t step)
+{
+    const drs_box pieces[] = {
+        {{0, 0, 2}, {NX, NY, NZ}}, {{0, 3, 0}, {NX, NY, 2}}, {{2, 0, 0}, {NX, 3, 2}}, {{0, 0, 0}, {2, 3, 2}}};
+    drs_snapshot *snapshot = NULL;
+    assert_ok(f, drs_results_begin_checkpoint(f->results, step, &snapshot, &f->err));
+    for (size_t i = 0; i < sizeof pieces / sizeof *pieces; i++)
+        assert_ok(f, write_box(f, snapshot, step, pieces[i]));
+    assert_ok(f, drs_results_commit_checkpoint(f->results, snapshot, false, &f->err));
+}
+
+static void assert_holds(fixture *f, const drs_restart *restart, int64_t step)
+{
+    assert_int_equal(drs_restart_step(restart), step);
+    double values[NZ][NY + 1][NX + 3];
+    const drs_destination to = {values, DRS_FLOAT64, NX + 3, (int64_t)(NX + 3) * (NY + 1)};
+    assert_ok(f, drs_input_read(drs_restart_field(restart, 0), &WHOLE, &to, &f->err));
+    for (int k = 0; k < NZ; k++)
+        for (int j = 0; j < NY; j++)
+            for (int i = 0; i < NX; i++)
+                assert_true(values[k][j][i] == value_at(step, i, j, k));
+}
+
+static void assert_file_holds(fixture *f, const char *path, int64_t step)
+{
+    drs_restart *restart = NULL;
+    assert_ok(f, drs_restart_open(f->comm, f->problem, path, &restart, &f->err));
+    assert_holds(f, restart, step);
+    drs_restart_close(restart);
+}
+
+static void assert_resumes_at(fixture *f, int64_t step)
+{
+    drs_restart *restart = NULL;
+    assert_ok(f, drs_restart_find(f->comm, f->problem, &restart, &f->warning, &f->err));
+    assert_holds(f, restart, step);
+    drs_results_close(f->results);
+    assert_ok(f, drs_results_open(f->comm, f->problem, restart, &f->results, &(drs_error){0}, &f->err));
+    drs_restart_close(restart);
+}
+
+/* Returns the limit that held before. */
+static rlim_t set_limit(int resource, rlim_t value)
+{
+    struct rlimit limit;
+    assert_int_equal(getrlimit(resource, &limit), 0);
+    assert_int_equal(setrlimit(resource, &(struct rlimit){value, limit.rlim_max}), 0);
+    return limit.rlim_cur;
+}
+
+static void open_snapshots_need_no_descriptors(void **state)
+{
+    fixture *f = *state;
+    enum {
+        COUNT = 150
+    };
+    drs_snapshot *snapshots[COUNT];
+    const rlim_t before = set_limit(RLIMIT_NOFILE, 64);
+    for (int step = 0; step < COUNT; step++)
+        assert_ok(f, drs_results_begin_output(f->results, 0, step, &snapshots[step], &f->err));
+    for (int step = 0; step < COUNT; step++)
+        assert_ok(f, write_box(f, snapshots[step], step, WHOLE));
+    assert_false(drs_file_exists("u_00000149.h5"));
+    assert_ok(f, drs_results_commit_output(f->results, snapshots[COUNT - 1], &f->err));
+    set_limit(RLIMIT_NOFILE, before);
+    assert_file_holds(f, "u_00000149.h5", COUNT - 1);
+
+    drs_results_close(f->results);
+    f->results = NULL;
+    assert_false(drs_file_exists("u_00000000.h5") || drs_file_exists(".u_{step}.h5.partial"));
+}
+
+static void snapshot_with_a_gap_is_not_committed(void **state)
+{
+    fixture *f = *state;
+    save(f, 1);
+    drs_snapshot *snapshot = NULL;
+    assert_ok(f, drs_results_begin_checkpoint(f->results, 2, &snapshot, &f->err));
+    assert_ok(f, write_box(f, snapshot, 2, (drs_box){{0, 0, 1}, {NX, NY, NZ}}));
+    assert_int_equal(drs_results_commit_checkpoint(f->results, snapshot, false, &f->err), DRS_FAILED);
+    assert_resumes_at(f, 1);
+}
+
+static void failure_at_any_stage_keeps_the_last_checkpoint(void **state)
+{
+    fixture *f = *state;
+    save(f, 1);
+    for (int failing_stage = 0; failing_stage < 3; failing_stage++) {
+        const rlim_t before = set_limit(RLIMIT_FSIZE, failing_stage == 0 ? 500 : 1 << 20);
+        drs_snapshot *snapshot = NULL;
+        drs_status status = drs_results_begin_checkpoint(f->results, 2, &snapshot, &f->err);
+        if (status == DRS_OK) {
+            set_limit(RLIMIT_FSIZE, failing_stage == 1 ? 500 : 1 << 20);
+            write_box(f, snapshot, 2, WHOLE);
+            set_limit(RLIMIT_FSIZE, failing_stage == 2 ? 500 : 1 << 20);
+            status = drs_results_commit_checkpoint(f->results, snapshot, false, &f->err);
+        }
+        set_limit(RLIMIT_FSIZE, before);
+        assert_int_equal(status, DRS_FAILED);
+        assert_string_equal(f->err.message, "cannot write saved.h5: File too large (see `ulimit -f`)");
+        assert_resumes_at(f, 1);
+    }
+}
+
+static void rotation_keeps_the_newest_and_survives_gaps(void **state)
+{
+    fixture *f = *state;
+    for (int step = 1; step <= 4; step++)
+        save(f, step);
+    assert_file_holds(f, "saved.h5", 4);
+    assert_file_holds(f, "saved.h5.1", 3);
+    assert_file_holds(f, "saved.h5.2", 2);
+    assert_false(drs_file_exists("saved.h5.3"));
+
+    assert_int_equal(unlink("saved.h5") | unlink("saved.h5.1"), 0);
+    assert_resumes_at(f, 2);
+}
+
+static void damaged_checkpoint_does_not_displace_a_sound_one(void **state)
+{
+    fixture *f = *state;
+    save(f, 1);
+    save(f, 2);
+    assert_int_equal(truncate("saved.h5", 1000), 0);
+    assert_resumes_at(f, 1);
+    assert_non_null(strstr(f->warning.message, "saved.h5 is damaged"));
+    save(f, 3);
+    assert_file_holds(f, "saved.h5.1", 1);
+    save(f, 4);
+    assert_file_holds(f, "saved.h5.1", 3);
+}
+
+static void flip_bit(const char *path, long offset)
+{
+    FILE *stream = fopen(path, "r+b");
+    assert_int_equal(fseek(stream, offset, SEEK_SET), 0);
+    const int byte = fgetc(stream);
+    assert_int_equal(fseek(stream, offset, SEEK_SET), 0);
+    fputc(byte ^ 4, stream);
+    assert_int_equal(fclose(stream), 0);
+}
+
+static void flipped_bit_is_found_or_does_no_harm(void **state)
+{
+    fixture *f = *state;
+    save(f, 7);
+    int found = 0;
+    for (long offset = 0; offset < 6000; offset += 23) {
+        flip_bit("saved.h5", offset);
+        drs_restart *restart = NULL;
+        if (drs_restart_find(f->comm, f->problem, &restart, &f->warning, &f->err) == DRS_OK)
+            assert_holds(f, restart, 7);
+        else
+            found += strstr(f->err.message, "is damaged") != NULL;
+        drs_restart_close(restart);
+        flip_bit("saved.h5", offset);
+    }
+    assert_true(found > CELLS * 8 / 23);
+}
+
+static int set_up(void **state)
+{
+    fixture *f = *state;
+    f->folder = drs_format("results-XXXXXX");
+    assert_int_equal(chdir(mkdtemp(f->folder)), 0);
+    assert_ok(f, drs_problem_parse("run.ini", RUN_FILE, NULL, 0, &f->problem, &f->err));
+    return drs_results_open(f->comm, f->problem, NULL, &f->results, &f->warning, &f->err);
+}
+
+static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place)
+{
+    (void)info, (void)type, (void)place;
+    return remove(path);
+}
+
+static int tear_down(void **state)
+{
+    fixture *f = *state;
+    drs_results_close(f->results);
+    drs_problem_destroy(f->problem);
+    const bool failed = chdir("..") != 0 || nftw(f->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS) != 0;
+    free(f->folder);
+    return failed;
+}
+
+int main(void)
+{
+    fixture f = {0};
+    signal(SIGXFSZ, SIG_IGN);
+    if (drs_comm_start(&f.comm, &f.err) != DRS_OK)
+        return 1;
+#define TEST(name) cmocka_unit_test_prestate_setup_teardown(name, set_up, tear_down, &f)
+    const struct CMUnitTest tests[] = {
+        TEST(open_snapshots_need_no_descriptors),
+        TEST(snapshot_with_a_gap_is_not_committed),
+        TEST(failure_at_any_stage_keeps_the_last_checkpoint),
+        TEST(rotation_keeps_the_newest_and_survives_gaps),
+        TEST(damaged_checkpoint_does_not_displace_a_sound_one),
+        TEST(flipped_bit_is_found_or_does_no_harm),
+    };
+    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    drs_comm_stop(f.comm);
+    return failures;
+}
