@@ -44,11 +44,6 @@ typedef struct {
     drs_face faces[DRS_AXES][2];
 } drs_field;
 
-typedef struct {
-    const double *entries; /* rounded to the run's precision */
-    int count;
-} drs_table;
-
 /* After its field's line, a cell becomes u + weight * value, a product and a sum, for each of its deposits in turn. */
 typedef struct {
     int field;
@@ -101,10 +96,11 @@ typedef struct {
 typedef struct {
     int count; /* 0 without a [monitor] section */
     const char *const *names;
-    const char *file;   /* or NULL */
-    int64_t every;      /* 0: the first and the last step only */
-    int64_t stop_every; /* 0 without stop_when */
-    drs_view view;      /* the whole grid; its results are the arguments of the reductions */
+    const char *file;      /* or NULL */
+    int64_t every;         /* 0: the first and the last step only */
+    const char *stop_when; /* its text without needless blanks, or NULL */
+    int64_t stop_every;    /* 0 without stop_when */
+    drs_view view;         /* the whole grid; its results are the arguments of the reductions */
 } drs_monitors;
 
 typedef struct {
@@ -151,6 +147,9 @@ typedef struct drs_host_values drs_host_values;
 typedef struct {
     const char *path;
     const char *text; /* the run file, followed by any overrides as comments */
+    /* Lines "KEY = VALUE" for all that decides the fields' evolution, but for the contents of fields' files. Layout,
+     * comments and the way that a parameter's value is written make no difference. */
+    const char *definition;
     const char *const *warnings;
     int warning_count;
 
@@ -206,5 +205,10 @@ void drs_problem_uniforms(const drs_problem *problem, int64_t step, double *valu
 
 /* Fills values[monitors.count] from one tally per result of the monitors' view. Returns whether stop_when holds. */
 bool drs_problem_monitor(const drs_problem *problem, int64_t step, const drs_tally *tallies, double *values);
+
+/* Loading warns of an unstable time step by itself, unless the step reads coefficients that come from files. For those,
+ * pass the least and the greatest value of each field's file; other fields' entries are ignored. Returns a warning,
+ * to be released with free(), or NULL. It never repeats a warning from loading. */
+char *drs_problem_stability(const drs_problem *problem, const double (*ranges)[2]);
 
 #endif

@@ -86,4 +86,9 @@ typedef struct {
     int count;
 } drs_graph;
 
+typedef struct {
+    const double *entries; /* rounded to the run's precision */
+    int count;
+} drs_table;
+
 #endif

@@ -1,0 +1,121 @@
+/* The rule of each face of each field. */
+#include "model/expression.h"
+#include "model/values.h"
+
+#include <stdio.h>
+
+/* In the order of drs_rule, after DRS_RULE_NONE. */
+static const char *const rule_names[] = {"constant", "dirichlet", "neumann", "even", "odd", "fixed", NULL};
+
+typedef struct {
+    int field, user_axis, side;
+} face_place;
+
+/* The most specific key that covers the face, or an absent span. */
+static drs_span rule_text(const drs_section *section, face_place place, bool *names_axis)
+{
+    char key[32];
+    snprintf(key, sizeof key, "boundary.%c_%s", 'x' + place.user_axis, place.side ? "high" : "low");
+    drs_span text = drs_section_value(section, key);
+    snprintf(key, sizeof key, "boundary.%c", 'x' + place.user_axis);
+    text = text.at ? text : drs_section_value(section, key);
+    *names_axis = text.at;
+    return text.at ? text : drs_section_value(section, "boundary");
+}
+
+static drs_rule read_rule(drs_loader *loader, drs_span text, drs_span *argument)
+{
+    drs_span word = {text.at, 0};
+    while (word.length < text.length && drs_is_name_character(text.at[word.length]))
+        word.length++;
+    *argument = drs_span_trim(drs_span_between(drs_span_end(word), drs_span_end(text)));
+    if (drs_span_is_word(word, "periodic"))
+        drs_mistake(&loader->messages, word, "axes wrap for all fields alike: write periodic = x y in [grid]");
+    const drs_rule rule = DRS_RULE_CONSTANT + drs_read_keyword(loader, word.length ? word : text, rule_names, 0);
+    if (argument->length > 0 && (rule == DRS_RULE_EVEN || rule == DRS_RULE_ODD))
+        drs_mistake(&loader->messages, *argument, "'%.*s' takes no value", DRS_SPAN(word));
+    return rule;
+}
+
+static int face_value(drs_loader *loader, face_place place, drs_rule rule, drs_span argument)
+{
+    const drs_grid *grid = &loader->problem->grid;
+    const int axis = drs_axis_of(grid, place.user_axis);
+    drs_formulas *formulas = &loader->formulas;
+    drs_scope scope = {.kind = DRS_SCOPE_FACE};
+    int formula = argument.length > 0 ? drs_parse_expression(loader, argument, &scope) : 0;
+    if (rule != DRS_RULE_CONSTANT) {
+        const int factor = drs_formula_number(formulas, rule == DRS_RULE_DIRICHLET ? 2 : grid->spacing[axis]);
+        formula = drs_formula_binary(formulas, DRS_OP_MULTIPLY, factor, drs_formula_to_real(formulas, formula));
+    }
+    const double cells = place.side ? (double)grid->size[axis] - 0.5 : -0.5;
+    const drs_face_position face = {axis, grid->origin[axis] + cells * grid->spacing[axis], grid->spacing[axis]};
+    return drs_lower_face(&loader->problem->host->target, formulas, formula, &face);
+}
+
+static int fixed_layers(drs_loader *loader, face_place place, drs_span argument)
+{
+    const int axis = drs_axis_of(&loader->problem->grid, place.user_axis);
+    const int line = loader->fields[place.field].line;
+    const int64_t given = argument.length > 0 ? drs_read_whole(loader, argument, 0, DRS_MAX_SIZE) : -1;
+    if (line < 0)
+        return 0;
+    const drs_facts *facts = &loader->formulas.facts[loader->lines[line].formula];
+    const int64_t farthest = drs_max(place.side ? facts->high[axis] : -facts->low[axis], 0);
+    loader->lines[line].fixed_layers[axis][place.side] = (int)(given >= 0 ? given : farthest);
+    return loader->lines[line].fixed_layers[axis][place.side];
+}
+
+static void load_face(drs_loader *loader, face_place place)
+{
+    const drs_grid *grid = &loader->problem->grid;
+    drs_field *field = &loader->problem->fields[place.field];
+    bool names_axis = false;
+    drs_span text = rule_text(loader->fields[place.field].section, place, &names_axis);
+    if (place.user_axis == grid->dimensions) {
+        if (names_axis)
+            drs_mistake(&loader->messages, text, "a 2D grid has the axes x and y, and no faces along z");
+        return;
+    }
+    const int axis = drs_axis_of(grid, place.user_axis);
+    if (grid->periodic[axis]) {
+        if (names_axis && place.side == 0)
+            drs_warn(&loader->messages, text, "this rule has no effect, because %c is periodic", 'x' + place.user_axis);
+        return;
+    }
+    if (!text.at && field->updated)
+        return;
+
+    drs_span argument;
+    drs_face *face = &field->faces[axis][place.side];
+    face->rule = read_rule(loader, text.at ? text : drs_span_of("neumann"), &argument);
+    loader->fields[place.field].rule_texts[place.user_axis][place.side] = drs_arena_adopt(
+        loader->arena, drs_format("%s%s%s", rule_names[face->rule - DRS_RULE_CONSTANT], argument.length ? " " : "",
+                                  drs_canonical_text(loader->arena, argument)));
+    if (face->rule == DRS_RULE_FIXED)
+        face->fixed_layers = fixed_layers(loader, place, argument);
+    else if (face->rule != DRS_RULE_EVEN && face->rule != DRS_RULE_ODD)
+        face->value = face_value(loader, place, face->rule, argument);
+}
+
+/* A key that more specific ones hide, or that only covers periodic axes, must make sense too. */
+static void check_rules(drs_loader *loader, const drs_section *section)
+{
+    for (int i = 0; i < section->entry_count; i++) {
+        const drs_span key = section->entries[i].key;
+        drs_span argument;
+        if (key.length >= 8 && drs_span_is_word((drs_span){key.at, 8}, "boundary"))
+            read_rule(loader, section->entries[i].value, &argument);
+    }
+}
+
+void drs_load_boundaries(drs_loader *loader)
+{
+    for (int field = 0; field < loader->problem->field_count; field++) {
+        check_rules(loader, loader->fields[field].section);
+        for (int face = 0; face < 2 * DRS_AXES; face++)
+            loader->problem->fields[field].faces[face / 2][face % 2].value = DRS_NO_NODE;
+        for (int face = 0; face < 2 * DRS_AXES && !loader->messages.failed; face++)
+            load_face(loader, (face_place){field, face / 2, face % 2});
+    }
+}

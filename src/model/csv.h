@@ -1,0 +1,30 @@
+/* Reads columns of numbers from CSV files as people and spreadsheets save them. */
+#ifndef DRS_MODEL_CSV_H
+#define DRS_MODEL_CSV_H
+
+#include "model/messages.h"
+
+enum {
+    DRS_CSV_MAX_COLUMNS = 3,
+    DRS_CSV_MAX_ROWS = 1 << 22
+};
+
+/* The columns that are wanted. A header that names them all may have them in any order, and others beside them. */
+typedef struct {
+    int count;
+    const char *names[DRS_CSV_MAX_COLUMNS][4]; /* what each may be called; the first is used in messages */
+} drs_csv_layout;
+
+/* Its arrays live in the messages' arena. */
+typedef struct {
+    double *values; /* row by row, all finite */
+    drs_span *rows; /* for messages */
+    int row_count;
+} drs_csv;
+
+/* At least one row, or none after a mistake. `name` and `text` must outlive the messages. */
+drs_csv drs_csv_parse(drs_messages *messages, const char *name, const char *text, const drs_csv_layout *layout);
+/* The same from a file. `where` is blamed if it cannot be read. */
+drs_csv drs_csv_read(drs_messages *messages, const char *path, drs_span where, const drs_csv_layout *layout);
+
+#endif

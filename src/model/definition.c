@@ -1,0 +1,153 @@
+/* Describes what decides the fields' evolution, one "KEY = VALUE" line for each part. Checkpoints store this text, so
+ * its form is part of their format. */
+#include "model/names.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+const char *drs_canonical_text(drs_arena *arena, drs_span text)
+{
+    char *result = drs_arena_allocate(arena, text.length + 1, 1);
+    for (int i = 0, length = 0; i < text.length; i++) {
+        const bool parts_words = length > 0 && drs_is_name_character(result[length - 1]) && i + 1 < text.length &&
+                                 drs_is_name_character(text.at[i + 1]);
+        if (!drs_is_blank(text.at[i]))
+            result[length++] = text.at[i];
+        else if (parts_words)
+            result[length++] = ' ';
+    }
+    return result;
+}
+
+/* With the fewest digits that give the same number back. */
+static void print_number(FILE *out, double value)
+{
+    char text[32];
+    for (int digits = 15; digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (strtod(text, NULL) == value)
+            break;
+    }
+    fprintf(out, " %s", text);
+}
+
+static void print_reals(FILE *out, const drs_grid *grid, const char *key, const double *values)
+{
+    fprintf(out, "%s =", key);
+    for (int axis = 0; axis < grid->dimensions; axis++)
+        print_number(out, values[drs_axis_of(grid, axis)]);
+    fputc('\n', out);
+}
+
+static void print_wholes(FILE *out, const drs_grid *grid, const int64_t *values)
+{
+    for (int axis = 0; axis < grid->dimensions; axis++)
+        fprintf(out, " %" PRId64, values[drs_axis_of(grid, axis)]);
+    fputc('\n', out);
+}
+
+static void describe_grid(FILE *out, const drs_problem *problem)
+{
+    const drs_grid *grid = &problem->grid;
+    fputs("grid.size =", out);
+    print_wholes(out, grid, grid->size);
+    print_reals(out, grid, "grid.spacing", grid->spacing);
+    print_reals(out, grid, "grid.origin", grid->origin);
+    fputs("grid.periodic =", out);
+    for (int axis = 0; axis < grid->dimensions; axis++)
+        if (grid->periodic[drs_axis_of(grid, axis)])
+            fprintf(out, " %c", 'x' + axis);
+    fputs(grid->periodic[0] || grid->periodic[1] || grid->periodic[2] ? "\n" : " none\n", out);
+    fprintf(out, "grid.precision = %s\ntime.dt =", grid->real == DRS_FLOAT32 ? "single" : "double");
+    print_number(out, problem->dt);
+    fputc('\n', out);
+}
+
+static void describe_input(FILE *out, const drs_grid *grid, const drs_field *field)
+{
+    const drs_input_spec *input = field->input;
+    fprintf(out, "field.%s.axes =", field->name);
+    for (int i = 0; i < grid->dimensions; i++)
+        fprintf(out, " %c", 'x' + (int)drs_min(input->axes[i], grid->dimensions - 1));
+    fprintf(out, "\nfield.%s.offset =", field->name);
+    print_wholes(out, grid, input->offset);
+}
+
+static void describe_field(FILE *out, drs_loader *loader, int index)
+{
+    const drs_grid *grid = &loader->problem->grid;
+    const drs_field *field = &loader->problem->fields[index];
+    const drs_field_draft *draft = &loader->fields[index];
+    const drs_span initial = drs_section_value(draft->section, "initial");
+    if (field->input)
+        describe_input(out, grid, field);
+    else
+        fprintf(out, "field.%s.initial = %s\n", field->name,
+                initial.at ? drs_canonical_text(loader->arena, initial) : "0");
+    for (int face = 0; face < 2 * grid->dimensions; face++) {
+        const char *rule = draft->rule_texts[face / 2][face % 2];
+        if (rule)
+            fprintf(out, "field.%s.boundary.%c_%s = %s\n", field->name, 'x' + face / 2, face % 2 ? "high" : "low",
+                    rule);
+    }
+    if (draft->line >= 0)
+        fprintf(out, "equations.%s' = %s\n", field->name,
+                drs_canonical_text(loader->arena, loader->line_texts[draft->line]));
+}
+
+static void describe_name(FILE *out, drs_loader *loader, const drs_name *name)
+{
+    if (name->kind == DRS_NAME_PARAMETER) {
+        fprintf(out, "parameters.%.*s =", DRS_SPAN(name->name));
+        if (drs_formula_node(&loader->formulas, name->value)->is_whole)
+            fprintf(out, " %" PRId64, drs_formula_value(&loader->formulas, name->value).whole);
+        else
+            print_number(out, drs_formula_value(&loader->formulas, name->value).real);
+    } else if (name->kind == DRS_NAME_TABLE) {
+        const drs_table *table = &loader->problem->host->lookups.tables[name->value];
+        fprintf(out, "parameters.%.*s =", DRS_SPAN(name->name));
+        for (int i = 0; i < table->count; i++)
+            print_number(out, table->entries[i]);
+    } else {
+        fprintf(out, "equations.%.*s", DRS_SPAN(name->name));
+        for (int i = 0; i < name->argument_count; i++)
+            fprintf(out, "%c%.*s", i ? ',' : '(', DRS_SPAN(name->arguments[i]));
+        fprintf(out, "%s = %s", name->argument_count ? ")" : "", drs_canonical_text(loader->arena, name->body));
+    }
+    fputc('\n', out);
+}
+
+static void describe_sources(FILE *out, drs_loader *loader)
+{
+    for (int i = 0, source = 0; i < loader->document.section_count; i++) {
+        const drs_section *section = &loader->document.sections[i];
+        if (section->kind != DRS_SECTION_SOURCE)
+            continue;
+        const char *name = drs_canonical_text(loader->arena, section->name);
+        fprintf(out, "source.%s.field = %s\n", name,
+                drs_canonical_text(loader->arena, drs_section_value(section, "field")));
+        fprintf(out, "source.%s.value = %s\n", name,
+                drs_canonical_text(loader->arena, drs_section_value(section, "value")));
+        fprintf(out, "source.%s.points and signal = checksum %016" PRIx64 "\n", name, loader->source_hashes[source++]);
+    }
+}
+
+void drs_describe_problem(drs_loader *loader)
+{
+    char *text = NULL;
+    size_t bytes = 0;
+    FILE *out = open_memstream(&text, &bytes);
+    if (out) {
+        describe_grid(out, loader->problem);
+        for (int field = 0; field < loader->problem->field_count; field++)
+            describe_field(out, loader, field);
+        for (int i = 0; i < loader->name_count; i++)
+            if (loader->names[i].is_used && !drs_variable_meaning(loader->names[i].name))
+                describe_name(out, loader, &loader->names[i]);
+        describe_sources(out, loader);
+    }
+    if (!out || fclose(out) != 0)
+        drs_mistake(&loader->messages, (drs_span){0}, "out of memory");
+    loader->problem->definition = drs_arena_adopt(loader->arena, text);
+}

@@ -1,0 +1,65 @@
+/* A run file as sections of keys, with the overrides applied and the built-in keys checked. */
+#ifndef DRS_MODEL_DOCUMENT_H
+#define DRS_MODEL_DOCUMENT_H
+
+#include "model/messages.h"
+
+typedef enum {
+    DRS_SECTION_GRID,
+    DRS_SECTION_TIME,
+    DRS_SECTION_PARAMETERS,
+    DRS_SECTION_FIELD,
+    DRS_SECTION_EQUATIONS,
+    DRS_SECTION_SOURCE,
+    DRS_SECTION_RECEIVERS,
+    DRS_SECTION_MONITOR,
+    DRS_SECTION_OUTPUT,
+    DRS_SECTION_CHECKPOINT,
+    DRS_SECTION_MACHINE,
+    DRS_SECTION_KINDS
+} drs_section_kind;
+
+/* A value may run over several lines. Its comments have become blanks. */
+typedef struct {
+    drs_span key, value;
+    bool is_added; /* by an override, where the file has no such key */
+} drs_entry;
+
+typedef struct {
+    drs_section_kind kind;
+    drs_span header, name; /* the name may be empty */
+    drs_entry *entries;
+    int entry_count;
+} drs_section;
+
+typedef struct {
+    drs_messages *messages;
+    drs_section *sections;
+    int section_count;
+    int entry_count;
+} drs_document;
+
+/* `name` and `text` must outlive the document. */
+void drs_document_read(drs_document *document, const char *name, const char *text);
+void drs_document_override(drs_document *document, const char *assignment);
+void drs_document_release(drs_document *document);
+
+/* The section that a header or an override names, made if it is new. NULL after a mistake. */
+drs_section *drs_document_open(drs_document *document, drs_span header, drs_span kind, drs_span name);
+/* Adds a key. One that is there already is a mistake, unless `overrides`. */
+void drs_document_set(drs_document *document, drs_section *section, drs_entry entry, bool overrides);
+
+/* The first section of a kind, or an empty one. */
+const drs_section *drs_document_section(const drs_document *document, drs_section_kind kind);
+int drs_document_count(const drs_document *document, drs_section_kind kind);
+
+const char *drs_section_kind_name(drs_section_kind kind);
+bool drs_section_has_key(drs_section_kind kind, drs_span key); /* a built-in one */
+const char *const *drs_section_keys(drs_section_kind kind);
+
+/* The value of a built-in key, or an absent span. */
+drs_span drs_section_value(const drs_section *section, const char *key);
+/* The same, but absence is a mistake. */
+drs_span drs_section_require(drs_messages *messages, const drs_section *section, const char *key);
+
+#endif

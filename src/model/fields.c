@@ -1,0 +1,117 @@
+/* [field NAME]: where a field's first values come from. */
+#include "model/expression.h"
+#include "model/names.h"
+#include "model/paths.h"
+#include "model/values.h"
+
+#include <string.h>
+
+void drs_declare_fields(drs_loader *loader)
+{
+    drs_problem *problem = loader->problem;
+    problem->fields = drs_arena_allocate(loader->arena, DRS_MAX_FIELDS, sizeof(drs_field));
+    for (int i = 0; i < loader->document.section_count; i++) {
+        const drs_section *section = &loader->document.sections[i];
+        if (section->kind != DRS_SECTION_FIELD)
+            continue;
+        if (problem->field_count == DRS_MAX_FIELDS)
+            drs_mistake(&loader->messages, section->header, "more than the limit of %d fields", DRS_MAX_FIELDS);
+        drs_name *name = drs_name_declare(loader, DRS_NAME_FIELD, section->name, section->header);
+        if (!name)
+            return;
+        name->value = problem->field_count++;
+        loader->fields[name->value] = (drs_field_draft){.section = section, .line = -1};
+        problem->fields[name->value].name = drs_span_copy(loader->arena, section->name);
+    }
+    if (problem->field_count == 0)
+        drs_mistake(&loader->messages, (drs_span){0}, "there is no field; add a section such as [field u]");
+}
+
+/* Cuts "model.h5:/vp" or "model.h5:vp" in two, and returns the dataset or NULL. */
+static const char *split_dataset(char *path)
+{
+    static const char *const extensions[] = {".h5", ".hdf5", ".hdf", ".he5", ".nc", ".nc4", ".mat"};
+    for (char *colon = strchr(path, ':'); colon; colon = strchr(colon + 1, ':')) {
+        bool ends_file = colon[1] == '/';
+        for (size_t i = 0; i < sizeof extensions / sizeof *extensions; i++)
+            ends_file |= drs_span_ends_with(drs_span_between(path, colon), extensions[i]);
+        if (ends_file) {
+            *colon = '\0';
+            return colon + 1;
+        }
+    }
+    return NULL;
+}
+
+static void read_layout(drs_loader *loader, const drs_section *section, drs_input_spec *input)
+{
+    const drs_grid *grid = &loader->problem->grid;
+    const drs_span shape = drs_section_value(section, "shape");
+    const drs_span offset = drs_section_value(section, "offset");
+    const drs_span axes = drs_section_value(section, "axes");
+    memcpy(input->shape, grid->size, sizeof input->shape);
+    input->has_shape = shape.at;
+    input->has_offset = offset.at;
+    for (int axis = 0; axis < grid->dimensions; axis++)
+        input->axes[axis] = drs_axis_of(grid, grid->dimensions - 1 - axis);
+
+    const drs_list extents =
+        shape.at ? drs_one_per_axis(loader, drs_read_extents(loader, shape), shape, false) : (drs_list){0};
+    double values = 1;
+    for (int i = 0; i < extents.count; i++) {
+        input->shape[drs_axis_of(grid, i)] = drs_read_whole(loader, extents.items[i], 1, DRS_MAX_SIZE);
+        values *= (double)input->shape[drs_axis_of(grid, i)];
+    }
+    if (values > 0x1p50)
+        drs_mistake(&loader->messages, shape, "this makes %.3g values, more than the limit of 2^50", values);
+    const drs_list cells = offset.at ? drs_read_axes_list(loader, offset, true) : (drs_list){0};
+    for (int i = 0; i < cells.count; i++)
+        input->offset[drs_axis_of(grid, i)] = drs_read_whole(loader, cells.items[i], -DRS_MAX_SIZE, DRS_MAX_SIZE);
+    if (axes.at && drs_read_axis_names(loader, axes, input->axes) != grid->dimensions)
+        drs_mistake(&loader->messages, axes, "name all %d axes of the file, slowest first", grid->dimensions);
+}
+
+static const drs_input_spec *read_input(drs_loader *loader, const drs_section *section, drs_span file)
+{
+    static const char *const types[] = {
+        [DRS_UINT8] = "uint8", [DRS_INT8] = "int8",       [DRS_UINT16] = "uint16",   [DRS_INT16] = "int16",
+        [DRS_INT32] = "int32", [DRS_FLOAT32] = "float32", [DRS_FLOAT64] = "float64", NULL};
+    drs_input_spec *input = drs_arena_allocate(loader->arena, 1, sizeof *input);
+    char *path = drs_read_path(loader, file);
+    input->dataset = split_dataset(path);
+    input->path = drs_input_path(loader, path, file);
+    input->place = drs_place(&loader->messages, file);
+    const drs_span type = drs_section_value(section, "type");
+    input->has_type = type.at;
+    input->type = (drs_element)drs_read_keyword(loader, type, types, (int)loader->problem->grid.real);
+    read_layout(loader, section, input);
+    return input;
+}
+
+static void load_field(drs_loader *loader, int field)
+{
+    static const char *const file_keys[] = {"type", "shape", "axes", "offset"};
+    const drs_section *section = loader->fields[field].section;
+    const drs_span file = drs_section_value(section, "file");
+    const drs_span initial = drs_section_value(section, "initial");
+    loader->problem->fields[field].element = loader->problem->grid.real;
+    if (file.at) {
+        if (initial.at)
+            drs_mistake(&loader->messages, initial, "give 'initial' or 'file', not both");
+        loader->problem->fields[field].input = read_input(loader, section, file);
+        return;
+    }
+    for (size_t i = 0; i < sizeof file_keys / sizeof *file_keys; i++) {
+        const drs_span value = drs_section_value(section, file_keys[i]);
+        if (value.at)
+            drs_mistake(&loader->messages, value, "'%s' describes a file, but this field has no 'file'", file_keys[i]);
+    }
+    drs_scope scope = {.kind = DRS_SCOPE_INITIAL, .above = field};
+    loader->fields[field].initial = initial.at ? drs_parse_expression(loader, initial, &scope) : 0;
+}
+
+void drs_load_fields(drs_loader *loader)
+{
+    for (int field = 0; field < loader->problem->field_count; field++)
+        load_field(loader, field);
+}

@@ -1,0 +1,194 @@
+/* The built-in functions, derivatives and reductions. */
+#include "model/expression.h"
+
+#include <math.h>
+
+typedef struct built_in built_in;
+
+struct built_in {
+    const char *name;
+    int least, most; /* arguments */
+    int (*make)(drs_parser *parser, const drs_call *call, const built_in *function);
+    int detail; /* an operation, a difference or a reduction */
+    int axis;
+};
+
+static int operation(drs_parser *parser, const drs_call *call, const built_in *function)
+{
+    drs_node node = drs_node_leaf((drs_op)function->detail, 0);
+    for (int a = 0; a < call->count; a++)
+        node.arguments[a] = call->arguments[a];
+    return drs_formula_add(&parser->loader->formulas, node);
+}
+
+static int ricker(drs_parser *parser, const drs_call *call, const built_in *function)
+{
+    (void)function;
+    drs_formulas *formulas = &parser->loader->formulas;
+    const int rate =
+        drs_formula_binary(formulas, DRS_OP_MULTIPLY, drs_formula_number(formulas, M_PI), call->arguments[1]);
+    const int phase = drs_formula_binary(formulas, DRS_OP_MULTIPLY, rate, call->arguments[0]);
+    const int square = drs_formula_binary(formulas, DRS_OP_MULTIPLY, phase, phase);
+    const int twice = drs_formula_binary(formulas, DRS_OP_ADD, square, square);
+    const int shape = drs_formula_binary(formulas, DRS_OP_SUBTRACT, drs_formula_whole(formulas, 1), twice);
+    const int decay = drs_formula_unary(formulas, DRS_OP_EXP, drs_formula_unary(formulas, DRS_OP_NEGATE, square));
+    return drs_formula_binary(formulas, DRS_OP_MULTIPLY, shape, decay);
+}
+
+static int random_number(drs_parser *parser, const drs_call *call, const built_in *function)
+{
+    (void)function;
+    if (parser->scope->kind == DRS_SCOPE_CONSTANT) {
+        drs_mistake(&parser->loader->messages, call->whole, "random() differs by cell, but a constant is needed here");
+        return 0;
+    }
+    drs_node node = drs_node_of(DRS_OP_RANDOM, call->arguments[0], DRS_NO_NODE, DRS_NO_NODE);
+    node.slot = parser->scope->kind == DRS_SCOPE_INITIAL;
+    return drs_formula_add(&parser->loader->formulas, node);
+}
+
+static int order_of(drs_parser *parser, const drs_call *call)
+{
+    if (call->count < 2)
+        return 2;
+    const int order = drs_small_whole(parser, call->arguments[1], call->texts[1], "the order", 2, DRS_MAX_ORDER);
+    if (order % 2 && parser->scope->kind != DRS_SCOPE_UNUSED)
+        drs_mistake(&parser->loader->messages, call->texts[1], "the order of accuracy must be even");
+    return order;
+}
+
+static int derivative_along(drs_parser *parser, const drs_call *call, drs_difference kind, int user_axis)
+{
+    const drs_grid *grid = &parser->loader->problem->grid;
+    const int axis = drs_axis_of(grid, user_axis);
+    return drs_formula_derivative(&parser->loader->formulas, call->arguments[0], kind, axis, order_of(parser, call),
+                                  grid->spacing[axis]);
+}
+
+static int derivative(drs_parser *parser, const drs_call *call, const built_in *function)
+{
+    if (function->axis == parser->loader->problem->grid.dimensions)
+        drs_mistake(&parser->loader->messages, call->name, "a 2D grid has the axes x and y, and no derivative along z");
+    return derivative_along(parser, call, (drs_difference)function->detail, function->axis);
+}
+
+static int laplace(drs_parser *parser, const drs_call *call, const built_in *function)
+{
+    (void)function;
+    int sum = derivative_along(parser, call, DRS_CENTRED_SECOND, 0);
+    for (int axis = 1; axis < parser->loader->problem->grid.dimensions; axis++)
+        sum = drs_formula_binary(&parser->loader->formulas, DRS_OP_ADD, sum,
+                                 derivative_along(parser, call, DRS_CENTRED_SECOND, axis));
+    return sum;
+}
+
+static int reduction(drs_parser *parser, const drs_call *call, const built_in *function)
+{
+    drs_loader *loader = parser->loader;
+    const int argument = call->arguments[0];
+    if (parser->scope->kind == DRS_SCOPE_UNUSED)
+        return argument;
+    int result = 0;
+    while (result < loader->reduced_count && loader->reduced[result] != argument)
+        result++;
+    if (parser->scope->kind != DRS_SCOPE_MONITOR)
+        drs_mistake(&loader->messages, call->whole, "%s() of one argument is a reduction, which only [monitor] allows",
+                    function->name);
+    else if (loader->formulas.facts[argument].reads & DRS_READS_REDUCTION)
+        drs_mistake(&loader->messages, call->texts[0], "a reduction cannot read monitors or other reductions");
+    else if (result == DRS_MAX_RESULTS)
+        drs_mistake(&loader->messages, call->whole, "more than the limit of %d reductions", DRS_MAX_RESULTS);
+    if (loader->messages.failed)
+        return 0;
+    loader->reduced[result] = argument;
+    loader->reduced_count += result == loader->reduced_count;
+    return drs_formula_add(&loader->formulas,
+                           drs_node_leaf((drs_op)DRS_OP_REDUCTION, DRS_REDUCE_KINDS * result + function->detail));
+}
+
+static const built_in functions[] = {
+    {"sqrt", 1, 1, operation, DRS_OP_SQRT, 0},
+    {"abs", 1, 1, operation, DRS_OP_ABS, 0},
+    {"exp", 1, 1, operation, DRS_OP_EXP, 0},
+    {"log", 1, 1, operation, DRS_OP_LOG, 0},
+    {"sin", 1, 1, operation, DRS_OP_SIN, 0},
+    {"cos", 1, 1, operation, DRS_OP_COS, 0},
+    {"tan", 1, 1, operation, DRS_OP_TAN, 0},
+    {"atan", 1, 1, operation, DRS_OP_ATAN, 0},
+    {"atan2", 2, 2, operation, DRS_OP_ATAN2, 0},
+    {"tanh", 1, 1, operation, DRS_OP_TANH, 0},
+    {"erf", 1, 1, operation, DRS_OP_ERF, 0},
+    {"floor", 1, 1, operation, DRS_OP_FLOOR, 0},
+    {"pow", 2, 2, operation, DRS_OP_POW, 0},
+    {"min", 2, 2, operation, DRS_OP_MIN, 0},
+    {"max", 2, 2, operation, DRS_OP_MAX, 0},
+    {"where", 3, 3, operation, DRS_OP_SELECT, 0},
+    {"ricker", 2, 2, ricker, 0, 0},
+    {"random", 1, 1, random_number, 0, 0},
+    {"laplace", 1, 2, laplace, 0, 0},
+    {"diff_x", 1, 2, derivative, DRS_CENTRED_FIRST, 0},
+    {"diff_y", 1, 2, derivative, DRS_CENTRED_FIRST, 1},
+    {"diff_z", 1, 2, derivative, DRS_CENTRED_FIRST, 2},
+    {"diff2_x", 1, 2, derivative, DRS_CENTRED_SECOND, 0},
+    {"diff2_y", 1, 2, derivative, DRS_CENTRED_SECOND, 1},
+    {"diff2_z", 1, 2, derivative, DRS_CENTRED_SECOND, 2},
+    {"forward_x", 1, 2, derivative, DRS_FORWARD, 0},
+    {"forward_y", 1, 2, derivative, DRS_FORWARD, 1},
+    {"forward_z", 1, 2, derivative, DRS_FORWARD, 2},
+    {"backward_x", 1, 2, derivative, DRS_BACKWARD, 0},
+    {"backward_y", 1, 2, derivative, DRS_BACKWARD, 1},
+    {"backward_z", 1, 2, derivative, DRS_BACKWARD, 2},
+    {0},
+};
+
+/* They mean something only in [monitor], so `sum` and `mean` stay free as names. */
+static const built_in reductions[] = {
+    {"sum", 1, 1, reduction, DRS_REDUCE_SUM, 0},
+    {"mean", 1, 1, reduction, DRS_REDUCE_MEAN, 0},
+    {"min", 1, 1, reduction, DRS_REDUCE_MIN, 0},
+    {"max", 1, 1, reduction, DRS_REDUCE_MAX, 0},
+    {0},
+};
+
+static const built_in *find(const built_in *table, drs_span name)
+{
+    for (; table->name; table++)
+        if (drs_span_is(name, table->name))
+            return table;
+    return NULL;
+}
+
+bool drs_is_built_in_function(drs_span name)
+{
+    return find(functions, name);
+}
+
+void drs_guess_function(drs_guess *guess)
+{
+    for (const built_in *function = functions; function->name; function++)
+        drs_guess_consider(guess, drs_span_of(function->name));
+    for (const built_in *function = reductions; function->name; function++)
+        drs_guess_consider(guess, drs_span_of(function->name));
+}
+
+bool drs_check_argument_count(drs_parser *parser, const drs_call *call, int least, int most)
+{
+    if (call->count < least || call->count > most)
+        drs_mistake(&parser->loader->messages, call->whole, "'%.*s' takes %s%d argument%s, not %d%s",
+                    DRS_SPAN(call->name), least < most ? "1 or " : "", most, most == 1 ? "" : "s", call->count,
+                    call->count > most ? drs_comma_hint(call->whole) : "");
+    return !parser->loader->messages.failed;
+}
+
+int drs_call_built_in(drs_parser *parser, const drs_call *call)
+{
+    const built_in *function = find(functions, call->name);
+    const built_in *reducing = find(reductions, call->name);
+    if (reducing && (!function || call->count == 1))
+        function = reducing;
+    if (!function)
+        return DRS_NO_NODE;
+    return drs_check_argument_count(parser, call, function->least, function->most)
+               ? function->make(parser, call, function)
+               : 0;
+}

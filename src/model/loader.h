@@ -1,0 +1,163 @@
+/* The state of loading one problem, and the steps that problem.c takes in turn. Private to this folder. */
+#ifndef DRS_MODEL_LOADER_H
+#define DRS_MODEL_LOADER_H
+
+#include "model/document.h"
+#include "model/problem.h"
+#include "stencil/lower.h"
+
+enum {
+    DRS_MAX_ARGUMENTS = 32,
+    DRS_MAX_SIZE = (1 << 30) - 1
+};
+
+static const int64_t drs_max_steps = INT64_C(1) << 53;
+
+typedef enum {
+    DRS_REDUCE_SUM,
+    DRS_REDUCE_MEAN,
+    DRS_REDUCE_MIN,
+    DRS_REDUCE_MAX,
+    DRS_REDUCE_KINDS
+} drs_reduction;
+
+struct drs_host_values {
+    drs_arena arena;
+    drs_target target;
+    drs_lookups lookups;
+
+    /* A reduction's slot is DRS_REDUCE_KINDS * (result of the view) + kind. */
+    drs_builder monitor_graph;
+    int *monitor_nodes;
+    int stop_node; /* or DRS_NO_NODE */
+
+    /* To load the equations again with another time step. */
+    const char *text;
+    const char **overrides;
+    int override_count;
+};
+
+typedef enum {
+    DRS_NAME_PARAMETER, /* also nx, dx, dt and the like, whose values are written in the file too */
+    DRS_NAME_TABLE,
+    DRS_NAME_HELPER,
+    DRS_NAME_FUNCTION,
+    DRS_NAME_FIELD
+} drs_name_kind;
+
+typedef struct {
+    drs_name_kind kind;
+    drs_span name, body;
+    const drs_span *arguments;
+    int argument_count;
+    int value; /* a parameter's formula or a table's slot, DRS_NO_NODE until it is needed; or the field */
+    bool is_size, is_added;
+    bool is_used, is_open; /* it is open while its body is being read */
+} drs_name;
+
+typedef struct {
+    const drs_section *section;
+    int line;                            /* in `lines`, or -1 for a coefficient */
+    int initial;                         /* a formula, without a file */
+    const char *rule_texts[DRS_AXES][2]; /* canonical, by the user's axes; NULL without a rule */
+} drs_field_draft;
+
+typedef struct {
+    drs_span name;
+    int formula;
+} drs_monitor_draft;
+
+/* A file that the run reads or writes. */
+typedef struct {
+    const char *path;
+    drs_span where;
+    bool is_written;
+    bool is_series; /* its path may hold {step} */
+    int64_t every;  /* of a series */
+    int keep;       /* path.1 up to path.(keep - 1) are written too */
+} drs_file_use;
+
+typedef struct {
+    drs_problem *problem;
+    drs_arena *arena;
+    drs_messages messages;
+    drs_document document;
+    bool is_stc;
+    drs_formulas formulas;
+
+    drs_name *names;
+    int name_count;
+    drs_map name_numbers;
+    drs_map expansions; /* (scope, name, arguments) to formula */
+    int scope_count, nesting;
+    long operands; /* read so far, to bound the work */
+
+    drs_field_draft fields[DRS_MAX_FIELDS];
+    drs_line lines[DRS_MAX_FIELDS];
+    drs_span line_texts[DRS_MAX_FIELDS];
+    int line_count;
+    drs_addend *addends;     /* one per source */
+    uint64_t *source_hashes; /* of their points and signals */
+
+    drs_monitor_draft *monitors;
+    int monitor_count;
+    int reduced[DRS_MAX_RESULTS]; /* the distinct arguments of the reductions */
+    int reduced_count;
+
+    drs_file_use *files;
+    int file_count;
+} drs_loader;
+
+/* The axis of the problem that stands for the user's x, y or z. */
+static inline int drs_axis_of(const drs_grid *grid, int user_axis)
+{
+    return grid->dimensions == 2 && user_axis == 1 ? 2 : user_axis;
+}
+
+static inline bool drs_is_single(const drs_loader *loader)
+{
+    return loader->problem->grid.real == DRS_FLOAT32;
+}
+
+/* grid.c */
+void drs_declare_grid(drs_loader *loader);
+void drs_load_grid(drs_loader *loader); /* and dt */
+void drs_load_steps(drs_loader *loader);
+
+/* fields.c and boundaries.c */
+void drs_declare_fields(drs_loader *loader);
+void drs_load_fields(drs_loader *loader);
+void drs_load_boundaries(drs_loader *loader);
+
+/* programs.c */
+void drs_load_equations(drs_loader *loader);
+void drs_lower_step(drs_loader *loader);
+void drs_lower_initial(drs_loader *loader); /* last, when it is known which fields are stored */
+/* The whole grid. Its names are left to the caller. */
+drs_view drs_lower_view(drs_loader *loader, const int *formulas, int count, drs_span where);
+
+/* points.c */
+void drs_load_sources(drs_loader *loader);
+void drs_load_receivers(drs_loader *loader);
+
+/* outputs.c, monitors.c and machine.c */
+void drs_load_outputs(drs_loader *loader);
+void drs_load_checkpoint(drs_loader *loader);
+void drs_load_monitors(drs_loader *loader);
+void drs_load_machine(drs_loader *loader);
+
+/* definition.c. Call it before anything that does not decide the fields' values has used a name. */
+void drs_describe_problem(drs_loader *loader);
+/* Without the blanks that change nothing. */
+const char *drs_canonical_text(drs_arena *arena, drs_span text);
+
+/* stc.c: the run file for a DRStencil stencil file, or NULL after a mistake. */
+const char *drs_translate_stc(drs_messages *messages, const char *path, const char *text);
+
+/* problem.c: the grid, fields and equations again, in double precision and with this time step. NULL if that fails. */
+drs_problem *drs_problem_reload(const drs_problem *problem, double dt);
+
+/* stability.c. `ranges` may be NULL. Returns a warning to be freed, or NULL. */
+char *drs_check_stability(const drs_problem *problem, const double (*ranges)[2]);
+
+#endif

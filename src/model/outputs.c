@@ -1,0 +1,159 @@
+/* [output] and [checkpoint]. */
+#include "model/expression.h"
+#include "model/names.h"
+#include "model/paths.h"
+#include "model/values.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    MAX_KEPT = 1000
+};
+
+static int read_shown_name(drs_loader *loader, drs_span name, drs_scope *scope)
+{
+    const drs_name *known = drs_name_find(loader, name);
+    if (known && (known->kind == DRS_NAME_FIELD || known->kind == DRS_NAME_HELPER))
+        return drs_parse_expression(loader, name, scope);
+    drs_guess guess = {.word = name};
+    for (int i = 0; i < loader->name_count; i++)
+        if (loader->names[i].kind == DRS_NAME_FIELD || loader->names[i].kind == DRS_NAME_HELPER)
+            drs_guess_consider(&guess, loader->names[i].name);
+    drs_mistake(&loader->messages, name, "'%.*s' is neither a field nor a helper%s", DRS_SPAN(name),
+                drs_guess_hint(&loader->messages, &guess));
+    return 0;
+}
+
+static drs_view read_view(drs_loader *loader, drs_span text)
+{
+    const drs_list list = drs_read_list(loader, text);
+    if (list.count < 1 || list.count > DRS_MAX_RESULTS) {
+        drs_mistake(&loader->messages, text, "name from 1 to %d fields and helpers", DRS_MAX_RESULTS);
+        return loader->problem->state;
+    }
+    const char **names = drs_arena_allocate(loader->arena, list.count, sizeof *names);
+    int formulas[DRS_MAX_RESULTS];
+    drs_scope scope = {.kind = DRS_SCOPE_VIEW};
+    for (int i = 0; i < list.count; i++) {
+        for (int before = 0; before < i; before++)
+            if (drs_span_equals(list.items[before], list.items[i]))
+                drs_mistake(&loader->messages, list.items[i], "'%s' is repeated", names[before]);
+        names[i] = drs_span_copy(loader->arena, list.items[i]);
+        formulas[i] = read_shown_name(loader, list.items[i], &scope);
+    }
+    drs_view view = drs_lower_view(loader, formulas, list.count, text);
+    view.names = names;
+    return view;
+}
+
+/* Takes the text up to the next colon off `rest`, which becomes absent after its last part. */
+static drs_span next_part(drs_span *rest)
+{
+    const drs_span all = *rest;
+    const char *colon = all.at ? memchr(all.at, ':', all.length) : NULL;
+    *rest = colon ? drs_span_between(colon + 1, drs_span_end(all)) : (drs_span){0};
+    return colon ? drs_span_between(all.at, colon) : all;
+}
+
+/* As in Python, a negative index counts from the end. */
+static int64_t read_index(drs_loader *loader, drs_span text, int64_t size, int64_t absent)
+{
+    const int64_t index = text.length ? drs_read_whole(loader, text, -drs_max_steps, drs_max_steps) : absent;
+    return index < 0 ? index + size : index;
+}
+
+static void read_slice(drs_loader *loader, drs_span text, int axis, drs_lattice *region)
+{
+    const int64_t size = loader->problem->grid.size[axis];
+    drs_span rest = text;
+    int64_t first = read_index(loader, next_part(&rest), size, 0);
+    int64_t end = first + 1;
+    int64_t stride = 1;
+    if (rest.at) {
+        first = drs_max(first, 0);
+        end = read_index(loader, next_part(&rest), size, size);
+        const drs_span stride_text = next_part(&rest);
+        stride = stride_text.length ? drs_read_whole(loader, stride_text, 1, DRS_MAX_SIZE) : 1;
+    }
+    end = drs_min(end, size);
+    if (rest.at)
+        drs_mistake(&loader->messages, text, "a slice is start:stop:stride");
+    else if (first < 0 || first >= end)
+        drs_mistake(&loader->messages, text, "this picks no cell of an axis whose indices run from 0 to %" PRId64,
+                    size - 1);
+    region->first[axis] = first;
+    region->stride[axis] = stride;
+    region->count[axis] = drs_divide_up(end - first, stride);
+}
+
+static void read_picture(drs_loader *loader, const drs_section *section, drs_output *output)
+{
+    const drs_span range = drs_section_value(section, "range");
+    const int64_t *count = output->view.region.count;
+    if (range.at && !output->is_picture)
+        drs_mistake(&loader->messages, range, "'range' sets the colour bar of a picture, so it needs a .png file");
+    if (output->is_picture && output->view.program.result_count != 1)
+        drs_mistake(&loader->messages, section->header, "a picture shows one field; name it with 'fields'");
+    if (output->is_picture && count[0] > 1 && count[1] > 1 && count[2] > 1)
+        drs_mistake(&loader->messages, section->header,
+                    "a picture shows one plane; pick it with an index in 'region', as in region = : : 0");
+    if (!range.at)
+        return;
+    const drs_list ends = drs_read_list(loader, range);
+    for (int i = 0; i < 2 && ends.count == 2; i++)
+        output->range[i] = drs_read_real(loader, ends.items[i]);
+    if (output->range[0] >= output->range[1])
+        drs_mistake(&loader->messages, range, "a range is two values, low and then high%s", drs_comma_hint(range));
+    output->has_range = true;
+}
+
+static drs_output read_output(drs_loader *loader, const drs_section *section)
+{
+    const drs_span file = drs_section_require(&loader->messages, section, "file");
+    const drs_span fields = drs_section_value(section, "fields");
+    const drs_span region = drs_section_value(section, "region");
+    drs_output output = {.every = drs_read_interval(loader, section, "every", 0)};
+    output.file = drs_output_path(
+        loader,
+        (drs_file_use){.path = drs_read_path(loader, file), .where = file, .is_series = true, .every = output.every});
+    const drs_span path = drs_span_of(output.file);
+    output.is_picture = drs_span_ends_with(path, ".png");
+    if (!output.is_picture && !drs_span_ends_with(path, ".h5") && !drs_span_ends_with(path, ".hdf5"))
+        drs_mistake(&loader->messages, file, "an output's file must end in .h5 or .png");
+
+    output.view = fields.at ? read_view(loader, fields) : loader->problem->state;
+    const drs_list slices = region.at ? drs_read_axes_list(loader, region, false) : (drs_list){0};
+    for (int i = 0; i < slices.count; i++)
+        read_slice(loader, slices.items[i], drs_axis_of(&loader->problem->grid, i), &output.view.region);
+    read_picture(loader, section, &output);
+    return output;
+}
+
+void drs_load_outputs(drs_loader *loader)
+{
+    const int count = drs_document_count(&loader->document, DRS_SECTION_OUTPUT);
+    drs_output *outputs = drs_arena_allocate(loader->arena, count, sizeof *outputs);
+    for (int i = 0; i < loader->document.section_count; i++)
+        if (loader->document.sections[i].kind == DRS_SECTION_OUTPUT)
+            outputs[loader->problem->output_count++] = read_output(loader, &loader->document.sections[i]);
+    loader->problem->outputs = outputs;
+}
+
+void drs_load_checkpoint(drs_loader *loader)
+{
+    const drs_section *section = drs_document_section(&loader->document, DRS_SECTION_CHECKPOINT);
+    if (!section->header.at)
+        return;
+    drs_checkpoint_spec *checkpoint = &loader->problem->checkpoint;
+    const drs_span file = drs_section_require(&loader->messages, section, "file");
+    const drs_span every = drs_section_value(section, "every");
+    const drs_span keep = drs_section_value(section, "keep");
+    checkpoint->keep = keep.at ? (int)drs_read_whole(loader, keep, 1, MAX_KEPT) : 2;
+    checkpoint->file = drs_output_path(
+        loader, (drs_file_use){.path = drs_read_path(loader, file), .where = file, .keep = checkpoint->keep});
+    if (every.at && drs_is_duration(every))
+        checkpoint->every_s = drs_read_seconds(loader, every);
+    else
+        checkpoint->every_steps = drs_read_interval(loader, section, "every", 0);
+}

@@ -1,0 +1,122 @@
+#include "model/paths.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char step_mark[] = "{step}";
+
+char *drs_read_path(drs_loader *loader, drs_span text)
+{
+    const bool is_quoted = text.length > 0 && (text.at[0] == '"' || text.at[0] == '\'');
+    const char *close = is_quoted ? memchr(text.at + 1, text.at[0], text.length - 1) : NULL;
+    char *path = drs_span_copy(loader->arena, text);
+    if (close) {
+        /* A dataset may follow the quotes. */
+        path[close - text.at] = '\0';
+        path = drs_arena_adopt(loader->arena, drs_format("%s%s", path + 1, path + (close - text.at) + 1));
+    }
+    if (is_quoted && (!close || (close + 1 < drs_span_end(text) && close[1] != ':')))
+        drs_mistake(&loader->messages, text, "a quoted path must end with its closing quote");
+    else if (strncmp(path, "\u201C", 3) == 0 || strncmp(path, "\u2018", 3) == 0)
+        drs_mistake(&loader->messages, text, "these are typographic quotes; write \" instead");
+    else if (path[0] == '\0')
+        drs_mistake(&loader->messages, text, "expected a path");
+    else if (strpbrk(path, "\r\n"))
+        drs_mistake(&loader->messages, text, "the indented line below continues this path; it may lack an '='");
+    const char *home = getenv("HOME");
+    if (home && strncmp(path, "~/", 2) == 0)
+        return drs_arena_adopt(loader->arena, drs_format("%s%s", home, path + 1));
+    return path;
+}
+
+static const char *note_use(drs_loader *loader, drs_file_use use)
+{
+    loader->files = drs_grow(loader->files, loader->file_count, sizeof use);
+    loader->files[loader->file_count++] = use;
+    return use.path;
+}
+
+const char *drs_input_path(drs_loader *loader, const char *path, drs_span where)
+{
+    const char *run_file = loader->problem->path;
+    const char *slash = strrchr(run_file, '/');
+    if (slash && path[0] != '/')
+        path = drs_arena_adopt(loader->arena, drs_format("%.*s/%s", (int)(slash - run_file), run_file, path));
+    return note_use(loader, (drs_file_use){.path = path, .where = where});
+}
+
+const char *drs_output_path(drs_loader *loader, drs_file_use use)
+{
+    if (!use.is_series && strstr(use.path, step_mark))
+        drs_mistake(&loader->messages, use.where, "only the file of an [output] can have %s in its name", step_mark);
+    if (drs_span_ends_with(drs_span_of(use.path), "/"))
+        drs_mistake(&loader->messages, use.where, "this names a folder, but a file is needed");
+    use.is_written = true;
+    return note_use(loader, use);
+}
+
+/* An absolute path without links or dots, although its end may not exist yet. */
+static char *canonical(drs_arena *arena, const char *path)
+{
+    char *rest = drs_span_copy(arena, drs_span_of(path));
+    char *result = path[0] == '/' ? drs_format("%s", "") : realpath(".", NULL);
+    for (char *part; result && (part = strsep(&rest, "/"));) {
+        char *slash = strrchr(result, '/');
+        if (strcmp(part, "..") == 0 && slash) {
+            *slash = '\0';
+        } else if (part[0] != '\0' && strcmp(part, ".") != 0) {
+            char *longer = drs_format("%s/%s", strcmp(result, "/") == 0 ? "" : result, part);
+            char *resolved = realpath(longer, NULL);
+            free(result);
+            free(resolved ? longer : NULL);
+            result = resolved ? resolved : longer;
+        }
+    }
+    return drs_arena_adopt(arena, result ? result : drs_format("%s", path));
+}
+
+/* Whether `path` is `before`, then digits, then `after`. */
+static bool has_number_between(const char *path, drs_span before, const char *after, size_t digits, int64_t *number)
+{
+    if (strncmp(path, before.at, before.length) != 0)
+        return false;
+    char *end = NULL;
+    const char *start = path + before.length;
+    *number = strtoll(start, &end, 10);
+    return strspn(start, "0123456789") >= digits && strcmp(end, after) == 0;
+}
+
+static bool writes(const drs_problem *problem, const drs_file_use *use, const char *path)
+{
+    if (!use->is_written)
+        return false;
+    if (strcmp(use->path, path) == 0)
+        return true;
+    int64_t number = 0;
+    const char *mark = strstr(use->path, step_mark);
+    if (mark && has_number_between(path, drs_span_between(use->path, mark), mark + strlen(step_mark), 8, &number))
+        return number == problem->steps || (use->every > 0 && number < problem->steps && number % use->every == 0);
+    const size_t length = strlen(use->path);
+    return strncmp(path, use->path, length) == 0 &&
+           has_number_between(path + length, drs_span_of("."), "", 1, &number) && number >= 1 && number < use->keep;
+}
+
+void drs_check_paths(drs_loader *loader)
+{
+    drs_messages *messages = &loader->messages;
+    note_use(loader, (drs_file_use){.path = loader->problem->path});
+    for (int i = 0; i < loader->file_count; i++)
+        loader->files[i].path = canonical(loader->arena, loader->files[i].path);
+    for (int i = loader->file_count - 1; i >= 0; i--) {
+        for (int j = 0; j < loader->file_count && !messages->failed; j++) {
+            const drs_file_use *other = &loader->files[j];
+            if (i == j || !writes(loader->problem, &loader->files[i], other->path))
+                continue;
+            if (other->where.at)
+                drs_mistake(messages, loader->files[i].where, "this would overwrite the same file that is %s at %s",
+                            other->is_written ? "written" : "read", drs_place(messages, other->where));
+            else
+                drs_mistake(messages, loader->files[i].where, "this would overwrite the run file");
+        }
+    }
+}

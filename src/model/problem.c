@@ -1,0 +1,197 @@
+#include "model/loader.h"
+#include "model/names.h"
+#include "model/paths.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_FILE_BYTES = 4 << 20
+};
+
+static const char *copy_of(drs_loader *loader, const char *text)
+{
+    return drs_span_copy(loader->arena, drs_span_of(text));
+}
+
+static void begin(drs_loader *loader, const char *path, drs_error *err)
+{
+    drs_problem *problem = drs_allocate(1, sizeof *problem);
+    problem->host = drs_allocate(1, sizeof *problem->host);
+    problem->host->stop_node = DRS_NO_NODE;
+    *loader = (drs_loader){.problem = problem, .arena = &problem->host->arena};
+    problem->path = copy_of(loader, path);
+    loader->messages = (drs_messages){.arena = loader->arena, .err = err, .path = problem->path};
+    loader->document.messages = &loader->messages;
+    drs_formulas_init(&loader->formulas, &problem->host->lookups, 0);
+}
+
+static void read_document(drs_loader *loader, const char *name, const char *text, const char *const *overrides,
+                          int count)
+{
+    drs_problem *problem = loader->problem;
+    drs_host_values *host = problem->host;
+    problem->text = host->text = copy_of(loader, text);
+    drs_document_read(&loader->document, name, host->text);
+    host->overrides = drs_arena_allocate(loader->arena, count, sizeof *host->overrides);
+    host->override_count = count;
+    for (int i = 0; i < count && !loader->messages.failed; i++) {
+        host->overrides[i] = copy_of(loader, overrides[i]);
+        drs_document_override(&loader->document, host->overrides[i]);
+
+        char *comment = drs_span_copy(loader->arena, drs_span_of(overrides[i]));
+        for (char *end = comment; (end = strpbrk(end, "\r\n"));)
+            *end = ' ';
+        const char *gap = drs_span_ends_with(drs_span_of(problem->text), "\n") ? "" : "\n";
+        problem->text = drs_arena_adopt(loader->arena, drs_format("%s%s; --set %s\n", problem->text, gap, comment));
+    }
+}
+
+/* Hands the graph and the tables over to the problem. */
+static void publish_graph(drs_loader *loader)
+{
+    drs_problem *problem = loader->problem;
+    const drs_host_values *host = problem->host;
+    problem->graph = host->target.nodes.graph;
+    problem->uniform_count = host->target.uniform_count;
+    for (int n = 0; n < problem->graph.count; n++)
+        problem->calls_transcendental |=
+            problem->graph.nodes[n].op >= DRS_OP_EXP && problem->graph.nodes[n].op <= DRS_OP_POW;
+
+    drs_table *tables = drs_arena_allocate(loader->arena, host->lookups.table_count, sizeof *tables);
+    for (int slot = 0; slot < host->lookups.table_count; slot++) {
+        const drs_table *exact = &host->lookups.tables[slot];
+        double *entries = drs_arena_allocate(loader->arena, exact->count, sizeof *entries);
+        for (int i = 0; i < exact->count; i++)
+            entries[i] = drs_rounded(exact->entries[i], drs_is_single(loader));
+        tables[slot] = (drs_table){entries, exact->count};
+    }
+    problem->tables = tables;
+    problem->table_count = host->lookups.table_count;
+}
+
+static void warn_if_unstable(drs_loader *loader)
+{
+    char *warning = drs_check_stability(loader->problem, NULL);
+    if (warning)
+        drs_warn(&loader->messages, drs_name_find(loader, drs_span_of("dt"))->body, "%s", warning);
+    free(warning);
+}
+
+typedef void load_step(drs_loader *loader);
+
+static load_step *const equation_steps[] = {
+    drs_declare_grid, drs_declare_fields, drs_declare_definitions, drs_load_grid,
+    drs_load_fields,  drs_load_equations, drs_load_boundaries,     NULL};
+static load_step *const run_steps[] = {
+    drs_load_sources, drs_describe_problem, drs_lower_step,      drs_load_steps,   drs_load_receivers,
+    drs_load_outputs, drs_load_monitors,    drs_load_checkpoint, drs_load_machine, drs_lower_initial,
+    drs_check_unused, drs_check_paths,      publish_graph,       warn_if_unstable, NULL};
+static load_step *const analysis_steps[] = {drs_lower_step, drs_lower_initial, publish_graph, NULL};
+
+static void take_steps(drs_loader *loader, load_step *const *steps)
+{
+    for (; *steps && !loader->messages.failed; steps++)
+        (*steps)(loader);
+}
+
+static drs_status finish(drs_loader *loader, drs_problem **out)
+{
+    drs_problem *problem = loader->problem;
+    problem->warnings = drs_arena_adopt(loader->arena, loader->messages.warnings);
+    problem->warning_count = loader->messages.warning_count;
+    /* A misspelt key in a stencil file is often why something is missing. */
+    drs_error *err = loader->messages.err;
+    for (int i = 0; i < problem->warning_count && loader->messages.failed && loader->is_stc; i++)
+        drs_error_set(err, "%s\n%s", err->message, problem->warnings[i]);
+
+    drs_document_release(&loader->document);
+    drs_formulas_release(&loader->formulas);
+    drs_map_release(&loader->name_numbers);
+    drs_map_release(&loader->expansions);
+    free(loader->names);
+    free(loader->files);
+    free(loader->messages.texts);
+    *out = loader->messages.failed ? NULL : problem;
+    if (!*out)
+        drs_problem_destroy(problem);
+    return *out ? DRS_OK : DRS_BAD_INPUT;
+}
+
+static void load_text(drs_loader *loader, const char *text, const char *const *overrides, int override_count)
+{
+    const char *name = loader->problem->path;
+    if (strnlen(text, MAX_FILE_BYTES + 1) > MAX_FILE_BYTES) {
+        drs_mistake(&loader->messages, (drs_span){0}, "%s is larger than the limit of %d MiB", name,
+                    MAX_FILE_BYTES >> 20);
+        return;
+    }
+    text = drs_without_byte_order_mark(text);
+    loader->is_stc = drs_span_ends_with(drs_span_of(name), ".stc");
+    if (loader->is_stc) {
+        text = drs_translate_stc(&loader->messages, name, text);
+        name = drs_arena_adopt(loader->arena, drs_format("%s (as a run file)", name));
+    }
+    if (text)
+        read_document(loader, name, text, overrides, override_count);
+    take_steps(loader, equation_steps);
+    take_steps(loader, run_steps);
+}
+
+drs_status drs_problem_parse(const char *path, const char *text, const char *const *overrides, int override_count,
+                             drs_problem **out, drs_error *err)
+{
+    drs_loader loader;
+    begin(&loader, path, err);
+    load_text(&loader, text, overrides, override_count);
+    return finish(&loader, out);
+}
+
+drs_status drs_problem_load(const char *path, const char *const *overrides, int override_count, drs_problem **out,
+                            drs_error *err)
+{
+    drs_loader loader;
+    begin(&loader, path, err);
+    const char *text = drs_read_text_file(&loader.messages, path, MAX_FILE_BYTES, (drs_span){0});
+    if (text)
+        load_text(&loader, text, overrides, override_count);
+    return finish(&loader, out);
+}
+
+drs_problem *drs_problem_reload(const drs_problem *problem, double dt)
+{
+    drs_error ignored;
+    drs_loader loader;
+    begin(&loader, problem->path, &ignored);
+    read_document(&loader, problem->path, problem->host->text, problem->host->overrides, problem->host->override_count);
+    drs_document_override(&loader.document, drs_arena_adopt(loader.arena, drs_format("time.dt=%.17g", dt)));
+    drs_document_override(&loader.document, "grid.precision=double");
+    take_steps(&loader, equation_steps);
+    take_steps(&loader, analysis_steps);
+    drs_problem *reloaded = NULL;
+    finish(&loader, &reloaded);
+    return reloaded;
+}
+
+void drs_problem_destroy(drs_problem *problem)
+{
+    if (!problem)
+        return;
+    drs_host_values *host = problem->host;
+    drs_target_release(&host->target);
+    drs_builder_release(&host->monitor_graph);
+    free(host->lookups.tables);
+    free(host->lookups.signals);
+    drs_arena_release(&host->arena);
+    free(host);
+    free(problem);
+}
+
+void drs_problem_uniforms(const drs_problem *problem, int64_t step, double *values)
+{
+    const drs_target *target = &problem->host->target;
+    drs_value *nodes = drs_evaluate_graph(&target->host.graph, &problem->host->lookups, step, NULL);
+    for (int slot = 0; slot < target->uniform_count; slot++)
+        values[slot] = drs_rounded(nodes[target->uniforms[slot]].real, target->is_single);
+    free(nodes);
+}

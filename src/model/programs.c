@@ -1,0 +1,169 @@
+/* Lowers the time step, the initial values and views, and checks what they read outside the grid. */
+#include "model/expression.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static int field_formula(drs_loader *loader, int field)
+{
+    return drs_formula_add(&loader->formulas, drs_node_leaf(DRS_OP_TAP, drs_field_slot(field, false)));
+}
+
+void drs_load_equations(drs_loader *loader)
+{
+    for (int line = 0; line < loader->line_count; line++) {
+        drs_scope scope = {.kind = DRS_SCOPE_STEP, .above = line};
+        loader->lines[line].formula = drs_parse_expression(loader, loader->line_texts[line], &scope);
+    }
+}
+
+static void check_faces(drs_loader *loader, const drs_program *program, const drs_array *array, drs_span where)
+{
+    const drs_grid *grid = &loader->problem->grid;
+    const drs_field *field = &loader->problem->fields[array->field];
+    for (int face = 0; face < 2 * grid->dimensions; face++) {
+        const char letter = (char)('x' + face / 2);
+        const int axis = drs_axis_of(grid, face / 2);
+        const char *side = face % 2 ? "high" : "low";
+        const drs_rule rule = field->faces[axis][face % 2].rule;
+        const bool mirrors = rule != DRS_RULE_CONSTANT && rule != DRS_RULE_FIXED;
+        if (array->outside[axis][face % 2] == 0)
+            continue;
+        if (rule == DRS_RULE_NONE)
+            drs_mistake(&loader->messages, loader->fields[array->field].section->header,
+                        "'%s' is read outside the %s %c face (see %s), where it has no rule: add boundary, "
+                        "boundary.%c or boundary.%c_%s to [field %s], or make %c periodic",
+                        field->name, side, letter, drs_place(&loader->messages, where), letter, letter, side,
+                        field->name, letter);
+        else if (mirrors && grid->size[axis] <= program->reach[axis])
+            drs_mistake(&loader->messages, where,
+                        "'%s' is mirrored at the %s %c face, so that axis must be longer than the reach of the "
+                        "equations, %d, but its size is %" PRId64,
+                        field->name, side, letter, program->reach[axis], grid->size[axis]);
+    }
+}
+
+static void check_program(drs_loader *loader, const drs_program *program, drs_span where)
+{
+    const drs_target *target = &loader->problem->host->target;
+    if (target->nodes.exhausted || loader->formulas.builder.exhausted)
+        drs_mistake(&loader->messages, where,
+                    "the expanded expressions are too large: the limits are %d operations and %d helper arrays",
+                    DRS_MAX_NODES, DRS_MAX_STAGES);
+    if (target->uniform_count > DRS_MAX_UNIFORMS)
+        drs_mistake(&loader->messages, where, "more than the limit of %d expressions of time alone", DRS_MAX_UNIFORMS);
+    for (int axis = 0; axis < DRS_AXES; axis++)
+        if (program->reach[axis] > DRS_MAX_REACH)
+            drs_mistake(&loader->messages, where, "the reach is %d cells, more than the limit of %d",
+                        program->reach[axis], DRS_MAX_REACH);
+    for (int i = 0; i < program->array_count; i++)
+        if (program->arrays[i].field != DRS_NO_FIELD)
+            check_faces(loader, program, &program->arrays[i], where);
+}
+
+static drs_program lower(drs_loader *loader, drs_request request, drs_span where)
+{
+    drs_problem *problem = loader->problem;
+    if (loader->messages.failed)
+        return (drs_program){0};
+    request.field_count = problem->field_count;
+    memcpy(request.periodic, problem->grid.periodic, sizeof request.periodic);
+    const drs_program program = drs_lower(&problem->host->target, &loader->formulas, &request);
+    drs_arena_adopt(loader->arena, program.arrays);
+    drs_arena_adopt(loader->arena, program.results);
+    check_program(loader, &program, where);
+    return program;
+}
+
+static void store_fields_of(drs_problem *problem, const drs_program *program)
+{
+    for (int i = 0; i < program->array_count; i++)
+        if (program->arrays[i].field != DRS_NO_FIELD)
+            problem->fields[program->arrays[i].field].stored = true;
+}
+
+drs_view drs_lower_view(drs_loader *loader, const int *formulas, int count, drs_span where)
+{
+    drs_line lines[DRS_MAX_RESULTS];
+    for (int i = 0; i < count; i++)
+        lines[i] = (drs_line){.field = DRS_NO_FIELD, .formula = formulas[i], .is_result = true};
+    drs_view view = {.program = lower(loader, (drs_request){.lines = lines, .line_count = count}, where)};
+    store_fields_of(loader->problem, &view.program);
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        view.region.stride[axis] = 1;
+        view.region.count[axis] = loader->problem->grid.size[axis];
+    }
+    return view;
+}
+
+/* A file without equations only shows its initial values. Copying them gives the run a state like any other. */
+static void keep_every_field(drs_loader *loader)
+{
+    for (int field = 0; field < loader->problem->field_count; field++) {
+        loader->problem->fields[field].updated = true;
+        loader->lines[loader->line_count++] =
+            (drs_line){.field = field, .formula = field_formula(loader, field), .is_result = true};
+    }
+}
+
+static void lower_state(drs_loader *loader, drs_span where)
+{
+    drs_problem *problem = loader->problem;
+    const char **names = drs_arena_allocate(loader->arena, problem->field_count, sizeof *names);
+    int formulas[DRS_MAX_FIELDS];
+    int count = 0;
+    for (int field = 0; field < problem->field_count; field++) {
+        if (problem->fields[field].updated) {
+            names[count] = problem->fields[field].name;
+            formulas[count++] = field_formula(loader, field);
+        }
+    }
+    problem->state = drs_lower_view(loader, formulas, count, where);
+    problem->state.names = names;
+}
+
+void drs_lower_step(drs_loader *loader)
+{
+    drs_problem *problem = loader->problem;
+    const drs_span where = drs_document_section(&loader->document, DRS_SECTION_EQUATIONS)->header;
+    if (loader->line_count == 0) {
+        drs_warn(&loader->messages, where, "no field changes, because [equations] has no line such as u' = ...");
+        keep_every_field(loader);
+    }
+    const drs_request request = {.lines = loader->lines,
+                                 .line_count = loader->line_count,
+                                 .addends = loader->addends,
+                                 .addend_count = problem->source_count};
+    problem->step = lower(loader, request, where);
+    store_fields_of(problem, &problem->step);
+    drs_source *sources = drs_arena_allocate(loader->arena, problem->source_count, sizeof *sources);
+    for (int i = 0; i < problem->source_count; i++)
+        sources[i] = (drs_source){loader->lines[loader->addends[i].line].field, loader->addends[i].value};
+    problem->sources = sources;
+    lower_state(loader, where);
+}
+
+static drs_program lower_initial_values(drs_loader *loader, bool of_updated_too)
+{
+    const drs_problem *problem = loader->problem;
+    drs_line lines[DRS_MAX_FIELDS];
+    drs_span where = {0};
+    int count = 0;
+    for (int i = 0; i < problem->field_count; i++) {
+        const drs_field *field = &problem->fields[i];
+        if (field->input)
+            continue;
+        const int formula = loader->fields[i].initial;
+        lines[count++] = (drs_line){
+            .field = i, .formula = formula, .is_result = field->stored && (of_updated_too || !field->updated)};
+        if (!where.at || (loader->formulas.facts[formula].reads & DRS_READS_FIELD))
+            where = drs_section_value(loader->fields[i].section, "initial");
+    }
+    return lower(loader, (drs_request){.lines = lines, .line_count = count}, where);
+}
+
+void drs_lower_initial(drs_loader *loader)
+{
+    loader->problem->initial = lower_initial_values(loader, true);
+    loader->problem->initial_coefficients = lower_initial_values(loader, false);
+}

@@ -1,0 +1,216 @@
+/* What a name or a call stands for, and whether its scope allows it. */
+#include "model/expression.h"
+#include "model/names.h"
+
+#include <math.h>
+
+static int mistake_of_scope(drs_parser *parser, drs_span name, const char *meaning)
+{
+    const bool on_face = parser->scope->kind == DRS_SCOPE_FACE;
+    drs_mistake(&parser->loader->messages, name, "'%.*s' is %s, but %s", DRS_SPAN(name), meaning,
+                on_face ? "a boundary value cannot read fields" : "a constant is needed here");
+    return 0;
+}
+
+static int step_formula(drs_parser *parser)
+{
+    drs_formulas *formulas = &parser->loader->formulas;
+    const bool is_initial = parser->scope->kind == DRS_SCOPE_INITIAL;
+    return is_initial ? drs_formula_whole(formulas, 0) : drs_formula_add(formulas, drs_node_leaf(DRS_OP_STEP, 0));
+}
+
+static int time_formula(drs_parser *parser)
+{
+    drs_formulas *formulas = &parser->loader->formulas;
+    const int step = drs_formula_to_real(formulas, step_formula(parser));
+    return drs_formula_binary(formulas, DRS_OP_MULTIPLY, step,
+                              drs_formula_number(formulas, parser->loader->problem->dt));
+}
+
+/* Any built-in variable but those whose values the file gives. */
+static int variable(drs_parser *parser, drs_span name)
+{
+    drs_formulas *formulas = &parser->loader->formulas;
+    const drs_grid *grid = &parser->loader->problem->grid;
+    if (drs_span_is(name, "pi"))
+        return drs_formula_number(formulas, M_PI);
+    if (parser->scope->kind == DRS_SCOPE_CONSTANT)
+        return mistake_of_scope(parser, name, drs_variable_meaning(name));
+    if (drs_span_is(name, "step"))
+        return step_formula(parser);
+    if (drs_span_is(name, "t"))
+        return time_formula(parser);
+    const bool is_position = name.at[0] >= 'x';
+    const int axis = name.at[0] - (is_position ? 'x' : 'i');
+    if (axis == grid->dimensions)
+        return drs_formula_whole(formulas, 0);
+    return drs_formula_add(formulas,
+                           drs_node_leaf(is_position ? DRS_OP_POSITION : DRS_OP_INDEX, drs_axis_of(grid, axis)));
+}
+
+static void check_primed(drs_parser *parser, drs_span name, int line)
+{
+    drs_messages *messages = &parser->loader->messages;
+    const drs_scope *scope = parser->scope;
+    if (line < 0)
+        drs_mistake(messages, name, "%.*s' has no value: no line updates that field", DRS_SPAN(name));
+    else if (scope->kind == DRS_SCOPE_STEP && line >= scope->above)
+        drs_mistake(messages, name, "%.*s' is not known yet: a new value can be read only below its own line",
+                    DRS_SPAN(name));
+    else if (scope->kind != DRS_SCOPE_STEP && scope->kind != DRS_SCOPE_UNUSED)
+        drs_mistake(messages, name, "%.*s' is a new value, which only equations and sources can read", DRS_SPAN(name));
+}
+
+static int field_value(drs_parser *parser, drs_span name, int field, bool is_primed)
+{
+    drs_loader *loader = parser->loader;
+    const drs_scope *scope = parser->scope;
+    if (scope->kind == DRS_SCOPE_CONSTANT || scope->kind == DRS_SCOPE_FACE)
+        return mistake_of_scope(parser, name, "a field");
+    if (is_primed)
+        check_primed(parser, name, loader->fields[field].line);
+    const bool is_initial = scope->kind == DRS_SCOPE_INITIAL;
+    if (is_initial && field >= scope->above)
+        drs_mistake(&loader->messages, name, "an initial value can read only fields declared above it, not '%.*s'",
+                    DRS_SPAN(name));
+    const bool is_computed = is_initial ? !loader->problem->fields[field].input : is_primed;
+    return drs_formula_add(&loader->formulas, drs_node_leaf(DRS_OP_TAP, drs_field_slot(field, is_computed)));
+}
+
+static int expand(drs_parser *parser, drs_name *name, drs_span use, const int *arguments)
+{
+    drs_loader *loader = parser->loader;
+    int key[2 + DRS_MAX_ARGUMENTS] = {parser->scope->number, (int)(name - loader->names)};
+    for (int i = 0; i < name->argument_count; i++)
+        key[2 + i] = arguments[i];
+    const size_t key_bytes = (2 + name->argument_count) * sizeof *key;
+    const int known = drs_map_get(&loader->expansions, key, key_bytes);
+    if (known != DRS_MAP_ABSENT)
+        return known;
+    if (!drs_name_open(loader, name, use))
+        return 0;
+    const int formula = drs_parse_body(loader, parser->scope, name, arguments);
+    name->is_open = false;
+    if (loader->messages.failed && !parser->within)
+        drs_mistake_note(&loader->messages, use, "it is used here");
+    return drs_map_insert(&loader->expansions, key, key_bytes, formula);
+}
+
+static int argument_named(const drs_parser *parser, drs_span name)
+{
+    for (int i = 0; parser->within && i < parser->within->argument_count; i++)
+        if (drs_span_equals(parser->within->arguments[i], name))
+            return parser->arguments[i];
+    return DRS_NO_NODE;
+}
+
+static bool sees_monitors(const drs_parser *parser)
+{
+    return parser->scope->kind == DRS_SCOPE_MONITOR && !parser->within;
+}
+
+static int monitor_named(const drs_parser *parser, drs_span name)
+{
+    for (int i = 0; sees_monitors(parser) && i < parser->loader->monitor_count; i++)
+        if (drs_span_equals(parser->loader->monitors[i].name, name))
+            return parser->loader->monitors[i].formula;
+    return DRS_NO_NODE;
+}
+
+static int signal_value(drs_parser *parser)
+{
+    drs_node node = drs_node_of((drs_op)DRS_OP_SIGNAL, time_formula(parser), DRS_NO_NODE, DRS_NO_NODE);
+    node.slot = parser->scope->signal - 1;
+    parser->scope->reads_signal = true;
+    return drs_formula_add(&parser->loader->formulas, node);
+}
+
+static int unknown(drs_parser *parser, drs_span name, bool is_call)
+{
+    drs_loader *loader = parser->loader;
+    drs_guess guess = {.word = name};
+    for (int i = 0; parser->within && i < parser->within->argument_count; i++)
+        drs_guess_consider(&guess, parser->within->arguments[i]);
+    for (int i = 0; sees_monitors(parser) && i < loader->monitor_count; i++)
+        drs_guess_consider(&guess, loader->monitors[i].name);
+    for (int i = loader->name_count - 1; i >= 0; i--)
+        drs_guess_consider(&guess, loader->names[i].name);
+    (is_call ? drs_guess_function : drs_guess_variable)(&guess);
+    drs_mistake(&loader->messages, name, "unknown %s '%.*s'%s", is_call ? "function" : "name", DRS_SPAN(name),
+                drs_guess_hint(&loader->messages, &guess));
+    return 0;
+}
+
+/* A name that the file does not define. */
+static int other_name(drs_parser *parser, drs_span name)
+{
+    if (drs_variable_meaning(name))
+        return variable(parser, name);
+    if (drs_is_built_in_function(name))
+        drs_mistake(&parser->loader->messages, name, "'%.*s' is a function; give its arguments in brackets",
+                    DRS_SPAN(name));
+    else if (!drs_span_is(name, "signal"))
+        unknown(parser, name, false);
+    else if (parser->scope->kind != DRS_SCOPE_UNUSED)
+        drs_mistake(&parser->loader->messages, name, "'signal' has a value only in a [source] with a 'signal' file");
+    return 0;
+}
+
+int drs_resolve_name(drs_parser *parser, drs_span name, bool is_primed)
+{
+    drs_loader *loader = parser->loader;
+    drs_name *known = drs_name_find(loader, name);
+    /* In `heat = sum(heat)`, the monitor hides the field or helper only outside the reductions. */
+    int hiding = argument_named(parser, name);
+    if (hiding == DRS_NO_NODE && (!known || parser->reduction_depth == 0))
+        hiding = monitor_named(parser, name);
+
+    if (hiding == DRS_NO_NODE && known && known->kind == DRS_NAME_FIELD)
+        return field_value(parser, name, known->value, is_primed);
+    if (is_primed && (known || hiding != DRS_NO_NODE || drs_variable_meaning(name))) {
+        drs_mistake(&loader->messages, name, "only a field can be primed, and '%.*s' is not one", DRS_SPAN(name));
+        return 0;
+    }
+    if (hiding != DRS_NO_NODE)
+        return hiding;
+    if (parser->scope->signal && drs_span_is(name, "signal"))
+        return signal_value(parser);
+    if (!known)
+        return other_name(parser, name);
+    if (known->kind == DRS_NAME_PARAMETER)
+        return drs_name_value(loader, known, name);
+    if (known->kind == DRS_NAME_HELPER)
+        return expand(parser, known, name, NULL);
+    drs_mistake(&loader->messages, name, "'%.*s' is a %s; read it as %.*s(...)", DRS_SPAN(name),
+                known->kind == DRS_NAME_TABLE ? "table" : "function", DRS_SPAN(name));
+    return 0;
+}
+
+static int look_up(drs_parser *parser, drs_name *table, const drs_call *call)
+{
+    if (!drs_check_argument_count(parser, call, 1, 1))
+        return 0;
+    drs_node node = drs_node_of(DRS_OP_TABLE, call->arguments[0], DRS_NO_NODE, DRS_NO_NODE);
+    node.slot = drs_name_value(parser->loader, table, call->name);
+    return parser->loader->messages.failed ? 0 : drs_formula_add(&parser->loader->formulas, node);
+}
+
+int drs_resolve_call(drs_parser *parser, const drs_call *call)
+{
+    const bool is_argument = argument_named(parser, call->name) != DRS_NO_NODE;
+    drs_name *known = is_argument ? NULL : drs_name_find(parser->loader, call->name);
+    if (known && known->kind == DRS_NAME_TABLE)
+        return look_up(parser, known, call);
+    if (known && known->kind == DRS_NAME_FUNCTION)
+        return drs_check_argument_count(parser, call, known->argument_count, known->argument_count)
+                   ? expand(parser, known, call->name, call->arguments)
+                   : 0;
+    const int formula = drs_call_built_in(parser, call);
+    if (formula != DRS_NO_NODE)
+        return formula;
+    if (!known && !is_argument && !drs_variable_meaning(call->name))
+        return unknown(parser, call->name, true);
+    drs_mistake(&parser->loader->messages, call->name,
+                "'%.*s' is not a function; write * to multiply, or square brackets to shift", DRS_SPAN(call->name));
+    return 0;
+}

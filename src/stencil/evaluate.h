@@ -1,0 +1,43 @@
+/* Evaluates nodes on the host, in double: for folding constants, for uniforms and for monitors. */
+#ifndef DRS_STENCIL_EVALUATE_H
+#define DRS_STENCIL_EVALUATE_H
+
+#include "stencil/graph.h"
+
+/* Operations of formulas and host graphs, which lowering keeps out of programs. */
+enum {
+    DRS_OP_SHIFT = DRS_OP_COUNT, /* the argument, at `offset` from the cell */
+    DRS_OP_SIGNAL,               /* signal `slot` at the time given by the argument */
+    DRS_OP_REDUCTION             /* a leaf: reduction `slot` */
+};
+
+typedef struct {
+    const double *times, *amplitudes; /* the times increase */
+    int count;
+} drs_signal;
+
+/* What DRS_OP_TABLE and DRS_OP_SIGNAL read. The tables are not rounded. */
+typedef struct {
+    drs_table *tables;
+    int table_count;
+    drs_signal *signals;
+    int signal_count;
+} drs_lookups;
+
+/* `real` is always set. */
+typedef struct {
+    double real;
+    int64_t whole;
+} drs_value;
+
+drs_value drs_value_whole(int64_t whole);
+
+/* A constant, or an operation on its arguments. `values` is indexed by node, or NULL if all arguments are constants. */
+drs_value drs_evaluate_node(const drs_graph *graph, const drs_node *node, const drs_value *values,
+                            const drs_lookups *lookups);
+
+/* The value of every node of a graph that reads no cell. Release with free(). */
+drs_value *drs_evaluate_graph(const drs_graph *graph, const drs_lookups *lookups, int64_t step,
+                              const double *reductions);
+
+#endif
