@@ -135,19 +135,14 @@ static void describe_sources(FILE *out, drs_loader *loader)
 
 void drs_describe_problem(drs_loader *loader)
 {
-    char *text = NULL;
-    size_t bytes = 0;
-    FILE *out = open_memstream(&text, &bytes);
-    if (out) {
-        describe_grid(out, loader->problem);
-        for (int field = 0; field < loader->problem->field_count; field++)
-            describe_field(out, loader, field);
-        for (int i = 0; i < loader->name_count; i++)
-            if (loader->names[i].is_used && !drs_variable_meaning(loader->names[i].name))
-                describe_name(out, loader, &loader->names[i]);
-        describe_sources(out, loader);
-    }
-    if (!out || fclose(out) != 0)
-        drs_mistake(&loader->messages, (drs_span){0}, "out of memory");
-    loader->problem->definition = drs_arena_adopt(loader->arena, text);
+    drs_text text;
+    FILE *out = drs_text_open(&text);
+    describe_grid(out, loader->problem);
+    for (int field = 0; field < loader->problem->field_count; field++)
+        describe_field(out, loader, field);
+    for (int i = 0; i < loader->name_count; i++)
+        if (loader->names[i].is_used && !drs_variable_meaning(loader->names[i].name))
+            describe_name(out, loader, &loader->names[i]);
+    describe_sources(out, loader);
+    loader->problem->definition = drs_arena_adopt(loader->arena, drs_text_close(&text));
 }

@@ -157,7 +157,4 @@ const char *drs_translate_stc(drs_messages *messages, const char *path, const ch
 /* problem.c: the grid, fields and equations again, in double precision and with this time step. NULL if that fails. */
 drs_problem *drs_problem_reload(const drs_problem *problem, double dt);
 
-/* stability.c. `ranges` may be NULL. Returns a warning to be freed, or NULL. */
-char *drs_check_stability(const drs_problem *problem, const double (*ranges)[2]);
-
 #endif

@@ -72,7 +72,7 @@ static void publish_graph(drs_loader *loader)
 
 static void warn_if_unstable(drs_loader *loader)
 {
-    char *warning = drs_check_stability(loader->problem, NULL);
+    char *warning = drs_problem_stability(loader->problem, NULL);
     if (warning)
         drs_warn(&loader->messages, drs_name_find(loader, drs_span_of("dt"))->body, "%s", warning);
     free(warning);

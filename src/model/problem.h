@@ -208,7 +208,7 @@ bool drs_problem_monitor(const drs_problem *problem, int64_t step, const drs_tal
 
 /* Loading warns of an unstable time step by itself, unless the step reads coefficients that come from files. For those,
  * pass the least and the greatest value of each field's file; other fields' entries are ignored. Returns a warning,
- * to be released with free(), or NULL. It never repeats a warning from loading. */
+ * to be released with free(), or NULL. It never repeats a warning from loading, which passes NULL. */
 char *drs_problem_stability(const drs_problem *problem, const double (*ranges)[2]);
 
 #endif

@@ -133,13 +133,8 @@ const char *drs_translate_stc(drs_messages *messages, const char *path, const ch
 {
     stc_reader self = {.messages = messages, .rest = drs_span_of(drs_messages_add_text(messages, path, text, true))};
     read_keys(&self);
-    char *run_file = NULL;
-    size_t bytes = 0;
-    FILE *out = open_memstream(&run_file, &bytes);
-    if (out)
-        print_run_file(&self, out);
-    if (!out || fclose(out) != 0)
-        drs_mistake(messages, (drs_span){0}, "out of memory");
-    drs_arena_adopt(messages->arena, run_file);
+    drs_text translation;
+    print_run_file(&self, drs_text_open(&translation));
+    const char *run_file = drs_arena_adopt(messages->arena, drs_text_close(&translation));
     return messages->failed ? NULL : run_file;
 }

@@ -194,9 +194,10 @@ typedef struct {
     double factor;
 } unit;
 
+/* The first that matches is taken, so B comes last. */
 static const unit byte_units[] = {
-    {"B", 1},        {"KB", 1e3},     {"MB", 1e6},   {"GB", 1e9},   {"TB", 1e12},  {"KiB", 0x1p10}, {"MiB", 0x1p20},
-    {"GiB", 0x1p30}, {"TiB", 0x1p40}, {"K", 0x1p10}, {"M", 0x1p20}, {"G", 0x1p30}, {"T", 0x1p40},   {0}};
+    {"KB", 1e3},     {"MB", 1e6},   {"GB", 1e9},   {"TB", 1e12},  {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30},
+    {"TiB", 0x1p40}, {"K", 0x1p10}, {"M", 0x1p20}, {"G", 0x1p30}, {"T", 0x1p40},   {"B", 1},        {0}};
 static const unit time_units[] = {{"s", 1}, {"min", 60}, {"h", 3600}, {0}};
 
 /* Takes a unit off the end and returns its factor, or 0. In "2 * M" and "ramM" the M belongs to the expression. */

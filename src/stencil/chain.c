@@ -207,6 +207,8 @@ static int add_bracket(drs_chains *self, int sum, const term *terms, int count)
     const double weight = terms[0].weight;
     if (fabs(weight) == 1)
         return add_signed(self, sum, terms[0].formula, weight < 0);
+    if (count == 2 && weight < 0 && terms[1].weight > 0) /* as it was written, or a zero would change its sign */
+        return add_bracket(self, sum, (term[]){terms[1], terms[0]}, count);
     int bracket = DRS_NO_NODE;
     for (int i = 0; i < count; i++)
         bracket = add_signed(self, bracket, terms[i].formula, (terms[i].weight < 0) != (weight < 0));

@@ -1,0 +1,145 @@
+#include "stencil/weights.h"
+
+#include "base/memory.h"
+#include "stencil/builder.h"
+
+#include <stdlib.h>
+
+static bool depends(const drs_weights *self, int node)
+{
+    return node != DRS_NO_NODE && self->depends[node];
+}
+
+/* Of a node that depends on the unknowns. */
+static void check_linear(drs_weights *self, const drs_node *node)
+{
+    const int *in = node->arguments;
+    int factor = DRS_NO_NODE;
+    if (node->op == DRS_OP_MULTIPLY || node->op == DRS_OP_FMA)
+        factor = depends(self, in[0]) ? in[1] : depends(self, in[1]) ? in[0] : DRS_NO_NODE;
+    else if (node->op == DRS_OP_DIVIDE || node->op == DRS_OP_SELECT)
+        factor = in[node->op == DRS_OP_DIVIDE];
+    else if (node->op != DRS_OP_ADD && node->op != DRS_OP_SUBTRACT && node->op != DRS_OP_NEGATE)
+        self->is_linear = false;
+    self->is_linear &= !depends(self, factor);
+    self->is_constant &= factor == DRS_NO_NODE || self->graph->nodes[factor].op == DRS_OP_CONSTANT;
+}
+
+static void survey_stage(drs_weights *self, drs_array_weights *array, int root)
+{
+    array->nodes = drs_graph_collect(self->graph, root, &array->node_count);
+    array->taps = drs_allocate(array->node_count, sizeof(int));
+    array->weights = drs_allocate(array->node_count, sizeof(double));
+    for (int i = 0; i < array->node_count; i++) {
+        const int n = array->nodes[i];
+        const drs_node *node = &self->graph->nodes[n];
+        for (int a = 0; a < DRS_NODE_ARGUMENTS; a++)
+            self->depends[n] |= depends(self, node->arguments[a]);
+        if (node->op == DRS_OP_TAP && self->arrays[node->slot].depends) {
+            self->depends[n] = true;
+            array->taps[array->tap_count++] = n;
+        } else if (self->depends[n]) {
+            check_linear(self, node);
+        }
+    }
+    array->depends = self->depends[root];
+}
+
+void drs_weights_init(drs_weights *weights, const drs_graph *graph, const drs_program *program, const bool *is_unknown)
+{
+    *weights = (drs_weights){.graph = graph,
+                             .program = program,
+                             .arrays = drs_allocate(program->array_count, sizeof(drs_array_weights)),
+                             .is_linear = true,
+                             .is_constant = true,
+                             .depends = drs_allocate(graph->count, sizeof(bool)),
+                             .values = drs_allocate(graph->count, sizeof(drs_value)),
+                             .shares = drs_allocate(graph->count, sizeof(double))};
+    for (int i = 0; i < program->array_count; i++) {
+        const drs_array *array = &program->arrays[i];
+        if (array->value == DRS_NO_NODE)
+            weights->arrays[i].depends = is_unknown && is_unknown[array->field];
+        else
+            survey_stage(weights, &weights->arrays[i], array->value);
+    }
+}
+
+static drs_value frozen_value(const drs_weights *self, const drs_node *node, const drs_frozen_cell *cell)
+{
+    switch (node->op) {
+    case DRS_OP_TAP:
+        return (drs_value){.real = self->arrays[node->slot].value};
+    case DRS_OP_INDEX:
+        return drs_value_whole(cell->index[node->slot]);
+    case DRS_OP_POSITION:
+        return (drs_value){.real = cell->position[node->slot]};
+    case DRS_OP_STEP:
+        return drs_value_whole(0);
+    case DRS_OP_UNIFORM:
+        return (drs_value){.real = cell->uniforms[node->slot]};
+    case DRS_OP_RANDOM:
+        return (drs_value){.real = 0.5};
+    default:
+        return drs_evaluate_node(self->graph, node, self->values, cell->lookups);
+    }
+}
+
+/* The chain rule, from a node to its arguments. */
+static void pass_share_down(drs_weights *self, const drs_node *node, double share)
+{
+    const int *in = node->arguments;
+    if (node->op == DRS_OP_MULTIPLY || node->op == DRS_OP_FMA) {
+        self->shares[in[0]] += share * self->values[in[1]].real;
+        self->shares[in[1]] += share * self->values[in[0]].real;
+        if (node->op == DRS_OP_FMA)
+            self->shares[in[2]] += share;
+    } else if (node->op == DRS_OP_DIVIDE) {
+        self->shares[in[0]] += share / self->values[in[1]].real;
+    } else if (node->op == DRS_OP_SELECT) {
+        self->shares[in[self->values[in[0]].whole ? 1 : 2]] += share;
+    } else if (node->op == DRS_OP_NEGATE) {
+        self->shares[in[0]] -= share;
+    } else if (node->op != DRS_OP_TAP) {
+        self->shares[in[0]] += share;
+        self->shares[in[1]] += node->op == DRS_OP_ADD ? share : -share;
+    }
+}
+
+static void evaluate_stage(drs_weights *self, drs_array_weights *array, const drs_frozen_cell *cell)
+{
+    for (int i = 0; i < array->node_count; i++) {
+        self->values[array->nodes[i]] = frozen_value(self, &self->graph->nodes[array->nodes[i]], cell);
+        self->shares[array->nodes[i]] = i == array->node_count - 1;
+    }
+    array->value = self->values[array->nodes[array->node_count - 1]].real;
+    for (int i = array->node_count - 1; i >= 0; i--) {
+        const int n = array->nodes[i];
+        if (self->depends[n] && self->shares[n] != 0)
+            pass_share_down(self, &self->graph->nodes[n], self->shares[n]);
+    }
+    for (int tap = 0; tap < array->tap_count; tap++)
+        array->weights[tap] = self->shares[array->taps[tap]];
+}
+
+void drs_weights_evaluate(drs_weights *weights, const drs_frozen_cell *cell)
+{
+    for (int i = 0; i < weights->program->array_count; i++) {
+        if (weights->arrays[i].node_count > 0)
+            evaluate_stage(weights, &weights->arrays[i], cell);
+        else
+            weights->arrays[i].value = weights->arrays[i].depends ? 0 : cell->fields[weights->program->arrays[i].field];
+    }
+}
+
+void drs_weights_release(drs_weights *weights)
+{
+    for (int i = 0; i < weights->program->array_count; i++) {
+        free(weights->arrays[i].nodes);
+        free(weights->arrays[i].taps);
+        free(weights->arrays[i].weights);
+    }
+    free(weights->arrays);
+    free(weights->depends);
+    free(weights->values);
+    free(weights->shares);
+}

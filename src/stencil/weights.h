@@ -1,0 +1,46 @@
+/* The weight of each tap in a program that is linear in some of its inputs, with all else frozen at one cell. */
+#ifndef DRS_STENCIL_WEIGHTS_H
+#define DRS_STENCIL_WEIGHTS_H
+
+#include "stencil/evaluate.h"
+#include "stencil/program.h"
+
+/* What is frozen. Offsets are ignored, the step is 0 and a random number is 1/2. */
+typedef struct {
+    const drs_lookups *lookups;
+    const double *fields; /* by field; 0 for the unknowns */
+    const double *uniforms;
+    int64_t index[DRS_AXES];
+    double position[DRS_AXES];
+} drs_frozen_cell;
+
+typedef struct {
+    int *nodes; /* all that the array's value needs, ascending; none for an input */
+    int node_count;
+    int *taps; /* those of them that read an array that depends on the unknowns */
+    int tap_count;
+    double *weights; /* one per tap */
+    bool depends;    /* on the unknowns */
+    double value;    /* with the unknowns at 0 */
+} drs_array_weights;
+
+typedef struct {
+    const drs_graph *graph;
+    const drs_program *program;
+    drs_array_weights *arrays;
+    bool is_linear;
+    bool is_constant; /* no weight depends on what is frozen */
+
+    /* Per node. */
+    bool *depends;
+    drs_value *values;
+    double *shares;
+} drs_weights;
+
+/* `is_unknown` has an entry per field, or is NULL to freeze them all. */
+void drs_weights_init(drs_weights *weights, const drs_graph *graph, const drs_program *program, const bool *is_unknown);
+/* Fills each array's `weights` and `value`. The program must be linear. */
+void drs_weights_evaluate(drs_weights *weights, const drs_frozen_cell *cell);
+void drs_weights_release(drs_weights *weights);
+
+#endif
