@@ -1,0 +1,1 @@
+"""The groups of cases behind scripts/benchmark."""
