@@ -1,0 +1,56 @@
+"""The batch scripts, with a real mpirun and a stand-in for scontrol."""
+
+import os
+import signal
+
+import pytest
+from command_cases import CHECKPOINT, ENDLESS, WAVE, wait_until
+from harness import BINARY, ROOT, Job, environment, read_attributes
+
+
+def submit(drsolve, script, overrides):
+    """Starts a script as the batch system would, on a node with two slots."""
+    folder = drsolve.folder
+    (folder / "run.ini").write_text(WAVE)
+    (folder / "hosts").write_text("localhost slots=2\n")
+    (folder / "scontrol").write_text('#!/bin/sh\necho "$@" >>scontrol.log\n')
+    (folder / "scontrol").chmod(0o700)
+    variables = {
+        "PATH": f"{folder}{os.pathsep}{os.environ['PATH']}",
+        "DRSOLVE": BINARY,
+        "SLURM_JOB_ID": 41,
+        "SLURM_JOB_END_TIME": 2**40,
+        "OMPI_MCA_orte_default_hostfile": folder / "hosts",
+        "PBS_O_WORKDIR": folder,
+        "PBS_NODEFILE": folder / "hosts",
+        "RUN_FILE": "run.ini",
+    }
+    flags = [word for key, value in overrides.items() for word in ("--set", f"{key}={value}")]
+    drsolve.jobs.append(Job([str(ROOT / "jobs" / script), "run.ini", *flags], folder, environment(variables), None))
+    return drsolve.jobs[-1]
+
+
+def stop_by_signal(drsolve, script):
+    """Returns the step of the checkpoint. As with --signal=B:USR1, only the script's own process is signalled."""
+    job = submit(drsolve, script, ENDLESS)
+    wait_until(job, (drsolve.folder / "out/wave_00000000.h5").exists)
+    job.process.send_signal(signal.SIGUSR1)
+    job.wait(75)
+    return read_attributes(drsolve.folder / CHECKPOINT)["step"]
+
+
+@pytest.mark.parametrize("script", ["one-node.slurm", "many-nodes.slurm"])
+def test_the_warning_signal_reaches_the_ranks(drsolve, script):
+    assert stop_by_signal(drsolve, script) > 0
+
+
+def test_only_an_early_stop_is_requeued(drsolve):
+    last = stop_by_signal(drsolve, "requeue.slurm") + 3
+    submit(drsolve, "requeue.slurm", ENDLESS | {"time.steps": last}).wait(0)
+    assert read_attributes(drsolve.folder / CHECKPOINT)["step"] == last
+    submit(drsolve, "requeue.slurm", {"time.steps": -1}).wait(2)
+    assert (drsolve.folder / "scontrol.log").read_text() == "requeue 41\n"
+
+
+def test_the_pbs_script_finishes_a_run(drsolve):
+    assert submit(drsolve, "many-nodes.pbs", {}).wait(0).attributes(CHECKPOINT)["step"] == 24
