@@ -54,16 +54,6 @@ static drs_status open_gpus(const drs_machine_spec *spec, gpu_peers peers, int g
     return DRS_OK;
 }
 
-static void bind_near_gpus(const drs_hardware *hardware)
-{
-    const int node = drs_host_node_near(drs_device_describe(hardware->devices[0])->pci_address);
-    for (int i = 1; i < hardware->device_count; i++)
-        if (drs_host_node_near(drs_device_describe(hardware->devices[i])->pci_address) != node)
-            return;
-    if (node != DRS_ANY_NODE)
-        drs_host_bind_thread(node);
-}
-
 /* Collective. Every rank gets the reason of the first that has one. */
 static bool all_can(const drs_comm *comm, bool can, drs_error *why)
 {
@@ -85,12 +75,10 @@ static drs_status try_cuda(const drs_comm *comm, const drs_machine_spec *spec, d
     const drs_status status = drs_comm_agree(comm, open_gpus(spec, find_gpu_peers(comm), gpus, hardware, err), err);
     if (status != DRS_OK)
         return status;
-    if (all_can(comm, drs_compile_check(drs_device_describe(hardware->devices[0]), why) == DRS_OK, why)) {
+    if (all_can(comm, drs_compile_check(drs_device_describe(hardware->devices[0]), why) == DRS_OK, why))
         hardware->backend = DRS_BACKEND_CUDA;
-        bind_near_gpus(hardware);
-    } else {
+    else
         drs_hardware_close(hardware);
-    }
     return DRS_OK;
 }
 

@@ -15,7 +15,7 @@ typedef struct {
     int threads; /* of this rank, on the CPU */
 } drs_hardware;
 
-/* Collective. Binds the calling thread near its GPUs. Close the hardware even if this fails. */
+/* Collective. Close the hardware even if this fails. */
 drs_status drs_hardware_open(const drs_comm *comm, const drs_machine_spec *spec, const drs_voice *voice,
                              drs_hardware *hardware, drs_error *err);
 void drs_hardware_close(drs_hardware *hardware);

@@ -184,6 +184,27 @@ void drs_leg_poll(drs_run *run, double steps_ahead)
         run->request = request;
 }
 
+drs_status drs_leg_interrupt(const drs_run *run, drs_error *err)
+{
+    return DRS_FAIL(err, DRS_FAILED, "interrupted after step %" PRId64 ", with no [checkpoint] to resume from",
+                    run->step);
+}
+
+/* Whoever asked for a stop should know if it will take a while, and what a kill would cost. */
+static void announce_delay(const journey *trip, double steps_done)
+{
+    drs_run *run = trip->run;
+    const int64_t steps = trip->end - run->step;
+    const double left_s = steps > 0 ? drs_pace_expected_s(&run->pace, steps) * (1 - steps_done / (double)steps) : 0;
+    if (run->has_answered_request || left_s < 1)
+        return;
+    run->has_answered_request = true;
+    drs_say(&run->voice, DRS_MESSAGE_WARNING,
+            "the fields are whole again at step %" PRId64 ", in about %s, and the run stops there; if it is killed "
+            "sooner, it resumes from step %" PRId64,
+            trip->end, drs_duration_phrase(left_s).text, drs_max(run->recorded.checkpoint, 0));
+}
+
 static drs_status report_progress(void *context, double steps_done, drs_error *err)
 {
     const journey *trip = context;
@@ -191,20 +212,9 @@ static drs_status report_progress(void *context, double steps_done, drs_error *e
     drs_leg_poll(run, steps_done);
     if (run->request == DRS_GO_ON || run->pace.is_resident)
         return DRS_OK;
-    if (!run->problem->checkpoint.file) {
-        if (run->request == DRS_QUIT)
-            return DRS_FAIL(err, DRS_FAILED, "interrupted after step %" PRId64 ", with no [checkpoint] to resume from",
-                            run->step);
-    } else if (!run->has_answered_request) {
-        run->has_answered_request = true;
-        const double steps = (double)(trip->end - run->step);
-        const double left_s =
-            steps > 0 ? drs_pace_expected_s(&run->pace, (int64_t)steps) * (1 - steps_done / steps) : 0;
-        drs_say(&run->voice, DRS_MESSAGE_WARNING,
-                "the fields are whole again at step %" PRId64 ", in about %s, and the run stops there; if it is killed "
-                "sooner, it resumes from step %" PRId64,
-                trip->end, drs_duration_phrase(left_s).text, drs_max(run->recorded.checkpoint, 0));
-    }
+    if (!run->problem->checkpoint.file)
+        return run->request == DRS_QUIT ? drs_leg_interrupt(run, err) : DRS_OK;
+    announce_delay(trip, steps_done);
     return DRS_OK;
 }
 

@@ -21,4 +21,7 @@ drs_status drs_leg_take(drs_run *run, const drs_leg *leg, drs_error *err);
 /* Asks the watcher, and keeps its request. */
 void drs_leg_poll(drs_run *run, double steps_ahead);
 
+/* The failure of a run that must quit and has no checkpoints. */
+drs_status drs_leg_interrupt(const drs_run *run, drs_error *err);
+
 #endif

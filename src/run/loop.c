@@ -169,8 +169,7 @@ static drs_status stop_early(drs_run *run, drs_request request, drs_error *err)
                         request == DRS_GO_ON ? "before the time limit" : "on request", run->step, run->problem->steps,
                         file);
     if (request == DRS_QUIT)
-        return DRS_FAIL(err, DRS_FAILED, "interrupted after step %" PRId64 ", with no [checkpoint] to resume from",
-                        run->step);
+        return drs_leg_interrupt(run, err);
     if (!run->has_answered_request)
         drs_say(&run->voice, DRS_MESSAGE_WARNING,
                 "asked to stop with a checkpoint, but the run file has no [checkpoint] section: going on");
@@ -198,10 +197,15 @@ static drs_status take_next_leg(drs_run *run, int64_t target, drs_error *err)
 
 drs_status drs_loop_advance(drs_run *run, int64_t target, drs_error *err)
 {
-    drs_loop_resume_clock(run);
+    drs_request request = DRS_GO_ON;
+    drs_leg_poll(run, 0); /* a request during setup must not wait for a whole leg */
+    synchronise(run, &request);
+    const bool stops = request != DRS_GO_ON;
     drs_status status = DRS_OK;
-    if (run->pace.is_resident || run->step == target)
-        status = drs_loop_settle(run, drs_run_at_end(run), err);
+    if (stops || run->pace.is_resident || run->step == target)
+        status = drs_loop_settle(run, stops || drs_run_at_end(run), err);
+    if (status == DRS_OK && stops && !drs_run_at_end(run))
+        status = stop_early(run, request, err);
     while (status == DRS_OK && run->step < target && !run->stop_met)
         status = take_next_leg(run, target, err);
     return status;

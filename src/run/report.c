@@ -62,22 +62,25 @@ void drs_report_start(const drs_run *run)
 
 static void describe_waits(const drs_run *run, const drs_sweep_figures *figures)
 {
-    drs_arena arena = {0};
-    const char *causes = "";
+    drs_text text;
+    FILE *stream = drs_text_open(&text);
+    const char *separator = ":";
     double total_s = 0;
     for (drs_wait wait = 0; wait < DRS_WAIT_COUNT; wait++) {
         total_s += figures->waited_s[wait];
-        if (figures->waited_s[wait] >= 0.0005)
-            causes = drs_arena_adopt(&arena, drs_format("%s%s %s for %s", causes, *causes ? "," : ":",
-                                                        drs_duration_phrase(figures->waited_s[wait]).text,
-                                                        drs_wait_name(wait)));
+        if (figures->waited_s[wait] < 0.0005)
+            continue;
+        fprintf(stream, "%s %s for %s", separator, drs_duration_phrase(figures->waited_s[wait]).text,
+                drs_wait_name(wait));
+        separator = ",";
     }
+    char *causes = drs_text_close(&text);
     const drs_machine *machine = &run->plan.machine;
     const bool is_one = machine->ranks * machine->devices_per_rank == 1;
     drs_say(&run->voice, DRS_MESSAGE_NOTE, "%s %s computed for %s and waited %s%s", is_one ? "The" : "On average, a",
             machine->device.is_gpu ? "GPU" : "CPU", drs_duration_phrase(figures->device_busy_s).text,
             drs_duration_phrase(total_s).text, causes);
-    drs_arena_release(&arena);
+    free(causes);
 }
 
 void drs_report_summary(const drs_run *run, const drs_sweep_figures *figures)
@@ -144,6 +147,14 @@ static void put_choices(json_t *report, const drs_run *run)
     json_object_set_new(kernel, "tuned", json_boolean(plan->kernel.tuned));
 }
 
+/* For the steps that were taken, or for all that remain if the run was only planned. */
+static double predicted_s(const drs_run *run)
+{
+    const int64_t planned = run->problem->steps - run->first_step;
+    const int64_t steps = run->engine.state || run->stop_met ? run->step - run->first_step : planned;
+    return steps > 0 ? run->plan.stepping_s * (double)steps / (double)planned : 0;
+}
+
 static void put_seconds(json_t *report, const drs_run *run, const drs_sweep_figures *figures)
 {
     json_t *seconds = put_object(report, "seconds");
@@ -151,7 +162,7 @@ static void put_seconds(json_t *report, const drs_run *run, const drs_sweep_figu
     put_real(seconds, "setup", run->setup_s + figures->compiling_s);
     put_real(seconds, "stepping", figures->stepping_s);
     put_real(seconds, "output", run->files_s + figures->output_s);
-    put_real(seconds, "predicted", run->first_step < run->problem->steps ? run->plan.stepping_s : 0);
+    put_real(seconds, "predicted", predicted_s(run));
     put_real(seconds, "compiling", figures->compiling_s);
     put_real(seconds, "device_busy", figures->device_busy_s);
     put_real(seconds, "disk_busy", figures->disk_busy_s);

@@ -45,7 +45,6 @@ void drs_run_destroy(drs_run *run)
     drs_problem_destroy(run->problem);
     drs_arena_release(&run->arena);
     free(run->options.overrides);
-    drs_comm_barrier(run->comm); /* one rank's exit with a failure ends the others, which may not have finished */
     drs_comm_stop(run->comm);
     free(run);
 }

@@ -1,13 +1,8 @@
 #include "base/tally.h"
+#include "support/testing.h"
 
 #include <float.h>
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdlib.h>
-
-#include <cmocka.h>
 
 static drs_tally tally_of(const double *values, size_t count)
 {
@@ -22,9 +17,8 @@ static void assert_same_bits(double actual, double expected)
     assert_memory_equal(&actual, &expected, sizeof actual);
 }
 
-static void sums_are_exact_and_rounded_once(void **state)
+TEST(sums_are_exact_and_rounded_once)
 {
-    (void)state;
     static const struct {
         double values[4], sum;
     } cases[] = {
@@ -54,9 +48,8 @@ static void sums_are_exact_and_rounded_once(void **state)
     }
 }
 
-static void any_grouping_equals_integer_arithmetic(void **state)
+TEST(any_grouping_equals_integer_arithmetic)
 {
-    (void)state;
     unsigned short seed[3] = {1, 2, 3};
     for (int scale = -1074; scale < 900; scale += 37) {
         __int128 exact = 0;
@@ -77,9 +70,8 @@ static void any_grouping_equals_integer_arithmetic(void **state)
     }
 }
 
-static void full_bins_carry(void **state)
+TEST(full_bins_carry)
 {
-    (void)state;
     const drs_tally full = {.bins = {[34] = INT64_C(1) << 62}}; /* 2^76 */
     drs_tally tally = full;
     for (int i = 0; i < 3; i++)
@@ -92,9 +84,8 @@ static void full_bins_carry(void **state)
     assert_same_bits(drs_tally_sum(&tally), 0x1p76 + 0x1p40);
 }
 
-static void extremes_order_zeros_and_infinities(void **state)
+TEST(extremes_order_zeros_and_infinities)
 {
-    (void)state;
     const drs_tally zeros = tally_of((double[]){0.0, -0.0, 0.0}, 3);
     assert_same_bits(drs_tally_min(&zeros), -0.0);
     assert_same_bits(drs_tally_max(&zeros), 0.0);
@@ -109,9 +100,8 @@ static void extremes_order_zeros_and_infinities(void **state)
     assert_true(isnan(drs_tally_sum(&infinite)));
 }
 
-static void a_nan_spreads_through_a_merge(void **state)
+TEST(a_nan_spreads_through_a_merge)
 {
-    (void)state;
     drs_tally tally = tally_of((double[]){1}, 1);
     const drs_tally other = tally_of((double[]){2, NAN}, 2);
     drs_tally_merge(&tally, &other);

@@ -1,15 +1,9 @@
 #include "reference/philox.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
+#include "support/testing.h"
 
 /* The known answers that the generator's authors publish with Random123. */
-static void gives_the_published_answers(void **state)
+TEST(gives_the_published_answers)
 {
-    (void)state;
     struct {
         uint32_t counter[4], key[2], answer[4];
     } cases[] = {
