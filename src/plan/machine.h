@@ -15,16 +15,24 @@ typedef struct {
 } drs_links;
 
 typedef struct {
-    int ranks, nodes;
+    int ranks;
     int devices_per_rank;
     drs_device_traits device;
-    int device_sharers;    /* columns that take turns on one GPU or one set of cores */
+    double kernel_speed;   /* measured over modelled */
+    double device_sharers; /* columns that take turns on one GPU or one set of cores */
     bool device_is_host;   /* a CPU without `device_memory`: its buffers count against host_bytes */
     int64_t device_bytes;  /* budget of a device */
     int64_t host_bytes;    /* budget of a rank */
     int64_t scratch_bytes; /* a rank's share of the free space */
     drs_links links;
 } drs_machine;
+
+/* What is assumed of links that are not measured or described. */
+drs_links drs_typical_links(const drs_device_traits *device);
+
+/* The budget of a device, and of a rank, that has `free_bytes` to itself. */
+int64_t drs_device_budget(const drs_problem *problem, double free_bytes);
+int64_t drs_host_budget(const drs_problem *problem, double free_bytes);
 
 /* Reads the description of a cluster (see docs/sweep.md). The budgets of the problem's [machine] section still apply.
  */

@@ -17,28 +17,87 @@ typedef struct {
     int64_t to_device, from_device, disk_read, disk_written, network;
 } drs_traffic;
 
+/* The buffers of one column. Counts of planes are per field. */
+typedef struct {
+    int64_t home_planes;  /* where the column lives, margins included */
+    int64_t ring_planes;  /* of each ring on the device */
+    int spare_rings;      /* that launches write to, for all updated fields together */
+    int64_t trail_planes; /* how far behind its first level a sweep may need planes */
+
+    /* Where carries are parked. */
+    int64_t spread_planes; /* how far levels that are on the device at once may lag each other */
+    int64_t widest_carry_planes, device_carry_planes, host_carry_planes;
+    int64_t window_planes; /* of coefficients, in host memory */
+
+    int64_t chunk_planes;  /* moved at once through staging, or initialised at once */
+    int64_t staging_bytes; /* each way, for files and the disk */
+    int64_t message_bytes; /* the most that one chunk of an exchange sends or receives */
+    int64_t mailbox_bytes; /* each way */
+    int64_t piece_bytes;   /* the most that one chunk of a view yields */
+    int64_t device_view_bytes, host_view_bytes;
+    int64_t tally_bytes, host_tally_bytes, sample_bytes;
+    int64_t checksum_bytes; /* for each field: one per plane on disk */
+    int64_t alignment;      /* of each buffer in host memory */
+
+    int64_t device_bytes, host_bytes, scratch_bytes; /* all together */
+} drs_buffers;
+
+/* Predicted seconds, for the largest column. */
+typedef struct {
+    double launches_s, halo_wait_s, network_s, carries_s; /* per step */
+    double upload_s, download_s, read_s, write_s;         /* per sweep */
+    double lag_share;                                     /* of the column's planes, that a sweep lags per step */
+    double interference;                                  /* the share of its time that a copy takes from launches */
+    double start_s;                                       /* to fill and drain the pipeline, per call */
+} drs_costs;
+
 /* Plain data, the same on every rank. */
 typedef struct {
     drs_machine machine;
     drs_kernel_choice kernel; /* kernel.depth is the report's fused_steps */
     drs_tier tier;
-    int ranks[DRS_AXES];
+
+    int ranks[DRS_AXES], devices[DRS_AXES]; /* the grid of ranks, and of the devices of each */
+    int64_t halo[DRS_AXES];                 /* cells that a column holds beyond its own; along z, its margins */
+    drs_layout layout;
+
+    int64_t sweep_steps;    /* the most per sweep */
+    int64_t exchange_steps; /* the most between exchanges across x and y */
+    int most_stretch;       /* how many times as seldom the halo allows exchanges to be */
+    int64_t slab_planes;
+    int parts;           /* of a slab, that take turns so that exchanges overlap launches */
+    bool overlaps_slabs; /* there is room to move one slab while another is advanced */
+    bool parks_carries;  /* only the slab stays in the rings: the planes that the next one needs are moved out */
     int64_t pass_steps, round_steps; /* the most per trip over PCIe and to the disk; 0 where there is no such trip */
+
+    drs_buffers buffers;
     int64_t device_bytes, host_bytes, scratch_bytes; /* of one device, and of one rank */
 
     /* Predicted, for the steps that were planned. */
     int64_t steps;
+    drs_costs costs;
     double stepping_s;
     drs_traffic traffic;
 } drs_plan;
+
+enum {
+    DRS_STEPS_PER_CHECK = 100, /* the most between checks for NaN, when resident */
+    DRS_DEVICE_ALIGNMENT = 256,
+    DRS_RING_STAGGER_BYTES = 1280, /* between rings, so that equal offsets fall into different sets of a cache */
+    DRS_FLAG_BYTES = 256,
+    DRS_FLAG_SLOTS = 2
+};
 
 /* Plans `steps` more steps of the problem, whose fields must have their final element types. A job that cannot fit
  * gives DRS_BAD_INPUT, with what it needs and the key to change. May compile, to choose a kernel. */
 drs_status drs_plan_make(const drs_problem *problem, const drs_machine *machine, int64_t steps, drs_plan *out,
                          drs_error *err);
 
-/* How many of `remaining` steps to advance next, where nothing else calls for a halt: one whole sweep, or about a
- * second's worth of short ones. Successive answers are of near-equal length. */
+/* How many of `remaining` steps the next sweep takes, so that all are of near-equal length. */
+int64_t drs_plan_sweep_steps(const drs_plan *plan, int64_t remaining);
+
+/* How many of `remaining` steps to advance next, where nothing else calls for a halt: enough whole sweeps to last
+ * a second, and to make up for filling and draining the pipeline. */
 int64_t drs_plan_next_steps(const drs_plan *plan, int64_t remaining);
 
 /* Predicted seconds to advance that many steps in one call. */

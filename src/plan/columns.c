@@ -1,0 +1,103 @@
+#include "plan/columns.h"
+
+int drs_plan_sides(const drs_grid *grid, const drs_plan *plan, int axis)
+{
+    return grid->periodic[axis] ? 2 : (int)drs_min(2, drs_min(drs_plan_cuts(plan, axis), grid->size[axis]) - 1);
+}
+
+int64_t drs_plan_cut(const drs_grid *grid, const drs_plan *plan, int axis, int64_t index)
+{
+    const int64_t cuts = drs_plan_cuts(plan, axis), size = grid->size[axis], within = drs_wrap(index, cuts);
+    int64_t cut = within * size / cuts;
+    /* Aligned rows are worth an imbalance of a few cells, where columns are wide. */
+    if (axis == 0 && size / cuts >= (int64_t)8 * DRS_ROW_ALIGNMENT)
+        cut = drs_round_down(cut + DRS_ROW_ALIGNMENT / 2, DRS_ROW_ALIGNMENT);
+    return (index - within) / cuts * size + cut;
+}
+
+drs_box drs_grid_widen(const drs_grid *grid, const drs_box *box, const int64_t cells[DRS_AXES])
+{
+    drs_box wide;
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        wide.low[axis] = box->low[axis] - cells[axis];
+        wide.high[axis] = box->high[axis] + cells[axis];
+        if (!grid->periodic[axis]) {
+            wide.low[axis] = drs_max(wide.low[axis], 0);
+            wide.high[axis] = drs_min(wide.high[axis], grid->size[axis]);
+        }
+    }
+    return wide;
+}
+
+drs_site drs_plan_site(const drs_problem *problem, const drs_plan *plan, const int index[DRS_AXES])
+{
+    drs_site site = {0};
+    int64_t initial_reach[DRS_AXES];
+    for (int axis = DRS_AXES - 1; axis >= 0; axis--) {
+        site.index[axis] = index[axis];
+        site.rank = site.rank * plan->ranks[axis] + index[axis] / plan->devices[axis];
+        site.device = site.device * plan->devices[axis] + index[axis] % plan->devices[axis];
+        site.owned.low[axis] = drs_plan_cut(&problem->grid, plan, axis, index[axis]);
+        site.owned.high[axis] = drs_plan_cut(&problem->grid, plan, axis, index[axis] + 1);
+        initial_reach[axis] = problem->initial.reach[axis];
+    }
+    site.held = drs_grid_widen(&problem->grid, &site.owned, plan->halo);
+    site.stored = drs_grid_widen(&problem->grid, &site.held, initial_reach);
+    site.stored.low[0] = drs_round_down(site.stored.low[0], DRS_ROW_ALIGNMENT);
+    return site;
+}
+
+drs_site drs_plan_site_of(const drs_problem *problem, const drs_plan *plan, int rank, int device)
+{
+    int index[DRS_AXES];
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        index[axis] = rank % plan->ranks[axis] * plan->devices[axis] + device % plan->devices[axis];
+        rank /= plan->ranks[axis];
+        device /= plan->devices[axis];
+    }
+    return drs_plan_site(problem, plan, index);
+}
+
+drs_extents drs_plan_extents(const drs_grid *grid, const drs_plan *plan)
+{
+    drs_extents extents = {0};
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        extents.least[axis] = grid->size[axis];
+        for (int i = 0; i < drs_plan_cuts(plan, axis); i++) {
+            const int64_t cells = drs_plan_cut(grid, plan, axis, i + 1) - drs_plan_cut(grid, plan, axis, i);
+            extents.most[axis] = drs_max(extents.most[axis], cells);
+            if (cells > 0)
+                extents.least[axis] = drs_min(extents.least[axis], cells);
+        }
+    }
+    return extents;
+}
+
+static int64_t widest_stored(const drs_problem *problem, const drs_plan *plan, int axis)
+{
+    int64_t widest = 0;
+    for (int index[DRS_AXES] = {0}; index[axis] < drs_plan_cuts(plan, axis); index[axis]++) {
+        const drs_site site = drs_plan_site(problem, plan, index);
+        widest = drs_max(widest, drs_box_extent(&site.stored, axis));
+    }
+    return widest;
+}
+
+drs_layout drs_plan_layout(const drs_problem *problem, const drs_plan *plan, int64_t plane_multiple)
+{
+    const int64_t pitch = drs_round_up(widest_stored(problem, plan, 0), DRS_ROW_ALIGNMENT);
+    return (drs_layout){pitch, drs_round_up(pitch * widest_stored(problem, plan, 1), plane_multiple)};
+}
+
+int64_t drs_plan_halo_cells(const drs_grid *grid, const drs_plan *plan, const drs_extents *extents,
+                            const int64_t width[2])
+{
+    int64_t span[2];
+    for (int axis = 0; axis < 2; axis++) {
+        /* A halo wider than a column takes all of its cells to several neighbours. */
+        const int64_t least = extents->least[axis], most = extents->most[axis];
+        const int64_t each_side = width[axis] <= least ? width[axis] : most * drs_divide_up(width[axis], least);
+        span[axis] = most + drs_plan_sides(grid, plan, axis) * each_side;
+    }
+    return span[0] * span[1] - extents->most[0] * extents->most[1];
+}

@@ -1,0 +1,331 @@
+#include "plan/costs.h"
+
+#include <math.h>
+
+/* What the scheduler and the queues add to one task, and to one call. */
+static const double gpu_task_s = 6e-6, cpu_task_s = 25e-6, call_s = 60e-6;
+/* Measured on an H100: copies slow the launches beside them by this share of their own time. */
+static const double gpu_interference = 0.05;
+/* Processes that share a GPU take turns of about this length. */
+static const double time_slice_s = 2e-3;
+/* A call is made long enough that filling and draining the pipeline costs about 1%, within these limits. */
+static const double starts_per_call = 100, shortest_call_s = 1, longest_call_s = 120;
+
+static double task_s(const drs_plan *plan)
+{
+    return plan->machine.device.is_gpu ? gpu_task_s : cpu_task_s;
+}
+
+static int sides(const drs_sketch *sketch, int axis)
+{
+    return drs_plan_sides(&sketch->demands->problem->grid, &sketch->plan, axis);
+}
+
+/* The mean box that a launch writes, with the cells that are computed again to put off an exchange. */
+static void computed_extents(const drs_sketch *sketch, int64_t extent[DRS_AXES])
+{
+    const drs_plan *plan = &sketch->plan;
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        const int64_t steps = axis == 2 ? plan->sweep_steps : drs_min(plan->exchange_steps, plan->sweep_steps);
+        const int64_t ahead = drs_max(steps - plan->kernel.depth, 0);
+        extent[axis] = sketch->extents.most[axis] + sides(sketch, axis) * ahead * sketch->demands->reach[axis] / 2;
+    }
+}
+
+static double launch_s(const drs_sketch *sketch, const int64_t extent[DRS_AXES], int64_t planes, int steps)
+{
+    const drs_plan *plan = &sketch->plan;
+    const int64_t tile[DRS_AXES] = {extent[0], extent[1], drs_max(planes, 1)};
+    return drs_kernel_launch_s(sketch->demands->problem, &plan->machine.device, &plan->kernel, tile, steps) /
+           plan->machine.kernel_speed;
+}
+
+/* One level of a sweep, over the whole column. */
+static double level_s(const drs_sketch *sketch, int steps)
+{
+    const drs_plan *plan = &sketch->plan;
+    int64_t extent[DRS_AXES];
+    computed_extents(sketch, extent);
+    const bool resident = plan->tier == DRS_TIER_DEVICE;
+    const int64_t tile = drs_min(drs_divide_up(resident ? extent[2] : plan->slab_planes, plan->parts), extent[2]);
+    const double tiles = (double)extent[2] / (double)tile;
+    /* Skewing cuts one more tile, and margins that come from afar leave a wedge at each end. */
+    const int slivers = resident ? drs_sketch_trades_margins(sketch) * sides(sketch, 2) : 1;
+    return tiles * fmax(launch_s(sketch, extent, tile, steps), task_s(plan)) +
+           (slivers > 0 ? slivers * launch_s(sketch, extent, 1, steps) : 0);
+}
+
+static double monitors_s(const drs_sketch *sketch)
+{
+    const drs_demands *demands = sketch->demands;
+    const drs_monitors *monitors = &demands->problem->monitors;
+    if (monitors->count == 0)
+        return 0;
+    const int64_t *most = sketch->extents.most;
+    const int64_t every = monitors->every > 0 ? drs_min(monitors->every, demands->halt_steps) : demands->halt_steps;
+    const double cell_bytes =
+        (double)(demands->updated_bytes + monitors->view.program.result_count * demands->real_bytes);
+    return (cell_bytes * (double)(most[0] * most[1] * most[2]) / sketch->plan.machine.device.memory_bytes_per_s +
+            3 * task_s(&sketch->plan)) /
+           (double)every;
+}
+
+/* Launches end at observed steps and with the sweep, so some are shallow. */
+static double launches_s(const drs_sketch *sketch)
+{
+    const drs_plan *plan = &sketch->plan;
+    const int64_t run = drs_min(sketch->demands->observe_steps, plan->sweep_steps), full = run / plan->kernel.depth;
+    const int rest = (int)(run % plan->kernel.depth);
+    const double run_s =
+        (full > 0 ? (double)full * level_s(sketch, plan->kernel.depth) : 0) + (rest > 0 ? level_s(sketch, rest) : 0);
+    return (run_s / (double)run + monitors_s(sketch)) * plan->machine.device_sharers;
+}
+
+/* Bytes per step that a column gets across an axis. */
+static double face_bytes(const drs_sketch *sketch, int axis)
+{
+    int64_t extent[DRS_AXES];
+    computed_extents(sketch, extent);
+    const int64_t *most = sketch->extents.most;
+    const double cells = axis == 2 ? (double)sketch->plan.layout.plane_cells
+                                   : (double)extent[2] * (double)(axis == 0 ? most[1] : 2 * extent[0] - most[0]);
+    return cells * sides(sketch, axis) * (double)(sketch->demands->reach[axis] * sketch->demands->updated_bytes);
+}
+
+/* Bytes per step that a rank gets from others across an axis. */
+static double network_bytes(const drs_sketch *sketch, int axis)
+{
+    const drs_plan *plan = &sketch->plan;
+    if (plan->ranks[axis] == 1 || sides(sketch, axis) == 0)
+        return 0;
+    const bool one_side = plan->ranks[axis] == 2 && !sketch->demands->problem->grid.periodic[axis];
+    return face_bytes(sketch, axis) / sides(sketch, axis) * (one_side ? 1 : 2) * plan->machine.devices_per_rank /
+           plan->devices[axis];
+}
+
+typedef struct {
+    double copies_s, network_s; /* per step */
+    double latency_s;           /* per exchange */
+} exchange_cost;
+
+static exchange_cost cost_across(const drs_sketch *sketch, int first_axis, int last_axis)
+{
+    const drs_plan *plan = &sketch->plan;
+    const drs_machine *machine = &plan->machine;
+    exchange_cost cost = {0};
+    for (int axis = first_axis; axis <= last_axis; axis++) {
+        const double bytes = face_bytes(sketch, axis), sent = network_bytes(sketch, axis);
+        /* Strips across x use a small part of each cache line. */
+        const double waste =
+            axis == 0 ? fmax(1, 64.0 / (double)drs_max(1, plan->halo[0] * sketch->demands->real_bytes)) : 1;
+        cost.copies_s += 2 * bytes * waste / machine->device.memory_bytes_per_s;
+        if (sent > 0 || (axis == 2 && plan->tier != DRS_TIER_DEVICE))
+            cost.copies_s += bytes / machine->links.pcie_bytes_per_s;
+        cost.network_s += sent / machine->links.network_bytes_per_s;
+        if (bytes > 0)
+            cost.latency_s = fmax(cost.latency_s, (drs_plan_cuts(plan, axis) > 1 ? 4 : 1) * task_s(plan));
+        if (sent > 0)
+            cost.latency_s =
+                fmax(cost.latency_s, machine->links.network_latency_s + 6 * task_s(plan) +
+                                         (machine->device.is_gpu ? (machine->device_sharers - 1) * time_slice_s : 0));
+    }
+    return cost;
+}
+
+/* Each part's exchange runs while the other parts are advanced. */
+static void cost_halos(drs_sketch *sketch)
+{
+    const drs_plan *plan = &sketch->plan;
+    drs_costs *costs = &sketch->plan.costs;
+    const exchange_cost cost = cost_across(sketch, 0, 1);
+    const double slabs =
+        plan->tier == DRS_TIER_DEVICE ? 1 : fmax(1, (double)sketch->extents.most[2] / (double)plan->slab_planes);
+    const double exchanges = slabs / (double)drs_min(plan->exchange_steps, plan->sweep_steps);
+    const double one_part_s = exchanges * cost.latency_s + (cost.copies_s + cost.network_s) / plan->parts;
+    const double others_s = costs->launches_s * (plan->parts - 1) / plan->parts;
+    costs->halo_wait_s += fmax(0, one_part_s - others_s);
+    if (plan->parts > 1)
+        costs->halo_wait_s += costs->interference * cost.copies_s + exchanges * plan->parts * task_s(plan);
+    costs->network_s += cost.network_s;
+}
+
+/* A resident column advances its middle while margins arrive; a streamed one waits for them. */
+static void cost_margins(drs_sketch *sketch)
+{
+    const drs_plan *plan = &sketch->plan;
+    drs_costs *costs = &sketch->plan.costs;
+    const exchange_cost cost = cost_across(sketch, 2, 2);
+    double wait_s = cost.latency_s / (double)plan->sweep_steps + cost.copies_s + cost.network_s;
+    if (plan->tier == DRS_TIER_DISK)
+        wait_s += 2 * face_bytes(sketch, 2) * plan->machine.devices_per_rank / plan->machine.links.disk_bytes_per_s;
+    if (plan->tier == DRS_TIER_DEVICE && drs_sketch_trades_margins(sketch)) {
+        const double middle = 1 - (double)(sides(sketch, 2) * plan->halo[2]) / (double)sketch->extents.least[2];
+        const double phase =
+            drs_sketch_trades_halos(sketch) ? (double)plan->exchange_steps / (double)plan->sweep_steps : 1;
+        const double hidden_s = middle > 0.5 ? middle * fmin(phase, 1) * costs->launches_s : 0;
+        wait_s = fmax(wait_s - hidden_s, costs->interference * cost.copies_s);
+    }
+    costs->halo_wait_s += wait_s;
+    costs->network_s += cost.network_s;
+}
+
+/* Bytes that one column moves. */
+typedef struct {
+    double in, out;                       /* per sweep */
+    double carried_in, carried_on_device; /* per step */
+} stream_bytes;
+
+static stream_bytes streamed(const drs_sketch *sketch)
+{
+    const drs_demands *demands = sketch->demands;
+    const drs_plan *plan = &sketch->plan;
+    const drs_buffers *buffers = &plan->buffers;
+    const double cells = (double)plan->layout.plane_cells, planes = (double)sketch->extents.most[2];
+    stream_bytes bytes = {.in = cells * (double)buffers->home_planes *
+                                (double)(demands->updated_bytes + demands->coefficient_bytes),
+                          .out = cells * planes * (double)demands->updated_bytes};
+    if (plan->parks_carries) {
+        const double reach_cells = cells * (double)demands->reach[2] * planes / (double)plan->slab_planes;
+        const double on_device = (double)buffers->device_carry_planes /
+                                 (double)drs_max(1, buffers->device_carry_planes + buffers->host_carry_planes);
+        const double carries = 2 * reach_cells * (double)demands->updated_bytes;
+        bytes.carried_in = carries * (1 - on_device) + reach_cells * (double)demands->coefficient_bytes;
+        bytes.carried_on_device = carries * on_device;
+    }
+    return bytes;
+}
+
+static void cost_streaming(drs_sketch *sketch)
+{
+    const drs_plan *plan = &sketch->plan;
+    const drs_machine *machine = &plan->machine;
+    drs_costs *costs = &sketch->plan.costs;
+    const stream_bytes bytes = streamed(sketch);
+    const double planes = (double)sketch->extents.most[2], slabs = fmax(1, planes / (double)plan->slab_planes);
+    costs->upload_s = bytes.in / machine->links.pcie_bytes_per_s + slabs * task_s(plan);
+    costs->download_s = bytes.out / machine->links.pcie_bytes_per_s + slabs * task_s(plan);
+    if (plan->parks_carries) {
+        costs->carries_s =
+            bytes.carried_in / machine->links.pcie_bytes_per_s + slabs * task_s(plan) / plan->kernel.depth;
+        costs->launches_s += 4 * bytes.carried_on_device / machine->device.memory_bytes_per_s;
+    }
+    if (plan->tier == DRS_TIER_DISK) {
+        /* Short requests, or few at once, do not reach the disk's speed. */
+        const double latency_bytes = 1e6, in_flight = fmin((double)plan->buffers.staging_bytes, bytes.out / slabs);
+        const double rate =
+            machine->links.disk_bytes_per_s / machine->devices_per_rank / (1 + latency_bytes / (in_flight + 1));
+        costs->read_s = bytes.in / rate;
+        costs->write_s = bytes.out / rate;
+    }
+    costs->lag_share = (double)sketch->demands->reach[2] / planes;
+    costs->start_s += (fmax(costs->upload_s, costs->read_s) + fmax(costs->download_s, costs->write_s)) / slabs;
+}
+
+void drs_sketch_cost(drs_sketch *sketch)
+{
+    drs_plan *plan = &sketch->plan;
+    plan->costs =
+        (drs_costs){.launches_s = launches_s(sketch),
+                    .interference = plan->machine.device.is_gpu ? gpu_interference : 1,
+                    .start_s = call_s + 2 * log2(plan->machine.ranks) * plan->machine.links.network_latency_s};
+    cost_halos(sketch);
+    cost_margins(sketch);
+    if (plan->tier != DRS_TIER_DEVICE)
+        cost_streaming(sketch);
+    plan->stepping_s = drs_plan_halting_seconds(plan, plan->steps, sketch->demands->halt_steps);
+}
+
+/* The time of a whole sweep at the pace of one moment: when that share of its levels have planes to advance, and when
+ * it is or is not reading its first level and writing its last. */
+static double pace_s(const drs_plan *plan, double steps, double share, bool reading, bool writing)
+{
+    const drs_costs *costs = &plan->costs;
+    const double carries_s = share * steps * costs->carries_s;
+    const double up_s = reading * costs->upload_s + carries_s, down_s = writing * costs->download_s + carries_s;
+    const double disk_s = reading * costs->read_s + writing * costs->write_s;
+    const double device_s = share * steps * fmax(costs->launches_s + costs->halo_wait_s, costs->network_s);
+    if (!plan->overlaps_slabs)
+        return device_s + fmax(up_s + down_s, disk_s);
+    return fmax(device_s + costs->interference * (up_s + down_s) / 2, fmax(fmax(up_s, down_s), disk_s));
+}
+
+/* A streamed sweep ramps up while it only reads, and down while it only writes. */
+static double sweep_s(const drs_plan *plan, double steps)
+{
+    if (plan->tier == DRS_TIER_DEVICE)
+        return steps * fmax(plan->costs.launches_s + plan->costs.halo_wait_s, plan->costs.network_s);
+    const int samples = 4;
+    const double lag = steps * plan->costs.lag_share, ramp = fmin(lag, 1), peak = lag > 1 ? 1 / lag : 1;
+    double seconds = fabs(1 - lag) * pace_s(plan, steps, peak, lag < 1, lag < 1);
+    for (int i = 0; i < samples; i++) {
+        const double share = peak * (i + 0.5) / samples;
+        seconds += ramp / samples * (pace_s(plan, steps, share, true, false) + pace_s(plan, steps, share, false, true));
+    }
+    return seconds;
+}
+
+int64_t drs_plan_sweep_steps(const drs_plan *plan, int64_t remaining)
+{
+    if (plan->tier == DRS_TIER_DEVICE || remaining <= plan->sweep_steps)
+        return drs_min(remaining, plan->sweep_steps);
+    const int64_t even = drs_divide_up(remaining, drs_divide_up(remaining, plan->sweep_steps));
+    return drs_min(drs_round_up(even, plan->kernel.depth), plan->sweep_steps);
+}
+
+int64_t drs_plan_next_steps(const drs_plan *plan, int64_t remaining)
+{
+    const int64_t steps = drs_plan_sweep_steps(plan, remaining);
+    if (steps == remaining)
+        return remaining;
+    const double each_s = sweep_s(plan, (double)steps);
+    const double wanted_s = fmax(shortest_call_s, starts_per_call * plan->costs.start_s);
+    const double sweeps = fmax(1, fmin(ceil(wanted_s / each_s), floor(longest_call_s / each_s)));
+    return sweeps * (double)steps >= (double)remaining ? remaining : (int64_t)sweeps * steps;
+}
+
+double drs_plan_seconds(const drs_plan *plan, int64_t steps)
+{
+    if (steps == 0)
+        return 0;
+    const double sweeps = (double)drs_divide_up(steps, plan->sweep_steps);
+    return sweeps * sweep_s(plan, (double)steps / sweeps) + plan->costs.start_s;
+}
+
+static double run_s(const drs_plan *plan, int64_t steps)
+{
+    if (steps == 0)
+        return 0;
+    const int64_t calls = drs_divide_up(steps, drs_plan_next_steps(plan, steps));
+    return drs_plan_seconds(plan, steps) + (double)(calls - 1) * plan->costs.start_s;
+}
+
+double drs_plan_halting_seconds(const drs_plan *plan, int64_t steps, int64_t halt_steps)
+{
+    const int64_t runs = steps / halt_steps;
+    return (double)runs * run_s(plan, halt_steps) + run_s(plan, steps % halt_steps);
+}
+
+static int64_t whole_bytes(double bytes)
+{
+    return (int64_t)fmin(bytes, 9e18);
+}
+
+drs_traffic drs_sketch_traffic(const drs_sketch *sketch)
+{
+    const drs_plan *plan = &sketch->plan;
+    const int64_t halt = sketch->demands->halt_steps, runs = plan->steps / halt;
+    const double steps = (double)plan->steps, columns = (double)plan->machine.ranks * plan->machine.devices_per_rank;
+    const double sweeps =
+        (double)(runs * drs_divide_up(halt, plan->sweep_steps) + drs_divide_up(plan->steps % halt, plan->sweep_steps));
+    double sent = 0;
+    for (int axis = 0; axis < DRS_AXES; axis++)
+        sent += steps * plan->machine.ranks * network_bytes(sketch, axis);
+
+    const stream_bytes bytes = plan->tier == DRS_TIER_DEVICE ? (stream_bytes){0} : streamed(sketch);
+    const double carried = columns * steps * bytes.carried_in, on_disk = plan->tier == DRS_TIER_DISK;
+    return (drs_traffic){.to_device = whole_bytes(columns * sweeps * bytes.in + carried + sent),
+                         .from_device = whole_bytes(columns * sweeps * bytes.out + carried + sent),
+                         .disk_read = whole_bytes(on_disk * columns * sweeps * bytes.in),
+                         .disk_written = whole_bytes(on_disk * columns * sweeps * bytes.out),
+                         .network = whole_bytes(sent)};
+}

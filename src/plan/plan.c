@@ -1,0 +1,97 @@
+#include "plan/plan.h"
+
+#include "plan/buffers.h"
+#include "plan/costs.h"
+#include "plan/refusal.h"
+#include "plan/search.h"
+
+static drs_status check_request(const drs_problem *problem, const drs_machine *machine, drs_error *err)
+{
+    const int64_t *size = problem->grid.size;
+    const double cells = (double)size[0] * (double)size[1] * (double)size[2], most_cells = 0x1p48;
+    if (cells > most_cells)
+        return DRS_FAIL(
+            err, DRS_BAD_INPUT,
+            "the job does not fit: its %.3g cells need at least %.3g bytes; reduce grid.size to at most %.3g cells",
+            cells, cells * (double)drs_element_bytes(problem->grid.real), most_cells);
+    const int *ranks = problem->machine.ranks;
+    const double asked = (double)ranks[0] * ranks[1] * ranks[2];
+    if (asked > 0 && asked != machine->ranks)
+        return DRS_FAIL(err, DRS_BAD_INPUT, "machine.ranks asks for %.0f ranks, but the job has %d", asked,
+                        machine->ranks);
+    return DRS_OK;
+}
+
+static int64_t deepest_launch(const drs_sketch *sketch, drs_tier tier)
+{
+    const drs_machine_spec *spec = &sketch->demands->problem->machine;
+    int64_t depth = drs_min(sketch->plan.kernel.depth, sketch->demands->halt_steps);
+    if (tier != DRS_TIER_DEVICE && spec->pass_steps > 0)
+        depth = drs_min(depth, spec->pass_steps);
+    if (tier == DRS_TIER_DISK && spec->round_steps > 0)
+        depth = drs_min(depth, spec->round_steps);
+    return depth;
+}
+
+/* The fastest tier that holds the fields, and in it the deepest launch that there is room for. */
+static bool find_room(drs_sketch *sketch)
+{
+    for (drs_tier tier = DRS_TIER_DEVICE; tier <= DRS_TIER_DISK; tier++)
+        for (int64_t depth = deepest_launch(sketch, tier); depth > 0; depth = depth > 4 ? depth / 2 : depth - 1)
+            for (int lean = 0; lean < 2; lean++) {
+                drs_sketch trial = *sketch;
+                trial.lean = lean;
+                trial.plan.tier = tier;
+                trial.plan.kernel.depth = (int)depth;
+                if (drs_sketch_search(&trial)) {
+                    *sketch = trial;
+                    return true;
+                }
+            }
+    return false;
+}
+
+static int64_t pass_steps(const drs_sketch *sketch)
+{
+    const drs_plan *plan = &sketch->plan;
+    const int64_t reach = sketch->demands->reach[2];
+    if (plan->tier == DRS_TIER_DEVICE)
+        return 0;
+    if (!plan->parks_carries || plan->buffers.host_carry_planes == 0 || reach == 0)
+        return plan->sweep_steps;
+    return drs_min(plan->sweep_steps, drs_max(plan->slab_planes / reach, plan->kernel.depth));
+}
+
+drs_status drs_plan_make(const drs_problem *problem, const drs_machine *machine, int64_t steps, drs_plan *out,
+                         drs_error *err)
+{
+    drs_status status = check_request(problem, machine, err);
+    if (status != DRS_OK)
+        return status;
+    const drs_demands demands = drs_demands_of(problem, steps);
+    drs_sketch sketch;
+    /* The best shape of kernel depends on its depth, so it is chosen again if memory or a key cuts that. */
+    for (int64_t depth = drs_min(demands.halt_steps, DRS_STEPS_PER_CHECK);; depth = sketch.plan.kernel.depth) {
+        sketch = (drs_sketch){.demands = &demands, .plan = {.machine = *machine, .steps = steps}};
+        status = drs_kernel_choose(problem, &machine->device, depth, &sketch.plan.kernel, err);
+        if (status != DRS_OK)
+            return status;
+        const int chosen = sketch.plan.kernel.depth;
+        if (!find_room(&sketch))
+            return drs_sketch_refuse(&sketch, err);
+        if (sketch.plan.kernel.depth == chosen)
+            break;
+    }
+    drs_sketch_buffer_outputs(&sketch);
+    sketch.plan.pass_steps = pass_steps(&sketch);
+    sketch.plan.round_steps = sketch.plan.tier == DRS_TIER_DISK ? sketch.plan.sweep_steps : 0;
+    sketch.plan.traffic = drs_sketch_traffic(&sketch);
+    *out = sketch.plan;
+    return DRS_OK;
+}
+
+const char *drs_tier_name(drs_tier tier)
+{
+    static const char *const names[] = {"device", "host", "disk"};
+    return names[tier];
+}

@@ -1,0 +1,207 @@
+#include "plan/search.h"
+
+#include "plan/buffers.h"
+#include "plan/costs.h"
+
+#include <math.h>
+
+enum {
+    LONGEST_SWEEP_STEPS = 16384,
+    LONGEST_EXCHANGE_STEPS = 96,
+    /* With four parts, three are advanced while one is exchanged, and a part's new planes never lie in the last. */
+    MOST_PARTS = 4,
+    MOST_STRETCH = 4
+};
+
+typedef struct {
+    drs_sketch best;
+    double score;
+} contest;
+
+static bool has_idle_columns(const drs_sketch *sketch)
+{
+    bool idle = false;
+    for (int axis = 0; axis < DRS_AXES; axis++)
+        idle |= drs_plan_cuts(&sketch->plan, axis) > sketch->demands->problem->grid.size[axis];
+    return idle;
+}
+
+static bool wastes_scratch(const drs_sketch *sketch)
+{
+    const drs_demands *demands = sketch->demands;
+    const double fields = (double)demands->cells * (double)(demands->updated_bytes + demands->coefficient_bytes);
+    return (double)sketch->plan.scratch_bytes * sketch->plan.machine.ranks > 1.05 * fields;
+}
+
+/* The predicted time, marked up for what it leaves out. Among near equals it picks short sweeps, which heed a signal
+ * sooner, and little memory. */
+static double score(const drs_sketch *sketch)
+{
+    const drs_plan *plan = &sketch->plan;
+    const double sweep_s = drs_plan_seconds(plan, plan->sweep_steps);
+    const double seconds = plan->steps > 0 ? plan->stepping_s : sweep_s;
+    return seconds * (1 + 0.005 * log2(1 + sweep_s / 10)) * (1 + 0.001 * log2((double)plan->device_bytes)) *
+           (wastes_scratch(sketch) ? 2 : 1) * (has_idle_columns(sketch) ? 1e3 : 1);
+}
+
+/* Returns the score, or infinity for a sketch that does not fit. */
+static double enter(contest *race, drs_sketch *sketch, int64_t sweep_steps)
+{
+    sketch->plan.sweep_steps = sweep_steps;
+    if (!drs_sketch_size(sketch))
+        return INFINITY;
+    drs_sketch_cost(sketch);
+    const double value = score(sketch);
+    if (value < race->score)
+        *race = (contest){*sketch, value};
+    return value;
+}
+
+static int64_t capped(int64_t steps, int64_t cap)
+{
+    return cap > 0 ? drs_min(steps, cap) : steps;
+}
+
+static int64_t whole_launches(const drs_sketch *sketch, int64_t steps)
+{
+    const int64_t depth = sketch->plan.kernel.depth;
+    return steps >= sketch->demands->halt_steps ? sketch->demands->halt_steps
+                                                : drs_max(drs_round_down(steps, depth), depth);
+}
+
+static void try_resident(contest *race, drs_sketch *sketch)
+{
+    const drs_plan *plan = &sketch->plan;
+    int64_t most = DRS_STEPS_PER_CHECK;
+    /* The bounds between parts drift with the levels, and must stay within a part of where they start. */
+    if (plan->parts > 1)
+        most = drs_min(most, sketch->extents.least[2] / plan->parts / drs_max(sketch->demands->reach[2], 1));
+    most = drs_max(drs_round_down(most, plan->exchange_steps), plan->exchange_steps);
+    for (int64_t steps = most; steps >= plan->exchange_steps;
+         steps = drs_round_down(steps * 2 / 3, plan->exchange_steps))
+        enter(race, sketch, whole_launches(sketch, steps));
+}
+
+static int64_t longest_allowed_sweep(const drs_sketch *sketch)
+{
+    const drs_machine_spec *spec = &sketch->demands->problem->machine;
+    const drs_plan *plan = &sketch->plan;
+    int64_t steps = drs_min(sketch->demands->halt_steps, LONGEST_SWEEP_STEPS);
+    if (plan->tier == DRS_TIER_DISK)
+        steps = capped(steps, spec->round_steps);
+    /* With parked carries a plane leaves the device as soon as the slab has walked past it. */
+    const bool walks_past = plan->parks_carries && plan->slab_planes <= spec->pass_steps * sketch->demands->reach[2];
+    return walks_past ? steps : capped(steps, spec->pass_steps);
+}
+
+static void try_sweep_lengths(contest *race, drs_sketch *sketch)
+{
+    drs_plan *plan = &sketch->plan;
+    int64_t fits = 0;
+    for (int64_t beyond = longest_allowed_sweep(sketch) + 1; beyond - fits > 1;) {
+        plan->sweep_steps = (fits + beyond) / 2;
+        if (drs_sketch_size(sketch))
+            fits = plan->sweep_steps;
+        else
+            beyond = plan->sweep_steps;
+    }
+    double last = INFINITY;
+    for (int64_t steps = fits; steps >= plan->kernel.depth; steps = steps * 2 / 3) {
+        /* No longer than equal sweeps need to be. */
+        plan->sweep_steps = whole_launches(sketch, steps);
+        const double value = enter(race, sketch, drs_plan_sweep_steps(plan, sketch->demands->halt_steps));
+        if (value > last && !wastes_scratch(sketch))
+            break;
+        last = value;
+    }
+}
+
+static void try_streamed(contest *race, drs_sketch *sketch)
+{
+    drs_plan *plan = &sketch->plan;
+    const bool may_park = plan->tier == DRS_TIER_DISK && !plan->machine.device_is_host;
+    for (int64_t slab = plan->parts; slab <= drs_max(sketch->extents.most[2], plan->parts);
+         slab = drs_round_up(slab + drs_max(slab / 3, 1), plan->parts)) {
+        plan->slab_planes = slab;
+        for (int room = 0; room <= 1 + may_park; room++) {
+            plan->overlaps_slabs = room > 0;
+            plan->parks_carries = room > 1;
+            try_sweep_lengths(race, sketch);
+        }
+    }
+}
+
+static void try_decomposition(const drs_sketch *cut, void *context)
+{
+    drs_sketch sketch = *cut;
+    drs_plan *plan = &sketch.plan;
+    const int64_t depth = plan->kernel.depth;
+    for (int64_t steps = depth; steps <= drs_max(depth, drs_min(sketch.demands->halt_steps, LONGEST_EXCHANGE_STEPS));
+         steps *= 2) {
+        plan->exchange_steps = steps;
+        drs_sketch_lay_out(&sketch);
+        for (plan->parts = 1; plan->parts <= (drs_sketch_trades_halos(&sketch) ? MOST_PARTS : 1); plan->parts++)
+            (plan->tier == DRS_TIER_DEVICE ? try_resident : try_streamed)(context, &sketch);
+        if (plan->halo[0] == 0 && plan->halo[1] == 0)
+            break;
+    }
+}
+
+/* Steps through the ways to write `count` as a product of three, starting from zeros. */
+static bool next_factors(int count, int factors[DRS_AXES])
+{
+    do {
+        if (factors[0] == 0 || count % factors[0] != 0 || ++factors[1] > count / factors[0]) {
+            factors[0]++;
+            factors[1] = 1;
+        }
+    } while (factors[0] <= count && count % (factors[0] * factors[1]) != 0);
+    factors[2] = count / (factors[0] * factors[1]);
+    return factors[0] <= count;
+}
+
+void drs_sketch_each_decomposition(const drs_sketch *sketch, drs_sketch_visitor *visit, void *context)
+{
+    const drs_problem *problem = sketch->demands->problem;
+    const int *forced = problem->machine.ranks;
+    drs_sketch cut = *sketch;
+    drs_plan *plan = &cut.plan;
+    for (plan->ranks[0] = 0; next_factors(plan->machine.ranks, plan->ranks);) {
+        if (forced[0] > 0 && (forced[0] != plan->ranks[0] || forced[1] != plan->ranks[1]))
+            continue;
+        for (plan->devices[0] = 0; next_factors(plan->machine.devices_per_rank, plan->devices);) {
+            cut.extents = drs_plan_extents(&problem->grid, plan);
+            visit(&cut, context);
+        }
+    }
+}
+
+/* Leaves room to exchange more seldom, should the network turn slow, where that costs next to nothing. */
+static void allow_stretching(drs_sketch *sketch)
+{
+    for (int stretch = MOST_STRETCH; stretch > 1 && sketch->plan.machine.ranks > 1; stretch /= 2) {
+        drs_sketch wide = *sketch;
+        wide.plan.most_stretch = stretch;
+        drs_sketch_lay_out(&wide);
+        if (!drs_sketch_size(&wide) || wastes_scratch(&wide))
+            continue;
+        drs_sketch_cost(&wide);
+        const double growth = (double)wide.plan.device_bytes / (double)sketch->plan.device_bytes;
+        if (growth <= 1.5 && wide.plan.stepping_s <= 1.02 * sketch->plan.stepping_s) {
+            *sketch = wide;
+            return;
+        }
+    }
+}
+
+bool drs_sketch_search(drs_sketch *sketch)
+{
+    contest race = {.score = INFINITY};
+    sketch->plan.most_stretch = 1;
+    drs_sketch_each_decomposition(sketch, try_decomposition, &race);
+    if (race.score == INFINITY)
+        return false;
+    *sketch = race.best;
+    allow_stretching(sketch);
+    return true;
+}

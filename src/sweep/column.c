@@ -1,0 +1,253 @@
+#include "sweep/column.h"
+
+#include "base/host.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void add_lanes(drs_column *column, drs_scheduler *scheduler, drs_device *workers)
+{
+    drs_column_lanes *lanes = &column->lanes;
+    const struct {
+        drs_task_lane **lane;
+        const char *name;
+        drs_lane_kind kind;
+        drs_wait cause;
+    } table[] = {{&lanes->read, "disk reads", DRS_LANE_DISK, DRS_WAIT_DISK},
+                 {&lanes->verify, "checksums in", DRS_LANE_WORKER, DRS_WAIT_DISK},
+                 {&lanes->upload, "uploads", DRS_LANE_QUEUE, DRS_WAIT_UPLOAD},
+                 {&lanes->fetch, "carries in", DRS_LANE_QUEUE, DRS_WAIT_UPLOAD},
+                 {&lanes->receive, "network in", DRS_LANE_NETWORK, DRS_WAIT_HALO},
+                 {&lanes->unpack, "halos in", DRS_LANE_QUEUE, DRS_WAIT_HALO},
+                 {&lanes->compute, "kernels", DRS_LANE_QUEUE, DRS_WAIT_COUNT},
+                 {&lanes->pack, "halos out", DRS_LANE_QUEUE, DRS_WAIT_HALO},
+                 {&lanes->send, "network out", DRS_LANE_NETWORK, DRS_WAIT_HALO},
+                 {&lanes->park, "carries out", DRS_LANE_QUEUE, DRS_WAIT_DOWNLOAD},
+                 {&lanes->views, "output downloads", DRS_LANE_QUEUE, DRS_WAIT_OUTPUT},
+                 {&lanes->download, "downloads", DRS_LANE_QUEUE, DRS_WAIT_DOWNLOAD},
+                 {&lanes->seal, "checksums out", DRS_LANE_WORKER, DRS_WAIT_DISK},
+                 {&lanes->write, "disk writes", DRS_LANE_DISK, DRS_WAIT_DISK}};
+    for (size_t i = 0; i < sizeof table / sizeof *table; i++) {
+        const drs_lane_spec spec = {.name = table[i].name,
+                                    .column = column->site.device,
+                                    .kind = table[i].kind,
+                                    .cause = table[i].cause,
+                                    .device = table[i].kind == DRS_LANE_WORKER ? workers : column->device,
+                                    .urgent = table[i].kind == DRS_LANE_QUEUE && table[i].lane != &lanes->compute,
+                                    .any_order = table[i].lane == &lanes->unpack};
+        *table[i].lane = drs_scheduler_add_lane(scheduler, &spec);
+    }
+}
+
+static drs_area *carve(drs_column *column, drs_tier tier, int64_t bytes, int64_t alignment)
+{
+    const drs_buffers *buffers = &column->plan->buffers;
+    int64_t *const used[] = {&column->device_used, &column->host_used, &column->scratch_used};
+    char *const memory[] = {column->device_memory, column->host_memory.data};
+    drs_area *area = drs_allocate(1, sizeof *area);
+    *area = (drs_area){.tier = tier, .bytes = bytes};
+    if (tier == DRS_TIER_DISK)
+        area->disk_offset = *used[tier];
+    else
+        area->data = memory[tier] + *used[tier];
+    *used[tier] += drs_round_up(bytes, alignment);
+    assert(column->device_used <= buffers->device_bytes && column->host_used <= buffers->host_bytes);
+
+    column->areas = drs_grow(column->areas, column->area_count, sizeof(drs_area *));
+    column->areas[column->area_count++] = area;
+    return area;
+}
+
+static drs_area *carve_ring(drs_column *column, int64_t plane_bytes)
+{
+    drs_area *area =
+        carve(column, DRS_TIER_DEVICE, plane_bytes * column->plan->buffers.ring_planes, DRS_DEVICE_ALIGNMENT);
+    column->device_used += DRS_RING_STAGGER_BYTES;
+    return area;
+}
+
+static int64_t real_plane_bytes(const drs_column *column)
+{
+    return column->plan->layout.plane_cells * (int64_t)drs_element_bytes(column->problem->grid.real);
+}
+
+/* The rings are the first areas, in the order of their slots. */
+static void carve_rings(drs_column *column)
+{
+    const drs_problem *problem = column->problem;
+    for (int f = 0; f < problem->field_count; f++)
+        if (problem->fields[f].stored)
+            (void)carve_ring(column, drs_column_plane_bytes(column, f));
+    column->resident_bytes = column->plan->tier == DRS_TIER_DEVICE ? column->device_used : 0;
+    for (int i = 0; i < column->plan->buffers.spare_rings; i++)
+        (void)carve_ring(column, real_plane_bytes(column));
+    for (int f = 0; f < problem->field_count; f++)
+        if (problem->fields[f].stored && column->plan->parks_carries)
+            (void)carve_ring(column, drs_column_plane_bytes(column, f));
+    drs_column_reset_slots(column);
+}
+
+void drs_column_reset_slots(drs_column *column)
+{
+    const drs_problem *problem = column->problem;
+    drs_area **ring = column->areas;
+    for (int f = 0; f < problem->field_count; f++)
+        if (problem->fields[f].stored)
+            column->slots[f] = *ring++;
+    for (int i = 0; i < column->plan->buffers.spare_rings; i++)
+        column->slots[DRS_MAX_FIELDS + i] = *ring++;
+    for (int f = 0; f < problem->field_count; f++)
+        if (problem->fields[f].stored && column->plan->parks_carries)
+            column->idle[f] = *ring++;
+    column->shift = -column->site.held.low[2];
+}
+
+static void carve_fields(drs_column *column)
+{
+    const drs_plan *plan = column->plan;
+    const drs_buffers *buffers = &plan->buffers;
+    int64_t updated_bytes = 0;
+    for (int f = 0; f < column->problem->field_count; f++) {
+        const drs_field *field = &column->problem->fields[f];
+        const int64_t plane = drs_column_plane_bytes(column, f);
+        if (field->stored && plan->tier != DRS_TIER_DEVICE)
+            column->homes[f] =
+                carve(column, plan->tier, plane * drs_box_extent(&column->site.held, 2), buffers->alignment);
+        if (field->updated)
+            updated_bytes += plane;
+        else if (field->stored)
+            column->windows[f] = carve(column, DRS_TIER_HOST, plane * buffers->window_planes, buffers->alignment);
+    }
+    column->carries[DRS_TIER_DEVICE] =
+        carve(column, DRS_TIER_DEVICE, updated_bytes * buffers->device_carry_planes, DRS_DEVICE_ALIGNMENT);
+    column->carries[DRS_TIER_HOST] =
+        carve(column, DRS_TIER_HOST, updated_bytes * buffers->host_carry_planes, buffers->alignment);
+}
+
+/* Those that the disk reaches come before those that are less strictly aligned. */
+static void carve_pools(drs_column *column)
+{
+    const drs_buffers *buffers = &column->plan->buffers;
+    column->inbound = carve(column, DRS_TIER_HOST, buffers->staging_bytes, buffers->alignment);
+    column->outbound = carve(column, DRS_TIER_HOST, buffers->staging_bytes, buffers->alignment);
+    column->inbox = carve(column, DRS_TIER_HOST, buffers->mailbox_bytes, buffers->alignment);
+    column->outbox = carve(column, DRS_TIER_HOST, buffers->mailbox_bytes, buffers->alignment);
+    column->host_views = carve(column, DRS_TIER_HOST, buffers->host_view_bytes, DRS_DEVICE_ALIGNMENT);
+    column->host_tallies = carve(column, DRS_TIER_HOST, buffers->host_tally_bytes, DRS_DEVICE_ALIGNMENT);
+    column->host_samples = carve(column, DRS_TIER_HOST, buffers->sample_bytes, DRS_DEVICE_ALIGNMENT);
+    column->flags = carve(column, DRS_TIER_HOST, (int64_t)DRS_FLAG_SLOTS * DRS_FLAG_BYTES, DRS_DEVICE_ALIGNMENT);
+    column->device_views = carve(column, DRS_TIER_DEVICE, buffers->device_view_bytes, DRS_DEVICE_ALIGNMENT);
+    column->device_tallies = carve(column, DRS_TIER_DEVICE, buffers->tally_bytes, DRS_DEVICE_ALIGNMENT);
+    column->device_samples = carve(column, DRS_TIER_DEVICE, buffers->sample_bytes, DRS_DEVICE_ALIGNMENT);
+}
+
+static void carve_checksums(drs_column *column)
+{
+    for (int f = 0; f < column->problem->field_count; f++)
+        if (column->homes[f] && column->plan->tier == DRS_TIER_DISK) {
+            column->homes[f]->plane_bytes = drs_column_plane_bytes(column, f);
+            column->homes[f]->checksums =
+                carve(column, DRS_TIER_HOST, column->plan->buffers.checksum_bytes, sizeof(uint32_t));
+        }
+}
+
+static drs_status reserve_memory(drs_column *column, drs_host_usage *usage, drs_error *err)
+{
+    const drs_plan *plan = column->plan;
+    const int node = drs_host_node_near(drs_device_describe(column->device)->pci_address);
+    void *memory = NULL;
+    drs_device_set_budget(column->device,
+                          plan->machine.device_is_host ? plan->machine.host_bytes : plan->machine.device_bytes);
+    drs_status status = drs_device_allocate(column->device, plan->buffers.device_bytes, &memory, err);
+    column->device_memory = memory;
+    if (status == DRS_OK)
+        status = drs_buffer_create(plan->buffers.host_bytes, node, usage, &column->host_memory, err);
+    if (status == DRS_OK)
+        status = drs_device_pin(column->device, column->host_memory.data, column->host_memory.bytes, err);
+    column->pinned = status == DRS_OK;
+    return status;
+}
+
+drs_status drs_column_create(drs_column *column, drs_scheduler *scheduler, drs_device *workers, int64_t scratch_offset,
+                             drs_host_usage *usage, const char *emit_folder, drs_error *err)
+{
+    const drs_kernel_column shape = {column->plan->layout, column->site.stored, column->site.owned};
+    drs_status status = drs_kernels_create(column->problem, column->device, &column->plan->kernel, &shape, emit_folder,
+                                           &column->kernels, err);
+    if (status == DRS_OK)
+        status = reserve_memory(column, usage, err);
+    if (status != DRS_OK)
+        return status;
+    column->scratch_used = scratch_offset;
+    carve_rings(column);
+    carve_fields(column);
+    carve_pools(column);
+    carve_checksums(column);
+    add_lanes(column, scheduler, workers);
+    return DRS_OK;
+}
+
+void drs_column_release(drs_column *column)
+{
+    for (size_t i = 0; i < column->area_count; i++) {
+        drs_tracker_release(&column->areas[i]->tracker);
+        free(column->areas[i]);
+    }
+    free(column->areas);
+    free(column->neighbours);
+    drs_kernels_destroy(column->kernels);
+    if (column->pinned)
+        drs_device_unpin(column->device, column->host_memory.data);
+    drs_buffer_destroy(&column->host_memory);
+    if (column->device_memory)
+        drs_device_free(column->device, column->device_memory);
+}
+
+int64_t drs_column_plane_bytes(const drs_column *column, int field)
+{
+    return column->plan->layout.plane_cells * (int64_t)drs_element_bytes(column->problem->fields[field].element);
+}
+
+drs_plane_ring drs_column_ring(const drs_column *column, const drs_level *level, int field)
+{
+    return (drs_plane_ring){.area = column->slots[level ? level->slots[field] : field],
+                            .plane_bytes = drs_column_plane_bytes(column, field),
+                            .planes = column->plan->buffers.ring_planes,
+                            .shift = column->shift};
+}
+
+drs_plane_ring drs_column_home(const drs_column *column, int field)
+{
+    if (column->plan->tier == DRS_TIER_DEVICE)
+        return drs_column_ring(column, NULL, field);
+    return drs_slice_as_ring(drs_area_whole(column->homes[field]), drs_planes_of(&column->site.held));
+}
+
+void drs_column_pointers(const drs_column *column, const drs_level *level, void **fields)
+{
+    for (int f = 0; f < column->problem->field_count; f++)
+        fields[f] = column->problem->fields[f].stored ? column->slots[level->slots[f]]->data : NULL;
+}
+
+drs_rings drs_column_rings(const drs_column *column, void *const *fields, int64_t shift)
+{
+    drs_rings rings = {.planes = column->plan->buffers.ring_planes, .shift = shift};
+    memcpy(rings.fields, fields, (size_t)column->problem->field_count * sizeof *fields);
+    return rings;
+}
+
+drs_planes drs_column_planes(const drs_column *column, const drs_level *level)
+{
+    const drs_box box = drs_grid_widen(&column->problem->grid, &column->site.owned, level->needed);
+    return drs_planes_of(&box);
+}
+
+void drs_column_settle(drs_column *column, const drs_levels *levels)
+{
+    drs_area *before[DRS_SLOTS];
+    memcpy(before, column->slots, sizeof before);
+    for (int f = 0; f < column->problem->field_count; f++)
+        column->slots[f] = before[drs_levels_last(levels)->slots[f]];
+    for (int i = 0; i < column->plan->buffers.spare_rings; i++)
+        column->slots[DRS_MAX_FIELDS + i] = before[levels->last_spares[i]];
+}

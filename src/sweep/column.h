@@ -1,0 +1,86 @@
+/* One device's share of the grid: its buffers, as plan/buffers.c sized them, its lanes and its kernels. */
+#ifndef DRS_SWEEP_COLUMN_H
+#define DRS_SWEEP_COLUMN_H
+
+#include "base/memory.h"
+#include "plan/demands.h"
+#include "store/buffer.h"
+#include "sweep/levels.h"
+#include "sweep/scheduler.h"
+
+typedef struct drs_column drs_column;
+
+/* A column that shares a halo with this one, across x or y. It may be the same column. */
+typedef struct {
+    drs_site site;
+    drs_column *direct; /* where this rank's kernels can copy between the two, else NULL */
+} drs_neighbour;
+
+typedef struct {
+    drs_task_lane *compute, *upload, *download;
+    drs_task_lane *fetch, *park; /* carries, which must not queue behind a slab */
+    drs_task_lane *pack, *unpack, *views;
+    drs_task_lane *read, *verify, *seal, *write;
+    drs_task_lane *send, *receive;
+} drs_column_lanes;
+
+struct drs_column {
+    const drs_problem *problem;
+    const drs_plan *plan;
+    drs_site site;
+    drs_device *device;
+    drs_kernels *kernels;
+    drs_column_lanes lanes;
+    drs_neighbour *neighbours;
+    int neighbour_count;
+
+    drs_area *slots[DRS_SLOTS]; /* the rings, by slot; when resident, those of level 0 are the home */
+    int64_t shift;              /* of all the rings */
+    drs_area *homes[DRS_MAX_FIELDS];
+
+    /* Where carries are parked: a third set of rings, in which the last slab leaves and the next arrives. */
+    drs_area *idle[DRS_MAX_FIELDS];
+    int64_t idle_position;                /* where the last slab begins in them */
+    drs_area *carries[DRS_TIER_HOST + 1]; /* by tier */
+    drs_area *windows[DRS_MAX_FIELDS];    /* coefficients that have been read from disk */
+    int64_t coefficients_low;             /* the lowest plane of them that the slab has */
+
+    /* Pools. */
+    drs_area *inbound, *outbound, *inbox, *outbox, *device_views, *host_views, *host_tallies, *flags;
+    drs_area *device_tallies, *device_samples, *host_samples;
+
+    char *device_memory;
+    int64_t device_used, resident_bytes; /* the latter are the home, which comes first */
+    drs_buffer host_memory;
+    bool pinned;
+    int64_t host_used, scratch_used;
+    drs_area **areas;
+    size_t area_count;
+};
+
+/* `column` has its problem, plan, place and device. Its home starts at `scratch_offset` in the disk tier. */
+drs_status drs_column_create(drs_column *column, drs_scheduler *scheduler, drs_device *workers, int64_t scratch_offset,
+                             drs_host_usage *usage, const char *emit_folder, drs_error *err);
+/* Once the scheduler is gone. */
+void drs_column_release(drs_column *column);
+
+/* Gives each slot its first ring, so that the home lies in the first resident_bytes of the device's memory. */
+void drs_column_reset_slots(drs_column *column);
+
+int64_t drs_column_plane_bytes(const drs_column *column, int field);
+
+/* A field at a level, or at level 0 if that is NULL. */
+drs_plane_ring drs_column_ring(const drs_column *column, const drs_level *level, int field);
+drs_plane_ring drs_column_home(const drs_column *column, int field);
+
+/* What kernels are told of a level: `fields` gets field_count pointers. */
+void drs_column_pointers(const drs_column *column, const drs_level *level, void **fields);
+drs_rings drs_column_rings(const drs_column *column, void *const *fields, int64_t shift);
+
+/* The planes of a level that this column works on. */
+drs_planes drs_column_planes(const drs_column *column, const drs_level *level);
+
+/* Renumbers the slots, so that the last level of a sweep is level 0 of the next. */
+void drs_column_settle(drs_column *column, const drs_levels *levels);
+
+#endif

@@ -1,0 +1,272 @@
+/* Starts the tasks of a lane when they are ready, and notices when they are done. */
+#include "base/clock.h"
+#include "sweep/task.h"
+
+enum {
+    /* Events between launches of a few microseconds would cost as much as the launches. */
+    BATCH_TASKS = 16,
+    /* How far down its list a lane in any order looks. */
+    CHOICE_TASKS = 64,
+    BATCH_SLOTS = DRS_QUEUE_DEPTH + 2
+};
+
+void drs_task_list_append(const drs_scheduler *scheduler, drs_task_list *list, drs_task *task)
+{
+    task->next = DRS_NO_TASK;
+    if (list->first == DRS_NO_TASK)
+        list->first = task->number;
+    else
+        drs_scheduler_task(scheduler, list->last)->next = task->number;
+    list->last = task->number;
+}
+
+/* Removes the task that follows `before`, or the first. */
+static drs_task *take_after(const drs_scheduler *scheduler, drs_task_list *list, int64_t before)
+{
+    int64_t *link = before == DRS_NO_TASK ? &list->first : &drs_scheduler_task(scheduler, before)->next;
+    drs_task *task = drs_scheduler_task(scheduler, *link);
+    *link = task->next;
+    if (list->last == task->number)
+        list->last = before;
+    return task;
+}
+
+static const drs_task *unfinished(const drs_scheduler *scheduler, int64_t number)
+{
+    const drs_task *task = drs_scheduler_task(scheduler, number);
+    return number >= scheduler->oldest && task->state != DRS_TASK_DONE ? task : NULL;
+}
+
+/* Between queues of devices, a task need only have been queued: an event does the waiting. */
+static bool is_ready(const drs_scheduler *scheduler, const drs_task *task)
+{
+    const bool by_event = task->lane->spec.kind == DRS_LANE_QUEUE && !scheduler->abandoned;
+    for (size_t i = 0; i < task->after_count; i++) {
+        const drs_task *earlier = unfinished(scheduler, task->after[i]);
+        if (earlier && !(by_event && earlier->lane->spec.kind == DRS_LANE_QUEUE && earlier->state == DRS_TASK_STARTED))
+            return false;
+    }
+    return true;
+}
+
+static drs_task *take_ready(const drs_scheduler *scheduler, drs_task_lane *lane)
+{
+    int64_t before = DRS_NO_TASK, number = lane->waiting.first;
+    for (int i = 0; number != DRS_NO_TASK && i < (lane->spec.any_order ? CHOICE_TASKS : 1); i++) {
+        const drs_task *task = drs_scheduler_task(scheduler, number);
+        if (is_ready(scheduler, task))
+            return take_after(scheduler, &lane->waiting, before);
+        before = number;
+        number = task->next;
+    }
+    return NULL;
+}
+
+static void finish(drs_scheduler *scheduler, drs_task *task, double begin_s, double end_s)
+{
+    task->state = DRS_TASK_DONE;
+    task->begin_s = begin_s;
+    task->end_s = end_s;
+    scheduler->work_done += task->work;
+}
+
+static void mark_started(const drs_scheduler *scheduler, drs_task *task)
+{
+    task->state = DRS_TASK_STARTED;
+    drs_task_list_append(scheduler, &task->lane->started, task);
+}
+
+static drs_batch *batch_at(drs_task_lane *lane, int64_t number)
+{
+    return &lane->batches[drs_wrap(number, BATCH_SLOTS)];
+}
+
+static drs_status record(const drs_task_lane *lane, drs_event **event, drs_error *err)
+{
+    const drs_status status = *event ? DRS_OK : drs_event_create(lane->spec.device, true, event, err);
+    return status == DRS_OK ? drs_queue_record(lane->queue, *event, err) : status;
+}
+
+static drs_status open_batch(const drs_scheduler *scheduler, const drs_task *first, drs_batch *batch, drs_error *err)
+{
+    drs_task_lane *lane = first->lane;
+    drs_status status =
+        lane->queue ? DRS_OK : drs_queue_create(lane->spec.device, lane->spec.urgent, &lane->queue, err);
+    /* Events only time each other. One that an idle queue passes at once ties them to the host's clock. */
+    if (status == DRS_OK && lane->in_flight == 0) {
+        status = record(lane, &batch_at(lane, lane->batches_begun - 1)->end, err);
+        lane->clock_s = drs_clock_s();
+    }
+    for (size_t i = 0; i < first->after_count && status == DRS_OK; i++) {
+        const drs_task *earlier = unfinished(scheduler, first->after[i]);
+        if (earlier && earlier->lane != lane)
+            status = drs_queue_wait(lane->queue, earlier->batch->end, err);
+    }
+    return status == DRS_OK ? record(lane, &batch->begin, err) : status;
+}
+
+/* A task joins the batch of the one before if no other lane can tell the difference. */
+static drs_task *take_follower(const drs_scheduler *scheduler, const drs_task *last)
+{
+    drs_task_lane *lane = last->lane;
+    if (lane->waiting.first == DRS_NO_TASK || last->awaited || last->batch->task_count == BATCH_TASKS ||
+        scheduler->timeline->keeps_spans)
+        return NULL;
+    const drs_task *task = drs_scheduler_task(scheduler, lane->waiting.first);
+    for (size_t i = 0; i < task->after_count; i++)
+        if (unfinished(scheduler, task->after[i]))
+            return NULL;
+    return task->job == last->job ? take_after(scheduler, &lane->waiting, DRS_NO_TASK) : NULL;
+}
+
+static void start_batch(drs_scheduler *scheduler, drs_task *first)
+{
+    drs_task_lane *lane = first->lane;
+    drs_batch *batch = batch_at(lane, lane->batches_begun);
+    drs_error err;
+    drs_status status = open_batch(scheduler, first, batch, &err);
+    batch->task_count = 0;
+    lane->batches_begun++;
+    for (drs_task *task = first; task; task = take_follower(scheduler, task)) {
+        if (status == DRS_OK)
+            status = task->job->run(task->payload, lane->queue, &err);
+        task->batch = batch;
+        batch->task_count++;
+        lane->in_flight++;
+        mark_started(scheduler, task);
+    }
+    if (status == DRS_OK)
+        status = record(lane, &batch->end, &err);
+    drs_scheduler_fail(scheduler, status, &err);
+}
+
+static void start_carriage(const drs_scheduler *scheduler, drs_task *task)
+{
+    const drs_carriage *load = task->payload;
+    const drs_slice to = load->to, from = load->from;
+    if (task->lane->spec.kind == DRS_LANE_DISK && to.area->tier == DRS_TIER_DISK)
+        task->transfer =
+            drs_scratch_write(scheduler->scratch, to.area->disk_offset + to.offset, drs_slice_data(from), to.bytes);
+    else if (task->lane->spec.kind == DRS_LANE_DISK)
+        task->transfer =
+            drs_scratch_read(scheduler->scratch, from.area->disk_offset + from.offset, drs_slice_data(to), to.bytes);
+    else if (to.area)
+        task->message = drs_comm_receive(scheduler->comm, load->rank, load->tag, drs_slice_data(to), (size_t)to.bytes);
+    else
+        task->message = drs_comm_send(scheduler->comm, load->rank, load->tag, drs_slice_data(from),
+                                      scheduler->abandoned ? 0 : (size_t)from.bytes);
+    task->begin_s = drs_clock_s();
+    mark_started(scheduler, task);
+}
+
+static void run_now(drs_scheduler *scheduler, drs_task *task)
+{
+    const double begin_s = drs_clock_s();
+    drs_error err;
+    if (!scheduler->abandoned)
+        drs_scheduler_fail(scheduler, task->job->run(task->payload, NULL, &err), &err);
+    finish(scheduler, task, begin_s, drs_clock_s());
+}
+
+bool drs_lane_start_tasks(drs_scheduler *scheduler, drs_task_lane *lane)
+{
+    const drs_lane_kind kind = lane->spec.kind;
+    bool any = false;
+    for (drs_task *task; lane->in_flight + BATCH_TASKS <= DRS_QUEUE_DEPTH && (task = take_ready(scheduler, lane));) {
+        any = true;
+        if (kind == DRS_LANE_NETWORK || (kind == DRS_LANE_DISK && !scheduler->abandoned)) {
+            start_carriage(scheduler, task);
+        } else if (kind == DRS_LANE_CALLER || scheduler->abandoned) {
+            run_now(scheduler, task);
+            break; /* it may have taken long, so the other lanes come first */
+        } else {
+            start_batch(scheduler, task);
+        }
+    }
+    return any;
+}
+
+/* Returns whether the oldest batch is over, well or badly, and how long after the one before it began and ended. */
+static bool batch_is_over(drs_scheduler *scheduler, drs_task_lane *lane, double *gap_s, double *busy_s)
+{
+    const drs_batch *batch = batch_at(lane, lane->batches_ended);
+    drs_error err;
+    /* A failure may have left events unrecorded. */
+    if (scheduler->abandoned) {
+        if (lane->queue)
+            drs_scheduler_fail(scheduler, drs_queue_drain(lane->queue, &err), &err);
+        return true;
+    }
+    bool done = false;
+    drs_status status = drs_event_test(batch->end, &done, &err);
+    if (status == DRS_OK && done)
+        status = drs_event_seconds(batch_at(lane, lane->batches_ended - 1)->end, batch->begin, gap_s, &err);
+    if (status == DRS_OK && done)
+        status = drs_event_seconds(batch->begin, batch->end, busy_s, &err);
+    drs_scheduler_fail(scheduler, status, &err);
+    return done;
+}
+
+static bool collect_batch(drs_scheduler *scheduler, drs_task_lane *lane)
+{
+    double gap_s = 0, busy_s = 0;
+    if (!batch_is_over(scheduler, lane, &gap_s, &busy_s))
+        return false;
+    const int count = batch_at(lane, lane->batches_ended++)->task_count;
+    lane->clock_s += gap_s;
+    for (int i = 0; i < count; i++) {
+        finish(scheduler, take_after(scheduler, &lane->started, DRS_NO_TASK), lane->clock_s,
+               lane->clock_s + busy_s / count);
+        lane->clock_s += busy_s / count;
+    }
+    lane->in_flight -= count;
+    return true;
+}
+
+static bool collect_transfer(drs_scheduler *scheduler, drs_task_lane *lane)
+{
+    drs_task *task = drs_scheduler_task(scheduler, lane->started.first);
+    drs_transfer_times times = {task->begin_s, task->begin_s};
+    drs_error err;
+    drs_scheduler_fail(scheduler, drs_transfer_test(&task->transfer, &times, &err), &err);
+    if (task->transfer)
+        return false;
+    finish(scheduler, take_after(scheduler, &lane->started, DRS_NO_TASK), times.begin_s, times.end_s);
+    return true;
+}
+
+static bool collect_messages(drs_scheduler *scheduler, drs_task_lane *lane)
+{
+    bool any = false;
+    for (int64_t before = DRS_NO_TASK, number = lane->started.first; number != DRS_NO_TASK;) {
+        drs_task *task = drs_scheduler_task(scheduler, number);
+        number = task->next;
+        if (drs_message_test(&task->message)) {
+            finish(scheduler, take_after(scheduler, &lane->started, before), task->begin_s, drs_clock_s());
+            any = true;
+        } else {
+            before = task->number;
+        }
+    }
+    return any;
+}
+
+bool drs_lane_collect_tasks(drs_scheduler *scheduler, drs_task_lane *lane)
+{
+    if (lane->spec.kind == DRS_LANE_NETWORK)
+        return collect_messages(scheduler, lane);
+    bool any = false;
+    while (lane->started.first != DRS_NO_TASK &&
+           (lane->spec.kind == DRS_LANE_DISK ? collect_transfer : collect_batch)(scheduler, lane))
+        any = true;
+    return any;
+}
+
+void drs_lane_release(drs_task_lane *lane)
+{
+    drs_queue_destroy(lane->queue);
+    for (int i = 0; i < BATCH_SLOTS; i++) {
+        drs_event_destroy(lane->batches[i].begin);
+        drs_event_destroy(lane->batches[i].end);
+    }
+}

@@ -1,0 +1,139 @@
+#include "sweep/launch.h"
+
+#include "sweep/planes.h"
+
+typedef struct {
+    const drs_column *column;
+    drs_step_launch launch; /* without its rings; of no steps to sample only */
+    int64_t shift;
+    void *fields[]; /* those of `to`, then those of `from` */
+} launch_task;
+
+typedef struct {
+    const drs_advance *advance;
+    const drs_column *column;
+    int64_t first_row, row_count;
+} delivery_task;
+
+static bool samples_first_level(const drs_sweep *sweep)
+{
+    return sweep->advance->sample_first_step && sweep->levels.items[0].step == sweep->advance->first_step;
+}
+
+static int64_t first_row(const drs_sweep *sweep)
+{
+    const int64_t step = sweep->levels.items[0].step + !samples_first_level(sweep);
+    return sweep->problem->probe_count > 0 ? drs_divide_up(step, sweep->problem->probe_every) : 0;
+}
+
+static drs_status run_launch(const void *payload, drs_queue *queue, drs_error *err)
+{
+    const launch_task *task = payload;
+    const drs_column *column = task->column;
+    const drs_rings to = drs_column_rings(column, task->fields, task->shift);
+    const drs_rings from = drs_column_rings(column, task->fields + column->problem->field_count, task->shift);
+    drs_step_launch launch = task->launch;
+    launch.to = &to;
+    launch.from = &from;
+    const drs_status status = launch.steps > 0 ? drs_kernels_step(column->kernels, queue, &launch, err) : DRS_OK;
+    if (status != DRS_OK || column->problem->probe_count == 0)
+        return status;
+    return drs_kernels_sample(column->kernels, queue, launch.step + launch.steps, launch.box.low[2], launch.box.high[2],
+                              &to, &launch.samples, err);
+}
+
+/* Samples need no tracking: all that touches them is on one lane. */
+static launch_task *add_task(drs_sweep *sweep, const drs_column *column, const drs_job *job, const drs_level *level,
+                             drs_planes planes)
+{
+    const drs_site *site = &column->site;
+    const drs_planes own = drs_planes_clip(planes, drs_planes_of(&site->owned));
+    const double share = (double)drs_max(own.high - own.low, 0) / (double)drs_box_extent(&site->owned, 2);
+    const int field_count = sweep->problem->field_count;
+    launch_task *task = drs_scheduler_add(sweep->scheduler, column->lanes.compute, job,
+                                          sizeof *task + 2 * (size_t)field_count * sizeof(void *),
+                                          level->steps * share / sweep->column_count);
+    task->column = column;
+    task->shift = column->shift;
+    task->launch = (drs_step_launch){
+        .box = drs_box_with_planes(drs_grid_widen(&sweep->problem->grid, &site->owned, level->computed), planes),
+        .step = level->step - level->steps,
+        .steps = level->steps,
+        .samples = {column->device_samples->data, first_row(sweep)}};
+    drs_column_pointers(column, level, task->fields);
+    return task;
+}
+
+void drs_touch_level(drs_sweep *sweep, const drs_column *column, const drs_level *level, drs_planes planes,
+                     int64_t reach)
+{
+    const drs_planes read =
+        drs_planes_clip((drs_planes){planes.low - reach, planes.high + reach}, drs_column_planes(column, level));
+    /* Without an exchange the halo came with the planes. A copied field's next exchange then need not wait for this
+     * reader: where it overlaps that halo, it brings the same values. */
+    const drs_access access = level->exchanges ? DRS_READ : DRS_READ_OWNED;
+    for (int f = 0; f < sweep->problem->field_count; f++) {
+        const drs_field *field = &sweep->problem->fields[f];
+        if (field->updated || (field->stored && sweep->plan.tier != DRS_TIER_DEVICE)) {
+            const drs_plane_ring ring = drs_column_ring(column, level, f);
+            drs_scheduler_touch_planes(sweep->scheduler, &ring, read, access);
+        }
+    }
+}
+
+void drs_launch_level(drs_sweep *sweep, drs_column *column, const drs_level *level, drs_planes planes,
+                      const drs_slice *flag)
+{
+    static const drs_job job = {"steps", run_launch, false};
+    const drs_problem *problem = sweep->problem;
+    launch_task *task = add_task(sweep, column, &job, level, planes);
+    drs_column_pointers(column, level - 1, task->fields + problem->field_count);
+    drs_touch_level(sweep, column, level - 1, planes, (int64_t)level->steps * problem->step.reach[2]);
+    for (int f = 0; f < problem->field_count; f++)
+        if (problem->fields[f].updated && (level->steps > 1 || drs_kernel_copied_field(problem, f) == DRS_NO_FIELD)) {
+            const drs_plane_ring ring = drs_column_ring(column, level, f);
+            drs_scheduler_touch_planes(sweep->scheduler, &ring, planes, DRS_WRITE);
+        }
+    if (flag) {
+        task->launch.not_finite = (int32_t *)drs_slice_data(*flag);
+        drs_scheduler_touch(sweep->scheduler, *flag, DRS_WRITE);
+    }
+}
+
+void drs_sample_first_level(drs_sweep *sweep, drs_column *column, drs_planes planes)
+{
+    static const drs_job job = {"sample", run_launch, false};
+    if (sweep->problem->probe_count == 0 || !samples_first_level(sweep) || drs_planes_is_empty(planes))
+        return;
+    (void)add_task(sweep, column, &job, sweep->levels.items, planes);
+    drs_touch_level(sweep, column, sweep->levels.items, planes, 0);
+}
+
+static drs_status run_delivery(const void *payload, drs_queue *queue, drs_error *err)
+{
+    (void)queue;
+    const delivery_task *task = payload;
+    int64_t count;
+    const int64_t *probes = drs_kernels_probes(task->column->kernels, &count);
+    return task->advance->take_samples(task->advance->context, probes, count, task->first_row, task->row_count,
+                                       task->column->host_samples->data, err);
+}
+
+void drs_deliver_samples(drs_sweep *sweep, drs_column *column)
+{
+    static const drs_job job = {"take samples", run_delivery, false};
+    int64_t count;
+    (void)drs_kernels_probes(column->kernels, &count);
+    if (count == 0)
+        return;
+    const int64_t first = first_row(sweep),
+                  rows = drs_levels_last(&sweep->levels)->step / sweep->problem->probe_every + 1 - first;
+    if (rows <= 0)
+        return;
+    const drs_slice samples = {column->host_samples, 0, rows * count * sweep->demands.real_bytes};
+    drs_move_slice(sweep, column, column->lanes.compute, samples,
+                   (drs_slice){column->device_samples, 0, samples.bytes});
+    delivery_task *task = drs_scheduler_add(sweep->scheduler, sweep->caller, &job, sizeof *task, 0);
+    *task = (delivery_task){sweep->advance, column, first, rows};
+    drs_scheduler_touch(sweep->scheduler, samples, DRS_READ);
+}

@@ -1,0 +1,62 @@
+/* The levels of one sweep: the states between its launches, and how they trail each other along z.
+ *
+ *     level 0   ..........########|      each level's front lags the one before, so that a launch finds the planes
+ *     level 1   ........########|        around it and level j + 2 may overwrite level j, whose ring it shares
+ *     level 2   ......########|
+ *                   ^^ carry: the planes below a level's newest that the next slab still needs
+ *
+ * Every rank works out the same levels. */
+#ifndef DRS_SWEEP_LEVELS_H
+#define DRS_SWEEP_LEVELS_H
+
+#include "sweep/sweep.h"
+
+/* Rings have slots. At level 0 field f is in slot f, and spare rings follow from DRS_MAX_FIELDS. */
+enum {
+    DRS_SLOTS = 2 * DRS_MAX_FIELDS
+};
+
+typedef struct {
+    int64_t step;
+    int steps; /* of the launch that makes it; 0 for level 0 */
+    const drs_observation *observations;
+    int64_t observation_count;
+    int64_t view_reach[DRS_AXES];
+
+    int64_t lag, carry;         /* in planes */
+    int64_t needed[DRS_AXES];   /* cells beyond the column's own that its readers need */
+    int64_t computed[DRS_AXES]; /* and that its launch writes */
+    bool exchanges;             /* it gets its halo across x and y from the neighbours */
+    bool inherits;              /* its copied fields are those of the level before, which have all the halo it needs */
+
+    drs_tier carry_tier;  /* where its carry is parked */
+    int64_t carry_offset; /* there, in planes per field */
+    uint8_t slots[DRS_MAX_FIELDS];
+} drs_level;
+
+/* A zeroed struct is an empty list, which may be filled many times. */
+typedef struct {
+    drs_level *items;
+    int count;
+    int64_t trail; /* the greatest lag plus carry */
+    uint8_t last_spares[DRS_MAX_FIELDS];
+} drs_levels;
+
+/* What is left of a call to drs_sweep_advance. */
+typedef struct {
+    int64_t step, last_step;
+    const drs_observation *observations, *observations_end;
+} drs_agenda;
+
+/* Takes the next sweep off the agenda: as many steps as the plan wants and its buffers allow, with exchanges `stretch`
+ * times as seldom as planned. */
+void drs_levels_take(drs_levels *levels, const drs_problem *problem, const drs_plan *plan, int stretch,
+                     drs_agenda *agenda);
+void drs_levels_release(drs_levels *levels);
+
+static inline const drs_level *drs_levels_last(const drs_levels *levels)
+{
+    return &levels->items[levels->count - 1];
+}
+
+#endif

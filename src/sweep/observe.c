@@ -1,0 +1,175 @@
+#include "sweep/observe.h"
+
+#include "sweep/launch.h"
+#include "sweep/planes.h"
+
+enum {
+    /* Keeps one task's launches well within a queue, and its values within the limit of a tally. */
+    PIECES_PER_TALLY = 32
+};
+
+/* Cuts a box into pieces of at most some number of points: whole planes if they fit, else rows, else parts of a row. */
+typedef struct {
+    drs_box whole, piece;
+    int64_t extent[DRS_AXES];
+} piece_walk;
+
+static piece_walk walk_pieces(const drs_box *whole, int64_t most)
+{
+    piece_walk walk = {.whole = *whole, .piece = *whole};
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        walk.extent[axis] = drs_max(most, 1);
+        most /= drs_box_extent(whole, axis);
+    }
+    walk.piece.low[0] -= walk.extent[0];
+    return walk;
+}
+
+static bool next_piece(piece_walk *walk)
+{
+    int axis = 0;
+    for (; axis < DRS_AXES && (walk->piece.low[axis] += walk->extent[axis]) >= walk->whole.high[axis]; axis++)
+        walk->piece.low[axis] = walk->whole.low[axis];
+    for (int a = 0; a < DRS_AXES; a++)
+        walk->piece.high[a] = drs_min(walk->piece.low[a] + walk->extent[a], walk->whole.high[a]);
+    return axis < DRS_AXES;
+}
+
+typedef struct {
+    const drs_advance *advance;
+    const drs_observation *observation;
+    drs_box points;
+    void *values; /* in host memory: reals, or tallies */
+} handover;
+
+typedef struct {
+    const drs_column *column;
+    handover what;
+    int64_t piece_points, shift;
+    void *device_values;
+    void *fields[];
+} view_task;
+
+static drs_status evaluate(const view_task *task, drs_queue *queue, const drs_box *points, drs_error *err)
+{
+    const drs_observation *observation = task->what.observation;
+    const drs_rings from = drs_column_rings(task->column, task->fields, task->shift);
+    return drs_kernels_view(task->column->kernels, queue, observation->view, observation->step, points, &from,
+                            task->device_values, err);
+}
+
+static drs_status run_view(const void *payload, drs_queue *queue, drs_error *err)
+{
+    const view_task *task = payload;
+    return evaluate(task, queue, &task->what.points, err);
+}
+
+static drs_status run_tally(const void *payload, drs_queue *queue, drs_error *err)
+{
+    const view_task *task = payload;
+    const int results = task->what.observation->view->program.result_count;
+    const int64_t bytes = results * (int64_t)sizeof(drs_tally);
+    drs_tally *tallies = (drs_tally *)task->column->device_tallies->data;
+    drs_status status = drs_queue_clear(queue, tallies, bytes, err);
+    for (piece_walk walk = walk_pieces(&task->what.points, task->piece_points);
+         status == DRS_OK && next_piece(&walk);) {
+        status = evaluate(task, queue, &walk.piece, err);
+        if (status == DRS_OK)
+            status = drs_kernels_tally(task->column->kernels, queue, task->device_values, drs_box_cells(&walk.piece),
+                                       results, tallies, err);
+    }
+    return status == DRS_OK ? drs_queue_copy(queue, task->what.values, tallies, bytes, err) : status;
+}
+
+static drs_status run_merge(const void *payload, drs_queue *queue, drs_error *err)
+{
+    (void)queue, (void)err;
+    const handover *what = payload;
+    for (int r = 0; r < what->observation->view->program.result_count; r++)
+        drs_tally_merge(&what->observation->tallies[r], (const drs_tally *)what->values + r);
+    return DRS_OK;
+}
+
+static drs_status call_sink(void *argument, drs_error *err)
+{
+    const handover *what = argument;
+    return what->advance->take_piece(what->advance->context, what->observation, &what->points, what->values, err);
+}
+
+static drs_status run_sink(const void *payload, drs_queue *queue, drs_error *err)
+{
+    (void)err;
+    drs_queue_call(queue, call_sink, payload, sizeof(handover));
+    return DRS_OK;
+}
+
+static void add_view(drs_sweep *sweep, drs_column *column, const drs_level *level, const drs_job *job,
+                     const view_task *fixed, drs_slice values)
+{
+    const drs_view *view = fixed->what.observation->view;
+    const drs_box *points = &fixed->what.points;
+    const int64_t first = view->region.first[2], stride = view->region.stride[2];
+    view_task *task = drs_scheduler_add(sweep->scheduler, column->lanes.compute, job,
+                                        sizeof *task + (size_t)sweep->problem->field_count * sizeof(void *), 0);
+    *task = *fixed;
+    task->device_values = drs_slice_data(values);
+    drs_column_pointers(column, level, task->fields);
+    drs_touch_level(sweep, column, level,
+                    (drs_planes){first + points->low[2] * stride, first + (points->high[2] - 1) * stride + 1},
+                    view->program.reach[2]);
+    drs_scheduler_touch(sweep->scheduler, values, DRS_WRITE);
+}
+
+static void hand_over(drs_sweep *sweep, drs_task_lane *lane, const drs_job *job, const handover *what, drs_slice values)
+{
+    *(handover *)drs_scheduler_add(sweep->scheduler, lane, job, sizeof *what, 0) = *what;
+    drs_scheduler_touch(sweep->scheduler, values, DRS_READ);
+}
+
+static void add_piece(drs_sweep *sweep, drs_column *column, const drs_level *level, view_task *task,
+                      int64_t point_bytes)
+{
+    static const drs_job view = {"view", run_view, true}, sink = {"write", run_sink, true};
+    const int64_t bytes = drs_box_cells(&task->what.points) * point_bytes;
+    const drs_slice on_device = drs_area_take(column->device_views, bytes, DRS_DEVICE_ALIGNMENT);
+    const drs_slice on_host = drs_area_take(column->host_views, bytes, DRS_DEVICE_ALIGNMENT);
+    task->what.values = drs_slice_data(on_host);
+    add_view(sweep, column, level, &view, task, on_device);
+    drs_move_slice(sweep, column, column->lanes.views, on_host, on_device);
+    hand_over(sweep, sweep->sink, &sink, &task->what, on_host);
+}
+
+static void add_tally(drs_sweep *sweep, drs_column *column, const drs_level *level, view_task *task,
+                      int64_t point_bytes)
+{
+    static const drs_job tally = {"tally", run_tally, false}, merge = {"merge tallies", run_merge, false};
+    const int64_t bytes = drs_min(drs_box_cells(&task->what.points), task->piece_points) * point_bytes;
+    const drs_slice on_host = drs_area_take(column->host_tallies, column->device_tallies->bytes, DRS_DEVICE_ALIGNMENT);
+    task->what.values = drs_slice_data(on_host);
+    add_view(sweep, column, level, &tally, task, drs_area_take(column->device_views, bytes, DRS_DEVICE_ALIGNMENT));
+    drs_scheduler_touch(sweep->scheduler, on_host, DRS_WRITE);
+    hand_over(sweep, sweep->caller, &merge, &task->what, on_host);
+}
+
+void drs_observe(drs_sweep *sweep, drs_column *column, const drs_level *level, const drs_observation *observation,
+                 drs_planes planes)
+{
+    const drs_box cells =
+        drs_box_with_planes(column->site.owned, drs_planes_clip(planes, drs_planes_of(&column->site.owned)));
+    const int64_t point_bytes = observation->view->program.result_count * sweep->demands.real_bytes;
+    if (drs_box_cells(&cells) == 0 || point_bytes == 0)
+        return;
+    const drs_box points = drs_lattice_within(&observation->view->region, &cells);
+    if (drs_box_cells(&points) == 0)
+        return;
+    view_task task = {.column = column,
+                      .what = {.advance = sweep->advance, .observation = observation},
+                      .piece_points = sweep->plan.buffers.piece_bytes / point_bytes,
+                      .shift = column->shift};
+    piece_walk walk = walk_pieces(&points, task.piece_points * (observation->tallies ? PIECES_PER_TALLY : 1));
+    while (next_piece(&walk) && !drs_scheduler_is_abandoned(sweep->scheduler)) {
+        task.what.points = walk.piece;
+        (observation->tallies ? add_tally : add_piece)(sweep, column, level, &task, point_bytes);
+        drs_scheduler_pace(sweep->scheduler);
+    }
+}

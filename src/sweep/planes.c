@@ -1,0 +1,93 @@
+#include "sweep/planes.h"
+
+#include "sweep/checksums.h"
+
+enum {
+    /* Copies run at full speed, and an upload can follow a download closely round a ring. */
+    COPY_BYTES = 32 << 20
+};
+
+static drs_task_lane *lane_between(drs_sweep *sweep, const drs_column *column, drs_task_lane *lane, drs_tier to,
+                                   drs_tier from)
+{
+    if (from == DRS_TIER_DISK)
+        return column->lanes.read;
+    if (to == DRS_TIER_DISK)
+        return column->lanes.write;
+    if (to == DRS_TIER_HOST && from == DRS_TIER_HOST)
+        return sweep->host_copies;
+    if (lane)
+        return lane;
+    return to == DRS_TIER_DEVICE ? column->lanes.upload : column->lanes.download;
+}
+
+void drs_move_slice(drs_sweep *sweep, drs_column *column, drs_task_lane *lane, drs_slice to, drs_slice from)
+{
+    drs_traffic *traffic = &sweep->traffic;
+    const drs_tier to_tier = to.area->tier, from_tier = from.area->tier;
+    if (from_tier == DRS_TIER_DISK)
+        traffic->disk_read += to.bytes;
+    else if (to_tier == DRS_TIER_DISK)
+        traffic->disk_written += to.bytes;
+    else if (to_tier != from_tier)
+        *(to_tier == DRS_TIER_DEVICE ? &traffic->to_device : &traffic->from_device) += to.bytes;
+    drs_scheduler_copy(sweep->scheduler, lane_between(sweep, column, lane, to_tier, from_tier), to, from);
+    if (to_tier == DRS_TIER_DISK)
+        drs_checksums_seal(sweep->scheduler, column->lanes.seal, to, from);
+    if (from_tier == DRS_TIER_DISK)
+        drs_checksums_verify(sweep->scheduler, column->lanes.verify, from, to);
+}
+
+void drs_move_planes(drs_sweep *sweep, drs_column *column, drs_task_lane *lane, drs_plane_ring to, drs_plane_ring from,
+                     drs_planes planes)
+{
+    const drs_buffers *buffers = &sweep->plan.buffers;
+    const drs_tier to_tier = to.area->tier, from_tier = from.area->tier;
+    const bool uses_disk = to_tier == DRS_TIER_DISK || from_tier == DRS_TIER_DISK;
+    const bool staged = uses_disk && to_tier != DRS_TIER_HOST && from_tier != DRS_TIER_HOST;
+    const int64_t chunk_bytes = buffers->chunk_planes * sweep->plan.layout.plane_cells * sweep->demands.real_bytes;
+    const int64_t most_bytes = drs_max((uses_disk ? chunk_bytes : COPY_BYTES) / to.plane_bytes, 1) * to.plane_bytes;
+    while (!drs_planes_is_empty(planes)) {
+        drs_slice target = drs_ring_slice(&to, planes), source = drs_ring_slice(&from, planes);
+        target.bytes = source.bytes = drs_min(drs_min(target.bytes, source.bytes), most_bytes);
+        if (staged) {
+            drs_area *pool = from_tier == DRS_TIER_DISK ? column->inbound : column->outbound;
+            const drs_slice staging = drs_area_take(pool, source.bytes, buffers->alignment);
+            drs_move_slice(sweep, column, lane, staging, source);
+            source = staging;
+        }
+        drs_move_slice(sweep, column, lane, target, source);
+        planes.low += target.bytes / to.plane_bytes;
+    }
+}
+
+static int tag_between(const drs_sweep *sweep, const drs_site *to, const drs_site *from)
+{
+    const int tag = to->device * sweep->plan.machine.devices_per_rank + from->device;
+    assert(tag < DRS_COMM_TAGS);
+    return tag;
+}
+
+void drs_send_slice(drs_sweep *sweep, drs_column *column, const drs_site *to, drs_slice slice)
+{
+    if (to->rank != column->site.rank)
+        sweep->traffic.network += slice.bytes;
+    drs_scheduler_send(sweep->scheduler, column->lanes.send, slice, to->rank, tag_between(sweep, to, &column->site));
+}
+
+void drs_receive_slice(drs_sweep *sweep, drs_column *column, const drs_site *from, drs_slice slice)
+{
+    drs_scheduler_receive(sweep->scheduler, column->lanes.receive, slice, from->rank,
+                          tag_between(sweep, &column->site, from));
+}
+
+drs_column *drs_reachable_column(drs_sweep *sweep, const drs_column *column, const drs_site *site)
+{
+    for (drs_column *other = sweep->columns; other < sweep->columns + sweep->column_count; other++)
+        if (other->site.rank == site->rank && other->site.device == site->device)
+            return other == column || (drs_device_reach_peer(column->device, other->device) &&
+                                       drs_device_reach_peer(other->device, column->device))
+                       ? other
+                       : NULL;
+    return NULL;
+}

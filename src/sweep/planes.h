@@ -1,0 +1,22 @@
+/* Moves whole planes between device, host and disk. */
+#ifndef DRS_SWEEP_PLANES_H
+#define DRS_SWEEP_PLANES_H
+
+#include "sweep/state.h"
+
+/* Goes in chunks, through the column's staging where it must. A copy that involves the device takes `lane`, or the
+ * column's lane for uploads or downloads if that is NULL. */
+void drs_move_planes(drs_sweep *sweep, drs_column *column, drs_task_lane *lane, drs_plane_ring to, drs_plane_ring from,
+                     drs_planes planes);
+
+/* The same for bytes, between two tiers that reach each other. */
+void drs_move_slice(drs_sweep *sweep, drs_column *column, drs_task_lane *lane, drs_slice to, drs_slice from);
+
+/* Messages between two columns match in the order they are added. */
+void drs_send_slice(drs_sweep *sweep, drs_column *column, const drs_site *to, drs_slice slice);
+void drs_receive_slice(drs_sweep *sweep, drs_column *column, const drs_site *from, drs_slice slice);
+
+/* The rank's own column at that site, if its memory and that of `column` reach each other. Else NULL. */
+drs_column *drs_reachable_column(drs_sweep *sweep, const drs_column *column, const drs_site *site);
+
+#endif

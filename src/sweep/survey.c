@@ -1,0 +1,147 @@
+#include "sweep/survey.h"
+
+#include "base/host.h"
+#include "base/memory.h"
+#include "store/scratch.h"
+#include "sweep/gauges.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_DEVICES = 64
+};
+
+/* Jobs that look shorter than this are not worth measuring for. Else each gauge takes a share of the job's time. */
+static const double shortest_gauged_s = 0.25, gauge_share = 0.1, longest_gauge_s = 0.25;
+
+/* What a rank tells the others of its devices. */
+typedef struct {
+    int node;
+    int threads; /* of all its CPU devices */
+    unsigned char identities[MOST_DEVICES][16];
+} rank_devices;
+
+/* How many columns of this node take turns on the device. */
+static double count_sharers(const drs_comm *comm, const rank_devices *all, int count, const drs_device_traits *device)
+{
+    int gpus = 0, threads = 0;
+    for (const rank_devices *other = all; other < all + drs_comm_size(comm); other++) {
+        if (other->node != drs_comm_node_leader(comm))
+            continue;
+        threads += other->threads;
+        for (int d = 0; d < count; d++)
+            gpus += memcmp(other->identities[d], device->identity, sizeof device->identity) == 0;
+    }
+    return device->is_gpu ? gpus : fmax(1, (double)threads / drs_host_count_cores().on_node);
+}
+
+static void survey_devices(const drs_comm *comm, const drs_problem *problem, drs_device *const *devices,
+                           drs_machine *machine)
+{
+    const int count = machine->devices_per_rank;
+    rank_devices mine = {.node = drs_comm_node_leader(comm)};
+    for (int d = 0; d < count; d++) {
+        const drs_device_traits *device = drs_device_describe(devices[d]);
+        mine.threads += device->processors;
+        memcpy(mine.identities[d], device->identity, sizeof device->identity);
+    }
+    rank_devices *all = drs_allocate((size_t)machine->ranks, sizeof *all);
+    drs_comm_allgather(comm, &mine, sizeof mine, all);
+    machine->device_bytes = INT64_MAX;
+    for (int d = 0; d < count; d++) {
+        const drs_device_traits *device = drs_device_describe(devices[d]);
+        const double sharers = count_sharers(comm, all, count, device);
+        const int64_t budget = device->is_gpu ? drs_device_budget(problem, (double)device->free_bytes / sharers)
+                                              : problem->machine.device_memory_bytes;
+        machine->device_sharers = fmax(machine->device_sharers, sharers);
+        machine->device_bytes = drs_min(machine->device_bytes, budget);
+    }
+    free(all);
+}
+
+/* Each folder takes an equal share. One that cannot be examined sets no limit: using it will say what is wrong. */
+static double scratch_space(const drs_machine_spec *spec)
+{
+    drs_folder_traits *folders = drs_allocate((size_t)spec->scratch_count, sizeof *folders);
+    drs_error ignored;
+    for (int i = 0; i < spec->scratch_count; i++)
+        if (drs_folder_describe(spec->scratch[i], &folders[i], &ignored) != DRS_OK)
+            folders[i].free_bytes = INT64_MAX;
+    double bytes = 0x1p60;
+    for (int i = 0; i < spec->scratch_count; i++) {
+        int together = 0;
+        for (int j = 0; j < spec->scratch_count; j++)
+            together += folders[j].file_system == folders[i].file_system;
+        bytes = fmin(bytes, (double)folders[i].free_bytes / together * spec->scratch_count);
+    }
+    free(folders);
+    return bytes;
+}
+
+static drs_machine survey(const drs_comm *comm, const drs_problem *problem, drs_device *const *devices,
+                          int device_count)
+{
+    const double node_size = drs_comm_node_size(comm);
+    int64_t count = drs_min(device_count, MOST_DEVICES);
+    drs_comm_reduce_int64(comm, DRS_COMM_MIN, &count, 1);
+    drs_machine machine = {.ranks = drs_comm_size(comm),
+                           .devices_per_rank = (int)count,
+                           .device = *drs_device_describe(devices[0]),
+                           .kernel_speed = 1};
+    machine.device_is_host = !machine.device.is_gpu && problem->machine.device_memory_bytes == 0;
+    machine.links = drs_typical_links(&machine.device);
+    survey_devices(comm, problem, devices, &machine);
+
+    int64_t least[] = {machine.device_bytes, drs_host_budget(problem, (double)drs_host_available_bytes() / node_size),
+                       (int64_t)(scratch_space(&problem->machine) / node_size)};
+    drs_comm_reduce_int64(comm, DRS_COMM_MIN, least, sizeof least / sizeof *least);
+    drs_comm_reduce_double(comm, DRS_COMM_MAX, &machine.device_sharers, 1);
+    machine.device_bytes = least[0];
+    machine.host_bytes = least[1];
+    machine.scratch_bytes = least[2];
+    return machine;
+}
+
+static drs_status plan_on_first_rank(const drs_comm *comm, const drs_problem *problem, const drs_machine *machine,
+                                     int64_t steps, drs_plan *out, drs_error *err)
+{
+    const drs_status status =
+        drs_comm_agree(comm, drs_comm_rank(comm) == 0 ? drs_plan_make(problem, machine, steps, out, err) : DRS_OK, err);
+    if (status == DRS_OK)
+        drs_comm_broadcast(comm, out, sizeof *out, 0);
+    return status;
+}
+
+static drs_status measure(const drs_gauge *gauge, drs_machine *machine, drs_error *err)
+{
+    const drs_plan *plan = gauge->plan;
+    drs_links *links = &machine->links;
+    drs_status status = drs_comm_agree(gauge->comm, drs_gauge_kernel(gauge, &machine->kernel_speed, err), err);
+    if (status == DRS_OK && (plan->tier != DRS_TIER_DEVICE || machine->ranks > 1))
+        status = drs_comm_agree(gauge->comm, drs_gauge_pcie(gauge, &links->pcie_bytes_per_s, err), err);
+    if (status == DRS_OK && plan->tier == DRS_TIER_DISK)
+        status = drs_comm_agree(gauge->comm, drs_gauge_disk(gauge, &links->disk_bytes_per_s, err), err);
+    if (status == DRS_OK && machine->ranks > 1)
+        drs_gauge_network(gauge, &links->network_bytes_per_s, &links->network_latency_s);
+
+    double least[] = {machine->kernel_speed, links->pcie_bytes_per_s, links->disk_bytes_per_s};
+    drs_comm_reduce_double(gauge->comm, DRS_COMM_MIN, least, sizeof least / sizeof *least);
+    machine->kernel_speed = least[0];
+    links->pcie_bytes_per_s = least[1];
+    links->disk_bytes_per_s = least[2];
+    return status;
+}
+
+drs_status drs_survey_and_plan(drs_comm *comm, const drs_problem *problem, drs_device *const *devices, int device_count,
+                               int64_t steps, drs_plan *out, drs_error *err)
+{
+    drs_machine machine = survey(comm, problem, devices, device_count);
+    drs_status status = plan_on_first_rank(comm, problem, &machine, steps, out, err);
+    if (status != DRS_OK || out->stepping_s < shortest_gauged_s)
+        return status;
+    const drs_gauge gauge = {comm, problem, out, devices, fmin(gauge_share * out->stepping_s, longest_gauge_s)};
+    status = measure(&gauge, &machine, err);
+    return status == DRS_OK ? plan_on_first_rank(comm, problem, &machine, steps, out, err) : status;
+}

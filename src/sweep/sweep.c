@@ -1,0 +1,278 @@
+#include "base/clock.h"
+#include "base/host.h"
+#include "sweep/finite.h"
+#include "sweep/halos.h"
+#include "sweep/march.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Shares of a call that devices wait for halos, above which exchanges are made more seldom and below which they return
+ * to the plan. */
+static const double slow_network_share = 0.05, quick_network_share = 0.005;
+
+static void place_columns(drs_sweep *sweep, const drs_sweep_setup *setup)
+{
+    const int devices = sweep->plan.machine.devices_per_rank;
+    sweep->columns = drs_allocate((size_t)devices, sizeof *sweep->columns);
+    for (int d = 0; d < devices; d++) {
+        const drs_site site = drs_plan_site_of(sweep->problem, &sweep->plan, drs_comm_rank(sweep->comm), d);
+        if (drs_box_cells(&site.owned) > 0)
+            sweep->columns[sweep->column_count++] = (drs_column){
+                .problem = sweep->problem, .plan = &sweep->plan, .site = site, .device = setup->devices[d]};
+    }
+}
+
+/* Keeps this thread, and those it starts, near the rank's GPUs if they all lie on one NUMA node. */
+static void bind_near_devices(const drs_sweep *sweep)
+{
+    int node = DRS_ANY_NODE;
+    for (int c = 0; c < sweep->column_count; c++) {
+        const int near = drs_host_node_near(drs_device_describe(sweep->columns[c].device)->pci_address);
+        if (c > 0 && near != node)
+            return;
+        node = near;
+    }
+    if (node != DRS_ANY_NODE)
+        (void)drs_host_bind_thread(node);
+}
+
+static int64_t scratch_bytes(const drs_sweep *sweep, const drs_column *column)
+{
+    const int64_t cell_bytes = sweep->demands.updated_bytes + sweep->demands.coefficient_bytes;
+    return sweep->plan.layout.plane_cells * drs_box_extent(&column->site.held, 2) * cell_bytes;
+}
+
+static drs_status reserve_scratch(drs_sweep *sweep, drs_error *err)
+{
+    if (sweep->plan.tier != DRS_TIER_DISK || sweep->column_count == 0)
+        return DRS_OK;
+    int64_t bytes = 0;
+    for (int c = 0; c < sweep->column_count; c++)
+        bytes += scratch_bytes(sweep, &sweep->columns[c]);
+    const drs_machine_spec *spec = &sweep->problem->machine;
+    return drs_scratch_create(spec->scratch, spec->scratch_count, bytes, &sweep->scratch, err);
+}
+
+static drs_task_lane *add_host_lane(drs_sweep *sweep, const char *name, drs_lane_kind kind, drs_wait cause)
+{
+    const drs_lane_spec spec = {.name = name, .column = -1, .kind = kind, .cause = cause, .device = sweep->workers};
+    return drs_scheduler_add_lane(sweep->scheduler, &spec);
+}
+
+static drs_status create_locally(drs_sweep *sweep, const drs_sweep_setup *setup, drs_error *err)
+{
+    place_columns(sweep, setup);
+    bind_near_devices(sweep);
+    drs_status status = reserve_scratch(sweep, err);
+    if (status == DRS_OK)
+        status = drs_device_open_cpu(1, &sweep->workers, err);
+    sweep->scheduler = drs_scheduler_create(sweep->comm, sweep->scratch, &sweep->timeline);
+    int64_t offset = 0;
+    for (int c = 0; c < sweep->column_count && status == DRS_OK; c++) {
+        status = drs_column_create(&sweep->columns[c], sweep->scheduler, sweep->workers, offset, &sweep->host_usage,
+                                   c == 0 ? setup->emit_folder : NULL, err);
+        offset += scratch_bytes(sweep, &sweep->columns[c]);
+    }
+    if (status != DRS_OK)
+        return status;
+    for (int c = 0; c < sweep->column_count; c++)
+        drs_halos_find_neighbours(sweep, &sweep->columns[c]);
+    sweep->host_copies = add_host_lane(sweep, "host copies", DRS_LANE_WORKER, DRS_WAIT_HALO);
+    sweep->sink = add_host_lane(sweep, "output files", DRS_LANE_WORKER, DRS_WAIT_OUTPUT);
+    sweep->caller = add_host_lane(sweep, "inputs, monitors and receivers", DRS_LANE_CALLER, DRS_WAIT_DOWNLOAD);
+    sweep->checks = add_host_lane(sweep, "checks", DRS_LANE_CALLER, DRS_WAIT_DOWNLOAD);
+    return DRS_OK;
+}
+
+drs_status drs_sweep_create(const drs_sweep_setup *setup, drs_sweep **out, drs_error *err)
+{
+    drs_sweep *sweep = drs_allocate(1, sizeof *sweep);
+    *sweep = (drs_sweep){.comm = setup->comm,
+                         .problem = setup->problem,
+                         .plan = *setup->plan,
+                         .demands = drs_demands_of(setup->problem, setup->plan->steps),
+                         .extents = drs_plan_extents(&setup->problem->grid, setup->plan),
+                         .stretch = 1,
+                         .timeline.keeps_spans = setup->keep_trace};
+    const drs_status status = drs_comm_agree(sweep->comm, create_locally(sweep, setup, err), err);
+    sweep->timeline.origin_s = drs_clock_s();
+    if (status != DRS_OK) {
+        drs_sweep_destroy(sweep);
+        sweep = NULL;
+    }
+    *out = sweep;
+    return status;
+}
+
+void drs_sweep_destroy(drs_sweep *sweep)
+{
+    if (!sweep)
+        return;
+    drs_scheduler_destroy(sweep->scheduler);
+    drs_scratch_destroy(sweep->scratch);
+    for (int c = 0; c < sweep->column_count; c++)
+        drs_column_release(&sweep->columns[c]);
+    drs_device_close(sweep->workers);
+    drs_levels_release(&sweep->levels);
+    drs_timeline_release(&sweep->timeline);
+    free(sweep->columns);
+    free(sweep);
+}
+
+static drs_agenda agenda_of(const drs_advance *advance)
+{
+    const drs_observation *first = advance->observation_count > 0 ? advance->observations : NULL;
+    return (drs_agenda){advance->first_step, advance->first_step + advance->steps, first,
+                        first ? first + advance->observation_count : NULL};
+}
+
+/* Compiles all that the call will need, so that none of that is timed as stepping. */
+static drs_status prepare(drs_sweep *sweep, const drs_advance *advance, drs_error *err)
+{
+    bool used[DRS_STEPS_PER_CHECK + 1] = {0};
+    for (drs_agenda agenda = agenda_of(advance); agenda.step < agenda.last_step;) {
+        drs_levels_take(&sweep->levels, sweep->problem, &sweep->plan, sweep->stretch, &agenda);
+        for (int j = 1; j < sweep->levels.count; j++)
+            used[sweep->levels.items[j].steps] = true;
+    }
+    drs_status status = DRS_OK;
+    for (const drs_column *column = sweep->columns; column < sweep->columns + sweep->column_count; column++) {
+        for (int steps = 1; steps <= sweep->plan.kernel.depth && status == DRS_OK; steps++)
+            if (used[steps])
+                status = drs_kernels_prepare_steps(column->kernels, steps, err);
+        for (int64_t i = 0; i < advance->observation_count && status == DRS_OK; i++)
+            status = drs_kernels_prepare_view(column->kernels, advance->observations[i].view, err);
+    }
+    return drs_comm_agree(sweep->comm, status, err);
+}
+
+static drs_status run(drs_sweep *sweep, const drs_advance *advance, drs_error *err)
+{
+    const bool alone = drs_comm_size(sweep->comm) == 1;
+    drs_agenda agenda = agenda_of(advance);
+    sweep->advance = advance;
+    sweep->checked_step = advance->first_step;
+    drs_scheduler_begin(sweep->scheduler, advance->progress, advance->context);
+    do {
+        drs_levels_take(&sweep->levels, sweep->problem, &sweep->plan, sweep->stretch, &agenda);
+        drs_march(sweep);
+    } while (agenda.step < agenda.last_step && !(alone && drs_scheduler_is_abandoned(sweep->scheduler)));
+    return drs_sweep_conclude(sweep, err);
+}
+
+static double disk_busy_s(const drs_sweep *sweep)
+{
+    return sweep->scratch ? drs_scratch_total(sweep->scratch).busy_s : 0;
+}
+
+static double per_column(const drs_sweep *sweep, double seconds)
+{
+    return seconds / (double)drs_max(sweep->column_count, 1);
+}
+
+/* Longer intervals recompute a little more, and give each message longer to arrive. */
+static void adapt_exchanges(drs_sweep *sweep, double waiting_share)
+{
+    drs_comm_reduce_double(sweep->comm, DRS_COMM_MAX, &waiting_share, 1);
+    if (waiting_share > slow_network_share && sweep->stretch < sweep->plan.most_stretch)
+        sweep->stretch *= 2;
+    else if (waiting_share < quick_network_share && sweep->stretch > 1)
+        sweep->stretch /= 2;
+}
+
+drs_status drs_sweep_advance(drs_sweep *sweep, const drs_advance *advance, drs_error *err)
+{
+    if (advance->steps == 0 && advance->observation_count == 0 &&
+        !(advance->sample_first_step && sweep->problem->probe_count > 0))
+        return DRS_OK;
+    const double called_s = drs_clock_s();
+    drs_status status = prepare(sweep, advance, err);
+    const double begun_s = drs_clock_s(), disk_before_s = disk_busy_s(sweep);
+    sweep->compiling_s += begun_s - called_s;
+    if (status != DRS_OK)
+        return status;
+    const drs_device_times before = sweep->timeline.totals, *after = &sweep->timeline.totals;
+    status = run(sweep, advance, err);
+
+    const double running_s = drs_clock_s() - begun_s, disk_s = disk_busy_s(sweep) - disk_before_s;
+    const double output_s = per_column(sweep, after->output_s - before.output_s + after->waited_s[DRS_WAIT_OUTPUT] -
+                                                  before.waited_s[DRS_WAIT_OUTPUT]);
+    /* Outputs are not to blame for time that stepping would have taken anyway. */
+    const double least_s = fmax(per_column(sweep, after->stepping_s - before.stepping_s), disk_s);
+    sweep->running_s += running_s;
+    sweep->output_s += advance->steps == 0 ? running_s : fmax(0, fmin(output_s, running_s - least_s));
+    sweep->disk_busy_s += advance->steps == 0 ? 0 : disk_s;
+    if (status == DRS_OK && sweep->plan.most_stretch > 1 && advance->steps > 0)
+        adapt_exchanges(sweep,
+                        per_column(sweep, after->waited_s[DRS_WAIT_HALO] - before.waited_s[DRS_WAIT_HALO]) / running_s);
+    return status;
+}
+
+static void gather_times(const drs_sweep *sweep, drs_sweep_figures *out)
+{
+    double most[] = {sweep->compiling_s, sweep->running_s, sweep->output_s};
+    drs_comm_reduce_double(sweep->comm, DRS_COMM_MAX, most, sizeof most / sizeof *most);
+    out->compiling_s = most[0];
+    out->stepping_s = most[1] - most[2];
+    out->output_s = most[2];
+
+    drs_device_times times = sweep->timeline.totals;
+    double sums[] = {times.stepping_s, sweep->disk_busy_s, sweep->column_count, sweep->column_count > 0};
+    drs_comm_reduce_double(sweep->comm, DRS_COMM_SUM, sums, sizeof sums / sizeof *sums);
+    drs_comm_reduce_double(sweep->comm, DRS_COMM_SUM, times.waited_s, DRS_WAIT_COUNT);
+    out->device_busy_s = sums[0] / sums[2];
+    out->disk_busy_s = sums[1] / sums[3];
+    for (int cause = 0; cause < DRS_WAIT_COUNT; cause++)
+        out->waited_s[cause] = times.waited_s[cause] / sums[2];
+}
+
+static void gather_bytes(const drs_sweep *sweep, drs_sweep_figures *out)
+{
+    const drs_traffic *mine = &sweep->traffic;
+    int64_t sums[] = {mine->to_device, mine->from_device, mine->disk_read, mine->disk_written, mine->network};
+    drs_comm_reduce_int64(sweep->comm, DRS_COMM_SUM, sums, sizeof sums / sizeof *sums);
+    out->bytes = (drs_traffic){sums[0], sums[1], sums[2], sums[3], sums[4]};
+
+    int64_t peaks[] = {0, sweep->host_usage.peak_bytes};
+    for (int c = 0; c < sweep->column_count; c++) {
+        const int64_t bytes = drs_device_peak_bytes(sweep->columns[c].device);
+        peaks[0] = drs_max(peaks[0], bytes);
+        peaks[1] += sweep->plan.machine.device_is_host ? bytes : 0;
+    }
+    drs_comm_reduce_int64(sweep->comm, DRS_COMM_MAX, peaks, 2);
+    out->peak_device_bytes = peaks[0];
+    out->peak_host_bytes = peaks[1];
+}
+
+void drs_sweep_statistics(const drs_sweep *sweep, drs_sweep_figures *out)
+{
+    const drs_plan *plan = &sweep->plan;
+    *out = (drs_sweep_figures){0};
+    gather_times(sweep, out);
+    gather_bytes(sweep, out);
+    const int64_t sweep_steps = plan->tier == DRS_TIER_DEVICE
+                                    ? drs_min(plan->sweep_steps * sweep->stretch, DRS_STEPS_PER_CHECK)
+                                    : plan->sweep_steps;
+    if (plan->halo[0] > 0 || plan->halo[1] > 0)
+        out->exchange_steps = drs_min(plan->exchange_steps * sweep->stretch, sweep_steps);
+    else if (plan->halo[2] > 0)
+        out->exchange_steps = sweep_steps;
+
+    drs_error note = {""};
+    const char *notice = sweep->scratch ? drs_scratch_notice(sweep->scratch) : NULL;
+    (void)drs_comm_agree(sweep->comm, notice ? DRS_FAIL(&note, DRS_FAILED, "%s", notice) : DRS_OK, &note);
+    (void)snprintf(out->note, sizeof out->note, "%.*s", (int)sizeof out->note - 1, note.message);
+}
+
+const char *drs_wait_name(drs_wait wait)
+{
+    static const char *const names[] = {"uploads", "downloads", "disk", "halos", "output"};
+    return names[wait];
+}
+
+drs_status drs_sweep_write_trace(const drs_sweep *sweep, const char *path, drs_error *err)
+{
+    return drs_timeline_write(&sweep->timeline, sweep->comm, path, err);
+}
