@@ -66,7 +66,7 @@ static void try_patch(search *found, const drs_flow *flow, drs_kernel_choice cho
         return;
     const int64_t tile_bytes =
         (int64_t)choice.width * choice.height * (int64_t)drs_element_bytes(found->problem->grid.real);
-    choice.stages = 2;
+    choice.stages = 1;
     drs_design design = drs_design_create(flow, found->device, &choice);
     const drs_patch_work work = drs_cost_patch_work(&design);
     const int blocks = blocks_that_fit(found->device, choice.threads, work.registers, design.shared_bytes);

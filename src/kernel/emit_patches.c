@@ -213,6 +213,8 @@ static void emit_advance(FILE *out, const drs_design *design)
             fprintf(out, "        Patch<drs_real> fresh_%d = input_%d.take(t);\n", a, a);
         else
             emit_stage(out, timetable, a);
+        if (array->is_input)
+            fprintf(out, "        Thread::share_stage();\n        input_%d.fetch(t, t.front + DRS_STAGES);\n", a);
         if (has_faces(pipeline, array))
             emit_faces(out, timetable, a, first_mirror);
         first_mirror += drs_array_mirror_rows(pipeline, array);
@@ -220,6 +222,11 @@ static void emit_advance(FILE *out, const drs_design *design)
         if (array->is_result)
             fprintf(out, "        output.store(t, %d, %d, fresh_%d);\n", array->field, timetable->arrays[a].lag, a);
     }
+    fputs("        copy_async_commit();\n        if (t.p.launch.not_finite) {\n", out);
+    for (const int *a = pipeline->results; a < pipeline->results + pipeline->result_count; a++)
+        fprintf(out, "            output.check(t, %d, %d, fresh_%d);\n", pipeline->arrays[*a].field,
+                timetable->arrays[*a].lag, *a);
+    fputs("        }\n", out);
     for (int a = 0; a < pipeline->count; a++) {
         if (timetable->arrays[a].ages)
             fprintf(out, "        held_%d.push(fresh_%d);\n", a, a);
@@ -261,12 +268,11 @@ void drs_emit_patch_pipeline(FILE *out, const drs_design *design)
     for (int a = 0; a < pipeline->count; a++)
         if (pipeline->arrays[a].is_input)
             fprintf(out, ", input_%d(t)", a);
-    fputs(" {}\n\n    __device__ __forceinline__ void fetch(const Thread &t, int front, int stage) const\n    {\n",
-          out);
+    fputs(" {}\n\n    __device__ __forceinline__ void fetch(const Thread &t, int front) const\n    {\n", out);
     for (int a = 0; a < pipeline->count; a++)
         if (pipeline->arrays[a].is_input)
-            fprintf(out, "        input_%d.fetch(t, front, stage);\n", a);
-    fputs("    }\n", out);
+            fprintf(out, "        input_%d.fetch(t, front);\n", a);
+    fputs("        copy_async_commit();\n    }\n", out);
     emit_advance(out, design);
     fputs("};\n", out);
 }

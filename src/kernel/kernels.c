@@ -242,7 +242,7 @@ drs_status drs_kernels_sample(drs_kernels *kernels, drs_queue *queue, int64_t st
     const int first = drs_points_probes_before(points, z_low), end = drs_points_probes_before(points, z_high);
     if (first >= end || step % kernels->problem->probe_every != 0)
         return DRS_OK;
-    const int64_t row_bytes = points->probe_count * (int64_t)drs_element_bytes(kernels->problem->grid.real);
+    const int64_t sample = (step / kernels->problem->probe_every - samples->first_row) * points->probe_count + first;
     const drs_kernel_column *column = &kernels->column;
     const drs_sample_launch launch = {.points = points->probes.points + first,
                                       .count = end - first,
@@ -250,8 +250,8 @@ drs_status drs_kernels_sample(drs_kernels *kernels, drs_queue *queue, int64_t st
                                       .pitch = column->layout.pitch,
                                       .plane_cells = column->layout.plane_cells,
                                       .stored_low = {(int)column->stored.low[0], (int)column->stored.low[1]},
-                                      .row = (char *)samples->rows +
-                                             (step / kernels->problem->probe_every - samples->first_row) * row_bytes};
+                                      .samples = (char *)samples->rows +
+                                                 sample * (int64_t)drs_element_bytes(kernels->problem->grid.real)};
     return drs_utilities_sample(&kernels->utilities, queue, &launch, err);
 }
 

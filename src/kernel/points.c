@@ -38,7 +38,7 @@ static void add_images(entry_list *list, const drs_problem *problem, const drs_b
 {
     const drs_deposit *deposit = &problem->deposits[number];
     const drs_point point = {
-        .field = problem->sources[deposit->source].field, .item = deposit->source, .weight = deposit->weight};
+        .field = problem->sources[deposit->source].field, .source = deposit->source, .weight = deposit->weight};
     int64_t first[DRS_AXES], period[DRS_AXES], cell[DRS_AXES];
     for (int axis = 0; axis < DRS_AXES; axis++) {
         period[axis] = problem->grid.periodic[axis] ? problem->grid.size[axis] : INT64_MAX / 4;
@@ -66,12 +66,17 @@ static drs_status upload(drs_device *device, const void *data, size_t bytes, con
     return status;
 }
 
-/* Consumes the entries. `starts` gets the host's copy of the list's. */
+static void sort_entries(entry_list *list)
+{
+    if (list->count)
+        qsort(list->entries, list->count, sizeof(entry), compare_entries);
+}
+
+/* Consumes the sorted entries. `starts` gets the host's copy of the list's. */
 static drs_status place_list(entry_list *list, drs_device *device, drs_point_list *out, int **starts, drs_error *err)
 {
     if (list->count == 0)
         return DRS_OK;
-    qsort(list->entries, list->count, sizeof(entry), compare_entries);
     out->first_plane = list->entries[0].point.z;
     out->planes = list->entries[list->count - 1].point.z + 1 - out->first_plane;
     drs_point *points = drs_allocate(list->count, sizeof *points);
@@ -98,20 +103,21 @@ drs_status drs_points_create(const drs_problem *problem, const drs_kernel_column
     entry_list deposits = {0}, probes = {0};
     for (int64_t d = 0; d < problem->deposit_count; d++)
         add_images(&deposits, problem, &column->stored, d);
+    sort_entries(&deposits);
     int *deposit_starts = NULL;
     const drs_status status = place_list(&deposits, device, &out->deposits, &deposit_starts, err);
     free(deposit_starts);
     if (status != DRS_OK)
         return status;
 
-    for (int64_t p = 0; p < problem->probe_count; p++) {
-        const drs_probe *probe = &problem->probes[p];
-        if (!drs_box_contains(&column->owned, probe->cell))
-            continue;
-        add_entry(&probes, probe->cell, (drs_point){.field = probe->field, .item = (int)out->probe_count}, p);
-        out->probe_numbers = drs_grow(out->probe_numbers, (size_t)out->probe_count, sizeof(int64_t));
-        out->probe_numbers[out->probe_count++] = p;
-    }
+    for (int64_t p = 0; p < problem->probe_count; p++)
+        if (drs_box_contains(&column->owned, problem->probes[p].cell))
+            add_entry(&probes, problem->probes[p].cell, (drs_point){.field = problem->probes[p].field}, p);
+    sort_entries(&probes);
+    out->probe_count = (int64_t)probes.count;
+    out->probe_numbers = drs_allocate(probes.count, sizeof *out->probe_numbers);
+    for (size_t n = 0; n < probes.count; n++)
+        out->probe_numbers[n] = probes.entries[n].order;
     return place_list(&probes, device, &out->probes, &out->probe_starts, err);
 }
 

@@ -1,22 +1,20 @@
 #include "kernel/source.h"
 
+#include "base/host_files.h"
 #include "kernel/emit.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static drs_status write_files(const char *folder, const drs_source_file *files, int count, drs_error *err)
 {
-    if (mkdir(folder, 0777) != 0 && errno != EEXIST)
+    if (!drs_make_folders(folder, 0777))
         return DRS_FAIL(err, DRS_FAILED, "cannot make the folder %s: %s", folder, strerror(errno));
     drs_status status = DRS_OK;
     for (int f = 0; f < count && status == DRS_OK; f++) {
         char *path = drs_format("%s/%s", folder, files[f].name);
-        FILE *file = fopen(path, "we");
-        const bool written = file && fputs(files[f].text, file) >= 0;
-        if (!file || fclose(file) != 0 || !written)
+        if (!drs_write_file(path, files[f].text, strlen(files[f].text)))
             status = DRS_FAIL(err, DRS_FAILED, "cannot write %s: %s", path, strerror(errno));
         free(path);
     }

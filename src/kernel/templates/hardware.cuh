@@ -7,14 +7,30 @@ static __device__ __forceinline__ char *dynamic_shared()
     return block_memory;
 }
 
-static __device__ __forceinline__ void copy_async_16(void *shared, const void *global)
+/* Predicated here, since a branch around it would split the block of code that the compiler schedules. */
+static __device__ __forceinline__ void copy_async_16(void *shared, const void *global, bool wanted)
 {
 #if __CUDA_ARCH__ >= 800
     const unsigned address = (unsigned)__cvta_generic_to_shared(shared);
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(global) : "memory");
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p cp.async.cg.shared.global [%0], [%1], 16; }" ::"r"(address),
+                 "l"(global), "r"((int)wanted)
+                 : "memory");
 #else
-    *(int4 *)shared = __ldg((const int4 *)global);
+    if (wanted)
+        *(int4 *)shared = __ldg((const int4 *)global);
 #endif
+}
+
+static __device__ __forceinline__ void store_16(float *global, const float *values, bool wanted)
+{
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %5, 0; @p st.global.v4.f32 [%0], {%1, %2, %3, %4}; }" ::"l"(global),
+                 "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]), "r"((int)wanted));
+}
+
+static __device__ __forceinline__ void store_16(double *global, const double *values, bool wanted)
+{
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p st.global.v2.f64 [%0], {%1, %2}; }" ::"l"(global),
+                 "d"(values[0]), "d"(values[1]), "r"((int)wanted));
 }
 
 static __device__ __forceinline__ void copy_async_commit()

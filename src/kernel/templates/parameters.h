@@ -13,9 +13,9 @@ typedef struct {
     int planes, shift;
 } drs_ring_set;
 
-/* A deposit, where `item` is its source, or a probe, where `item` is its place in a row of samples. */
+/* A deposit or a probe. A row of samples has the order of the probes, so that it is written in one piece. */
 typedef struct {
-    int x, y, z, field, item;
+    int x, y, z, field, source;
     double weight;
 } drs_point;
 
@@ -82,7 +82,7 @@ typedef struct {
     drs_ring_set from;
     long long pitch, plane_cells;
     int stored_low[2];
-    void *row;
+    void *samples;
 } drs_sample_launch;
 
 /* The layout of drs_tally. */

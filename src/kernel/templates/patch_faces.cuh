@@ -49,10 +49,11 @@ template <int A, int LAG, int FIRST_MIRROR> struct Faces {
                 patch.at[j][i] = fixed ? before.at[j][i] : patch.at[j][i];
         }
         const bool plane = Face<2, 0>::is_fixed(t.front - LAG) || Face<2, 1>::is_fixed(t.front - LAG);
-        if (plane || Face<1, 0>::is_fixed(t.y) || Face<1, 1>::is_fixed(t.y + DRS_ROWS - 1))
+        if (plane || Face<1, 0>::is_fixed(t.y) || Face<1, 1>::is_fixed(t.y + DRS_ROWS - 1)) {
             DRS_EACH_IN_PATCH (j, i)
                 if (plane || Face<1, 0>::is_fixed(t.y + j) || Face<1, 1>::is_fixed(t.y + j))
                     patch.at[j][i] = before.at[j][i];
+        }
     }
 
     template <int SIDE> static __device__ __forceinline__ void fill_x(const Thread &t, Patch<drs_real> &patch)
@@ -117,6 +118,8 @@ template <int A, int LAG, int FIRST_MIRROR> struct Faces {
         using Low = Face<2, 0>;
         using High = Face<2, 1>;
         const int z = t.front - LAG;
+        if ((Low::OUTSIDE <= 0 || z > Low::OUTSIDE) && (High::OUTSIDE <= 0 || z < High::SIZE))
+            return;
         DRS_EACH (below, Low::OUTSIDE) {
             const int n = below + 1, age = drs_mirror_depth(Low::RULE, n) + n;
             if (age <= AGES && z == age - n)

@@ -16,16 +16,13 @@ template <bool NEAR_FACE> DRS_INLINE void slide(Thread &t, Pipeline &pipeline, i
 {
     while (t.front < end)
         DRS_EACH (phase, 2) {
-            pipeline.fetch(t, t.front + DRS_STAGES - 1, t.stage == 0 ? DRS_STAGES - 1 : t.stage - 1);
-            copy_async_commit();
             copy_async_wait<DRS_STAGES - 1>();
-            if (VECTORS > 1)
-                __syncwarp(); /* other lanes have fetched parts of this thread's rows */
+            Thread::share_stage();
             pipeline.advance<NEAR_FACE>(t, Thread::rims(phase), Thread::rims(phase ^ 1));
             t.front++;
             t.stage = t.stage == DRS_STAGES - 1 ? 0 : t.stage + 1;
-            if (DRS_THREADS > DRS_LANES || VECTORS > 1)
-                __syncthreads(); /* the rims just written are read next, and the stage just read is written next */
+            if (DRS_THREADS > DRS_LANES)
+                __syncthreads(); /* the rims just written are read next, and those just read are written next */
         }
 }
 
@@ -34,21 +31,17 @@ DRS_INLINE void run_in_registers(const drs_parameters &p, drs_cells own)
     Thread t(p, own);
     Pipeline pipeline(t);
     t.front = own.low[2] + DRS_FIRST_FRONT;
-    DRS_EACH (stage, DRS_STAGES - 1) {
-        pipeline.fetch(t, t.front + stage, stage);
-        copy_async_commit();
-    }
+    for (t.stage = 0; t.stage < DRS_STAGES; t.stage++)
+        pipeline.fetch(t, t.front + t.stage);
+    t.stage = 0;
     constexpr drs_cells PLAIN = DRS_PLAIN_CELLS; /* no face work here; along z these are values of the front */
     const int end = own.high[2] + DRS_LAST_LAG;
     const bool near_side = t.tile_x < PLAIN.low[0] || t.tile_x + TILE_WIDTH > PLAIN.high[0] ||
                            t.tile_y < PLAIN.low[1] || t.tile_y + TILE_HEIGHT > PLAIN.high[1];
     while (t.front < end) {
-        if (!DRS_PATCH_HAS_FACES)
-            slide<false>(t, pipeline, end);
-        else if (near_side || t.front >= PLAIN.high[2] - 1)
-            slide<true>(t, pipeline, end);
-        else if (t.front < PLAIN.low[2])
-            slide<true>(t, pipeline, drs_least(end, PLAIN.low[2]));
+        const bool stays_near = near_side || t.front >= PLAIN.high[2] - 1;
+        if (DRS_PATCH_HAS_FACES && (stays_near || t.front < PLAIN.low[2]))
+            slide<true>(t, pipeline, stays_near ? end : drs_least(end, PLAIN.low[2]));
         else
             slide<false>(t, pipeline, drs_least(end, PLAIN.high[2] - 1));
     }

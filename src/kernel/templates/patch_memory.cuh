@@ -56,9 +56,18 @@ struct Thread {
         return drs_cell_at(&p, x + i, y + j, front - lag, later);
     }
 
+    /* The block's part of the address comes first, so that it is worked out once per warp. */
     template <class Value> __device__ __forceinline__ Value *in_plane(const drs_ring_set &rings, int field, int z) const
     {
-        return (Value *)rings.fields[field] + drs_ring_index(&rings, z) * DRS_PLANE_CELLS + offset;
+        return (Value *)((char *)rings.fields[field] + drs_ring_index(&rings, z) * (DRS_PLANE_CELLS * sizeof(Value))) +
+               offset;
+    }
+
+    /* Orders the lanes' uses of a stage. */
+    static __device__ __forceinline__ void share_stage()
+    {
+        if (VECTORS > 1)
+            __syncwarp(); /* each lane fetches parts of other lanes' rows */
     }
 
     /* A bit for each row in which some of `count` cells from `first` on are stored and within the margins. */
@@ -104,16 +113,15 @@ template <int A, int LAG, int PLACE> struct StagedInput : Input<A, LAG> {
             rows[v] = t.rows_wanted(t.x + cells_aside(v), VECTOR, Base::MARGIN_X, Base::MARGIN_Y);
     }
 
-    __device__ __forceinline__ void fetch(const Thread &t, int front, int stage) const
+    __device__ __forceinline__ void fetch(const Thread &t, int front) const
     {
-        if (!Base::wants_plane(t, front - LAG))
-            return;
+        const bool wanted = Base::wants_plane(t, front - LAG);
         const drs_real *from = t.in_plane<const drs_real>(t.p.launch.from, Base::FIELD, front - LAG);
-        Vector *to = Thread::staged(stage, PLACE) + Thread::lane();
+        Vector *to = Thread::staged(t.stage, PLACE) + Thread::lane();
         DRS_EACH (j, DRS_ROWS)
             DRS_EACH (v, VECTORS)
-                if (rows[v] >> j & 1)
-                    copy_async_16(to + j * STAGED_ROW + v * DRS_LANES, from + j * DRS_PITCH + cells_aside(v));
+                copy_async_16(to + j * STAGED_ROW + v * DRS_LANES, from + j * DRS_PITCH + cells_aside(v),
+                              wanted & bool(rows[v] >> j & 1));
     }
 
     __device__ __forceinline__ Patch<drs_real> take(const Thread &t) const
@@ -138,7 +146,7 @@ template <int A, int LAG, class Element> struct NarrowInput : Input<A, LAG> {
     {
     }
 
-    __device__ __forceinline__ void fetch(const Thread &t, int front, int) const
+    __device__ __forceinline__ void fetch(const Thread &t, int front) const
     {
         if (!Base::wants_plane(t, front - LAG))
             return;
@@ -171,22 +179,30 @@ struct Output {
     {
     }
 
+    static __device__ __forceinline__ bool owns_plane(const Thread &t, int z)
+    {
+        return unsigned(z - t.own.low[2]) < unsigned(t.own.high[2] - t.own.low[2]);
+    }
+
     __device__ __forceinline__ void store(const Thread &t, int field, int lag, const Patch<drs_real> &patch) const
     {
-        const int z = t.front - lag;
-        if (z < t.own.low[2] || z >= t.own.high[2])
-            return;
-        drs_real *to = t.in_plane<drs_real>(t.p.launch.to, field, z);
+        const bool wanted = owns_plane(t, t.front - lag);
+        drs_real *to = t.in_plane<drs_real>(t.p.launch.to, field, t.front - lag);
         DRS_EACH (j, DRS_ROWS)
-            if (rows >> j & 1)
-                write_row((Vector *)(to + j * DRS_PITCH), 1, patch.at[j]);
-        if (!t.p.launch.not_finite)
+            DRS_EACH (v, VECTORS)
+                store_16(to + j * DRS_PITCH + v * VECTOR, patch.at[j] + v * VECTOR, wanted & bool(rows >> j & 1));
+    }
+
+    __device__ __forceinline__ void check(const Thread &t, int field, int lag, const Patch<drs_real> &patch) const
+    {
+        if (!owns_plane(t, t.front - lag))
             return;
-        bool unsound = false;
-        DRS_EACH_IN_PATCH (j, i)
-            unsound |=
-                (rows >> j & 1) && t.x + i >= t.own.low[0] && t.x + i < t.own.high[0] && !drs_is_finite(patch.at[j][i]);
-        if (unsound)
-            *t.p.launch.not_finite = 1 + field;
+        DRS_EACH (i, DRS_WIDTH) {
+            drs_real zero = 0; /* or NaN, after a value that is not finite */
+            DRS_EACH (j, DRS_ROWS)
+                zero = rows >> j & 1 ? DRS_MATH(fma)(patch.at[j][i], (drs_real)0, zero) : zero;
+            if (zero != 0 && t.x + i >= t.own.low[0] && t.x + i < t.own.high[0])
+                *t.p.launch.not_finite = 1 + field;
+        }
     }
 };

@@ -103,7 +103,7 @@ DRS_INLINE void record_probes(const drs_tile *tile, int array, int z)
         const int x = probe->x - tile->own.low[0], y = probe->y - tile->own.low[1];
         const drs_whole row = step / DRS_PROBE_EVERY - launch->first_row;
         if (probe->field == drs_arrays[array].field && covers(own_area(tile, 0, 0), x, y))
-            ((drs_real *)launch->samples)[row * launch->row_length + probe->item] = DRS_AT(drs_real, plane, x, y);
+            ((drs_real *)launch->samples)[row * launch->row_length + n] = DRS_AT(drs_real, plane, x, y);
     }
 }
 

@@ -87,7 +87,7 @@ DRS_INLINE void add_deposits(const drs_tile *tile, int array, int stage, const d
         const drs_cell cell = cell_of(tile, x, y, z, drs_arrays[array].level);
         drs_real sum = DRS_AT(drs_real, out, x, y);
         for (const drs_point *point = head; point < list->points + end && same_cell(point, head); point++)
-            sum = sum + (drs_real)point->weight * drs_source_value(stage, point->item, planes, x, y, cell);
+            sum = sum + (drs_real)point->weight * drs_source_value(stage, point->source, planes, x, y, cell);
         DRS_AT(drs_real, out, x, y) = sum;
     }
 }

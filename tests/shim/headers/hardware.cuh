@@ -6,9 +6,19 @@ inline char *dynamic_shared()
     return shim_dynamic_shared();
 }
 
-inline void copy_async_16(void *shared, const void *global)
+inline void copy_async_16(void *shared, const void *global, bool wanted = true)
 {
-    shim_copy_async(shared, global);
+    if (wanted)
+        shim_copy_async(shared, global);
+}
+
+template <class Real> inline void store_16(Real *global, const Real *values, bool wanted)
+{
+    struct alignas(16) Bytes {
+        Real at[16 / sizeof(Real)];
+    };
+    for (unsigned i = 0; wanted && i < 16 / sizeof(Real); i++)
+        ((Bytes *)global)->at[i] = values[i];
 }
 
 inline void copy_async_commit()

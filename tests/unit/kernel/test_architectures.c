@@ -1,0 +1,79 @@
+/* The model's choice compiles for each GPU generation, within its limits. */
+#include "kernel/launch.h"
+#include "support/kernel_problems.h"
+
+static drs_device_traits gpu(int architecture, int shared_kib, int double_slowdown)
+{
+    return (drs_device_traits){.is_gpu = true,
+                               .name = "test",
+                               .architecture = architecture,
+                               .driver_version = 13000,
+                               .processors = 100,
+                               .clock_hz = 1.7e9,
+                               .double_slowdown = double_slowdown,
+                               .shared_bytes = shared_kib << 10,
+                               .cache_bytes = 40 << 20,
+                               .memory_bytes_per_s = 2e12};
+}
+
+static void check_choice(const drs_device_traits *device, const char *text, const char *size, const char *strategy)
+{
+    drs_problem *problem = load_problem(text, size, strategy);
+    drs_kernel_choice choice;
+    assert_ok(drs_kernel_choose(problem, device, 2, &choice, &err));
+    assert_string_equal(drs_strategy_name(choice.strategy), strategy);
+
+    drs_flow flow;
+    assert_ok(drs_flow_create(problem, &problem->step, choice.depth, &choice, &flow, &err));
+    drs_design design = drs_design_create(&flow, device, &choice);
+    assert_true(design.shared_bytes * choice.blocks_per_processor <= device->shared_bytes);
+
+    const drs_layout layout = {1024, 1024 * problem->grid.size[1]};
+    drs_image image;
+    assert_ok(drs_program_kernel_compile(
+        &(drs_kernel_recipe){problem, &problem->step, choice.depth, &choice, &layout, NULL}, device, &image, &err));
+    assert_in_range(image.registers * choice.threads * choice.blocks_per_processor, 1, 65536);
+    assert_in_range(image.spill_bytes, 0, 1024);
+    free(image.data);
+    drs_design_release(&design);
+    drs_flow_release(&flow);
+    drs_problem_destroy(problem);
+}
+
+static void check_generation(drs_device_traits device)
+{
+    if (drs_compile_check(&device, &err) != DRS_OK)
+        skip();
+    check_choice(&device, MIRRORED_STAR, "1000 1000 1000", "registers");
+    check_choice(&device, FLAT, "1000 8000", "registers");
+    check_choice(&device, STAR, "1000 1000 1000", "partition");
+    check_choice(&device, BOX, "1000 1000 1000", "shared");
+    check_choice(&device, WAVE_WITH_SOURCE, "1000 1000 1000", "cache");
+}
+
+TEST(kernels_fit_sm_75)
+{
+    check_generation(gpu(75, 64, 32));
+}
+
+TEST(kernels_fit_sm_80)
+{
+    check_generation(gpu(80, 163, 2));
+}
+
+TEST(kernels_fit_sm_90)
+{
+    check_generation(gpu(90, 227, 2));
+}
+
+TEST(kernels_fit_sm_100)
+{
+    check_generation(gpu(100, 227, 2));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(kernels_fit_sm_75), cmocka_unit_test(kernels_fit_sm_80),
+                                       cmocka_unit_test(kernels_fit_sm_90), cmocka_unit_test(kernels_fit_sm_100)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
