@@ -193,6 +193,7 @@ drs_status drs_machine_read(const char *path, const drs_problem *problem, drs_ma
     const drs_device_traits *gpu = cluster.gpu ? cluster.gpu : gpus;
     const drs_links typical = drs_typical_links(gpu);
     *out = (drs_machine){.ranks = nodes * ranks,
+                         .nodes = nodes,
                          .devices_per_rank = devices / ranks,
                          .device = *gpu,
                          .kernel_speed = 1,

@@ -15,7 +15,7 @@ typedef struct {
 } drs_links;
 
 typedef struct {
-    int ranks;
+    int ranks, nodes;
     int devices_per_rank;
     drs_device_traits device;
     double kernel_speed;   /* measured over modelled */

@@ -49,6 +49,8 @@ static void survey_devices(const drs_comm *comm, const drs_problem *problem, drs
     }
     rank_devices *all = drs_allocate((size_t)machine->ranks, sizeof *all);
     drs_comm_allgather(comm, &mine, sizeof mine, all);
+    for (int rank = 0; rank < machine->ranks; rank++)
+        machine->nodes += all[rank].node == rank;
     machine->device_bytes = INT64_MAX;
     for (int d = 0; d < count; d++) {
         const drs_device_traits *device = drs_device_describe(devices[d]);
