@@ -7,3 +7,4 @@ find_package(TIFF REQUIRED)
 
 drs_add_module(drs_base drs_comm drs_model ${HDF5_C_LIBRARIES} MPI::MPI_C PNG::PNG TIFF::TIFF)
 target_include_directories(drs_io SYSTEM PUBLIC ${HDF5_C_INCLUDE_DIRS})
+set_source_files_properties(checksum.c PROPERTIES COMPILE_OPTIONS -O3) # to vectorise it

@@ -1,35 +1,51 @@
 #include "io/checksum.h"
 
-#include <string.h>
+typedef uint32_t __attribute__((may_alias)) word;
 
-static const uint64_t GOLDEN = 0x9e3779b97f4a7c15; /* 2^64 / phi, which is odd */
+/* The fractions of the golden ratio, and of the square roots of 2 and 3. All are odd. */
+static const uint32_t KEY_STEP = 0x9e3779b9, FIRST_FACTOR = 0x6a09e667, SECOND_FACTOR = 0xbb67ae85;
 
-/* Each step can be undone, so a change to any one element always changes the sum. */
-static inline uint64_t mix(uint64_t value)
+static uint32_t key_of(int64_t index)
 {
-    value = (value ^ value >> 32) * GOLDEN;
-    value = (value ^ value >> 29) * GOLDEN;
-    return value ^ value >> 32;
+    return (uint32_t)(index + 1) * KEY_STEP;
 }
 
-static inline uint64_t sum_elements(const char *elements, size_t element_bytes, int64_t first, int64_t count)
+/* Each step can be undone, so a change to any one word always changes the sum. */
+static inline uint32_t mix(uint32_t value)
 {
-    uint64_t sum = 0, key = (uint64_t)first * GOLDEN;
-    for (int64_t i = 0; i < count; i++) {
-        uint64_t bits = 0;
-        memcpy(&bits, elements + (size_t)i * element_bytes, element_bytes);
-        key += GOLDEN;
-        sum += mix(bits ^ key);
-    }
+    value = (value ^ value >> 16) * FIRST_FACTOR;
+    value = (value ^ value >> 15) * SECOND_FACTOR;
+    return value ^ value >> 16;
+}
+
+static inline __attribute__((always_inline)) uint64_t sum_words(const word *words, uint32_t key, int64_t count)
+{
+    uint64_t sum = 0;
+    for (int64_t i = 0; i < count; i++, key += KEY_STEP)
+        sum += mix(words[i] ^ key);
     return sum;
 }
 
+#ifdef __x86_64__
+/* Plain x86-64 cannot multiply vectors of words, and would be slower than an SSD. */
+__attribute__((target("avx2"))) static uint64_t sum_words_avx2(const word *words, uint32_t key, int64_t count)
+{
+    return sum_words(words, key, count);
+}
+#endif
+
 uint64_t drs_checksum(const void *elements, size_t element_bytes, int64_t first, int64_t count)
 {
-    /* Constant sizes turn the memcpy into one load. */
-    if (element_bytes == 8)
-        return sum_elements(elements, 8, first, count);
-    if (element_bytes == 4)
-        return sum_elements(elements, 4, first, count);
-    return sum_elements(elements, 1, first, count);
+    if (element_bytes == 1) {
+        uint64_t sum = 0;
+        for (int64_t i = 0; i < count; i++)
+            sum += mix(((const uint8_t *)elements)[i] ^ key_of(first + i));
+        return sum;
+    }
+    const int64_t words = (int64_t)(element_bytes / sizeof(word));
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        return sum_words_avx2(elements, key_of(first * words), count * words);
+#endif
+    return sum_words(elements, key_of(first * words), count * words);
 }

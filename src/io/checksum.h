@@ -1,5 +1,6 @@
-/* The checksum of an array: the sum, modulo 2^64, of a mix of each element's index and bits. The checksums of its
- * pieces add up to that of the whole, however it was cut. This function is part of the checkpoint format. */
+/* The checksum of an array: the sum, modulo 2^64, of a mix of each word's index and bits. A word is 32 bits, or a byte
+ * in an array of bytes. The checksums of the pieces add up to that of the whole, however it was cut.
+ * This function is part of the checkpoint format. */
 #ifndef DRS_IO_CHECKSUM_H
 #define DRS_IO_CHECKSUM_H
 

@@ -4,31 +4,6 @@
 #include <stdbool.h>
 #include <string.h>
 
-static inline double load(const void *values, drs_element element, int64_t index)
-{
-    switch (element) {
-    case DRS_UINT8:
-        return ((const uint8_t *)values)[index];
-    case DRS_INT8:
-        return ((const int8_t *)values)[index];
-    case DRS_UINT16:
-        return ((const uint16_t *)values)[index];
-    case DRS_INT16:
-        return ((const int16_t *)values)[index];
-    case DRS_INT32:
-        return ((const int32_t *)values)[index];
-    case DRS_FLOAT32:
-        return ((const float *)values)[index];
-    default:
-        return ((const double *)values)[index];
-    }
-}
-
-double drs_convert_load(const void *values, drs_element element, int64_t index)
-{
-    return load(values, element, index);
-}
-
 static inline bool store(void *values, drs_element element, int64_t index, double value)
 {
     if (element == DRS_FLOAT64) {
@@ -45,14 +20,14 @@ static inline bool store(void *values, drs_element element, int64_t index, doubl
     const int32_t whole = (int32_t)value;
     const size_t bytes = drs_element_bytes(element);
     memcpy((char *)values + (size_t)index * bytes, &whole, bytes);
-    return load(values, element, index) == value;
+    return drs_element_at(element, values, index) == value;
 }
 
 static inline int64_t convert(const void *from, drs_element from_element, int64_t stride, void *to,
                               drs_element to_element, int64_t count)
 {
     for (int64_t i = 0; i < count; i++)
-        if (!store(to, to_element, i, load(from, from_element, i * stride)))
+        if (!store(to, to_element, i, drs_element_at(from_element, from, i * stride)))
             return i;
     return count;
 }

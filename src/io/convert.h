@@ -6,9 +6,6 @@
 
 #include <stdint.h>
 
-/* Element `index` of an array. */
-double drs_convert_load(const void *values, drs_element element, int64_t index);
-
 /* Packs `count` values that lie `stride` elements apart. Returns how many came before the first that is not finite,
  * overflows, or is not exactly an integer of an integer `to_element`. */
 int64_t drs_convert_row(const void *from, drs_element from_element, int64_t stride, void *to, drs_element to_element,

@@ -1,13 +1,12 @@
 #include "io/files.h"
 
+#include "base/host_files.h"
 #include "base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -87,14 +86,9 @@ bool drs_file_sync(const char *path)
 
 bool drs_file_make_folders(const char *path)
 {
-    char *folder = drs_format("%s", path);
-    bool made = true;
-    for (char *slash = strchr(folder, '/'); slash && made; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        made = slash == folder || drs_file_exists(folder) || mkdir(folder, 0777) == 0 || errno == EEXIST;
-        *slash = '/';
-    }
-    free(folder);
+    char *copy = drs_format("%s", path);
+    const bool made = drs_make_folders(dirname(copy), 0777);
+    free(copy);
     return made;
 }
 

@@ -13,7 +13,7 @@
 #include <string.h>
 
 enum {
-    READ_AHEAD_BYTES = 32 << 20
+    READ_AHEAD_BYTES = 64 << 20
 };
 
 struct drs_input {
@@ -160,7 +160,7 @@ static drs_status spread_row(const drs_input *input, const loaded_tile *tile, co
     const int64_t good = drs_convert_row(from, stored, tile->stride[0], to + before * bytes, element, count);
     if (good < count) {
         const int64_t cell[DRS_AXES] = {first[0] + before + good, first[1], first[2]};
-        return refuse_value(input->grid, cell, drs_convert_load(from, stored, good * tile->stride[0]), element, err);
+        return refuse_value(input->grid, cell, drs_element_at(stored, from, good * tile->stride[0]), element, err);
     }
     for (int64_t i = 0; i < before; i++)
         memcpy(to + i * bytes, to + before * bytes, (size_t)bytes);
@@ -210,13 +210,30 @@ static drs_status read_box(const drs_input *input, const drs_box *box, const drs
     return name_file(input->spec, status, err);
 }
 
-/* Where z varies fastest in the file, a thin box costs as much to read as a thick one. */
+static bool is_cached(const drs_input *input, const drs_box *box, drs_element element)
+{
+    const drs_box cached = drs_box_intersect(box, &input->ahead_box);
+    return drs_box_cells(&cached) == drs_box_cells(box) && input->ahead.element == element;
+}
+
+/* How many planes, from the box's first on, cost about as much to read as the box alone. */
+static int64_t cheap_planes(const drs_placement *placement, const drs_box *box, drs_element element)
+{
+    const int64_t plane_bytes = drs_box_extent(box, 0) * drs_box_extent(box, 1) * (int64_t)drs_element_bytes(element);
+    const int64_t most = READ_AHEAD_BYTES / plane_bytes, grain = placement->file->grain[placement->file_axis[2]];
+    if (placement->file_axis[2] == 0)
+        return most;
+    /* The rest of a layer of chunks, if HDF5's own cache is too small for it. */
+    if (grain > most / 4)
+        return drs_min(most, grain - drs_wrap(box->low[2] - placement->offset[2], grain));
+    return 0;
+}
+
 static drs_status read_through_cache(drs_input *input, const drs_box *box, int64_t planes, const drs_destination *to,
                                      drs_error *err)
 {
     const size_t bytes = drs_element_bytes(to->element);
-    const drs_box cached = drs_box_intersect(box, &input->ahead_box);
-    if (drs_box_cells(&cached) < drs_box_cells(box) || input->ahead.element != to->element) {
+    if (!is_cached(input, box, to->element)) {
         drs_box thick = *box;
         thick.high[2] = drs_min(box->low[2] + planes, input->grid->size[2]);
         free(input->ahead.data);
@@ -239,10 +256,8 @@ drs_status drs_input_read(drs_input *input, const drs_box *box, const drs_destin
 {
     if (drs_box_cells(box) == 0)
         return DRS_OK;
-    const int64_t plane_bytes =
-        drs_box_extent(box, 0) * drs_box_extent(box, 1) * (int64_t)drs_element_bytes(to->element);
-    const int64_t planes = READ_AHEAD_BYTES / plane_bytes;
-    if (input->placement.file_axis[2] == 0 && planes >= 2 * drs_box_extent(box, 2))
+    const int64_t planes = cheap_planes(&input->placement, box, to->element);
+    if (planes >= 2 * drs_box_extent(box, 2) || is_cached(input, box, to->element))
         return read_through_cache(input, box, planes, to, err);
     return read_box(input, box, to, err);
 }

@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "io/axes.h"
 #include "io/canvas.h"
-#include "io/convert.h"
 #include "io/files.h"
 
 #include <fcntl.h>
@@ -19,7 +18,7 @@ enum {
     SIDE_AT_MOST = 4096,
     BAR_HEIGHT_AT_LEAST = 160,
     TICKS = 5,
-    LABEL_CHARACTERS = 11 /* as in -1.234e-100 */
+    LABEL_CHARACTERS = 12 /* longer labels are printed at half the size */
 };
 
 /* Values count as signed when both signs reach this share of the largest magnitude. Less is an undershoot. */
@@ -71,7 +70,7 @@ static bool find_range(figure *fig)
         if (!load_row(fig, row))
             return false;
         for (int64_t column = 0; column < fig->count[0]; column++) {
-            const double value = drs_convert_load(fig->row, fig->grid->real, column);
+            const double value = drs_element_at(fig->grid->real, fig->row, column);
             fig->low = isfinite(value) && value < fig->low ? value : fig->low;
             fig->high = isfinite(value) && value > fig->high ? value : fig->high;
         }
@@ -170,7 +169,7 @@ static void create_canvas(figure *fig, const char *title)
     fig->bar_left = fig->left + fig->size[0] + text_width(fig, 2);
     fig->bar_height = (int)drs_max(fig->size[1], BAR_HEIGHT_AT_LEAST);
     /* The size must not depend on the values, or the pictures would not make a film. */
-    const int width = (int)drs_max(fig->bar_left + text_width(fig, LABEL_CHARACTERS + 4), text_width(fig, 48));
+    const int width = (int)drs_max(fig->bar_left + text_width(fig, LABEL_CHARACTERS + 3), text_width(fig, 48));
     fig->canvas = drs_canvas_create(width, fig->top + fig->bar_height + 3 * line_height(fig) / 2);
     drs_canvas_print(&fig->canvas, text_width(fig, 1), line_height(fig) / 3, fig->scale, title);
 }
@@ -184,7 +183,7 @@ static bool draw_plane(const figure *fig)
         drs_colour *pixels = fig->canvas.pixels + (fig->top + fig->size[1] - 1 - y) * fig->canvas.width + fig->left;
         for (int64_t x = 0; x < fig->size[0]; x++) {
             const int64_t column = (2 * x + 1) * fig->count[0] / (2L * fig->size[0]);
-            pixels[x] = colour_of(fig, drs_convert_load(fig->row, fig->grid->real, column));
+            pixels[x] = colour_of(fig, drs_element_at(fig->grid->real, fig->row, column));
         }
     }
     return true;
@@ -220,11 +219,19 @@ static void draw_bar(const figure *fig)
     for (int y = 0; y <= last; y++)
         drs_canvas_fill(&fig->canvas, fig->bar_left, fig->top + last - y, width, 1,
                         fig->shades[y * (SHADES - 1) / last]);
+
+    label labels[TICKS];
+    int scale = fig->scale;
+    for (int tick = 0; tick < TICKS; tick++) {
+        labels[tick] = format_number(value_at(fig, tick / (TICKS - 1.0)), tick_digits(fig));
+        if (strlen(labels[tick].text) > LABEL_CHARACTERS)
+            scale = fig->scale / 2;
+    }
     for (int tick = 0; tick < TICKS; tick++) {
         const int y = fig->top + last - tick * last / (TICKS - 1);
         drs_canvas_fill(&fig->canvas, right, y, 2 * fig->scale, 1, BLACK);
-        drs_canvas_print(&fig->canvas, right + 4 * fig->scale, y - DRS_GLYPH_HEIGHT * fig->scale / 2, fig->scale,
-                         format_number(value_at(fig, tick / (TICKS - 1.0)), tick_digits(fig)).text);
+        drs_canvas_print(&fig->canvas, right + 4 * fig->scale, y - DRS_GLYPH_HEIGHT * scale / 2, scale,
+                         labels[tick].text);
     }
 }
 

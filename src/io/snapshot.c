@@ -102,14 +102,13 @@ static bool limit_cache(drs_snapshot *snapshot, int fd, int64_t bytes)
 /* Writes points that are neighbours in the file. */
 static bool write_run(drs_snapshot *snapshot, int fd, int result, int64_t first, int64_t count, const char *values)
 {
-    const int64_t bytes = snapshot->element_bytes, block = DRS_BLOCK_BYTES / bytes;
-    for (int64_t done = 0; done < count; done += block) {
-        const int64_t part = drs_min(block, count - done);
-        if (snapshot->spec.kind == DRS_SNAPSHOT_CHECKPOINT)
-            snapshot->checksums[result] += drs_checksum(values + done * bytes, (size_t)bytes, first + done, part);
-        if (!drs_file_write(fd, values + done * bytes, part * bytes,
-                            snapshot->offsets[result] + (first + done) * bytes) ||
-            !limit_cache(snapshot, fd, part * bytes))
+    if (snapshot->spec.kind == DRS_SNAPSHOT_CHECKPOINT)
+        snapshot->checksums[result] += drs_checksum(values, (size_t)snapshot->element_bytes, first, count);
+    const int64_t bytes = count * snapshot->element_bytes;
+    const int64_t offset = snapshot->offsets[result] + first * snapshot->element_bytes;
+    for (int64_t done = 0; done < bytes; done += CACHED_BYTES) {
+        const int64_t part = drs_min(CACHED_BYTES, bytes - done);
+        if (!drs_file_write(fd, values + done, part, offset + done) || !limit_cache(snapshot, fd, part))
             return false;
     }
     return true;

@@ -1,27 +1,20 @@
 #include "io/array_file.h"
 #include "io/checksum.h"
 #include "io/colour.h"
+#include "support/testing.h"
 
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include <cmocka.h>
-
-static void checksum_adds_up_over_any_cut(void **state)
+TEST(checksum_adds_up_over_any_cut)
 {
-    (void)state;
     const float values[] = {1, -2, 0, 0, 5.5F};
     const uint64_t whole = drs_checksum(values, sizeof(float), 0, 5);
     for (int cut = 0; cut <= 5; cut++)
         assert_int_equal(drs_checksum(values, 4, 0, cut) + drs_checksum(values + cut, 4, cut, 5 - cut), whole);
 }
 
-static void checksum_sees_each_bit_and_the_order(void **state)
+TEST(checksum_sees_each_bit_and_the_order)
 {
-    (void)state;
     uint64_t values[] = {7, 9, 0};
     const uint64_t original = drs_checksum(values, 8, 0, 3);
     for (int bit = 0; bit < 3 * 64; bit++) {
@@ -41,9 +34,8 @@ static double lightness(drs_colour colour)
     return 116 * cbrt(luminance) - 16;
 }
 
-static void colour_maps_change_lightness_evenly(void **state)
+TEST(colour_maps_change_lightness_evenly)
 {
-    (void)state;
     for (int tenth = 0; tenth < 10; tenth++) {
         const double from = tenth / 10.0, to = from + 0.1;
         assert_float_equal(lightness(drs_colour_sequential(to)) - lightness(drs_colour_sequential(from)), 8, 2);
@@ -53,35 +45,32 @@ static void colour_maps_change_lightness_evenly(void **state)
 }
 
 /* Parses from a block of exactly that length, so that the sanitizer sees any read past it. */
-static drs_status parse_npy(const char *dictionary, size_t missing_bytes, drs_plain_layout *layout, drs_error *err)
+static drs_status parse_npy(const char *dictionary, size_t missing_bytes, drs_plain_layout *layout)
 {
     char header[256] = "\x93NUMPY\x01";
     const size_t length = strlen(dictionary), bytes = 10 + length - missing_bytes;
     header[8] = (char)length;
     memcpy(header + 10, dictionary, length + 1);
     char *block = memcpy(malloc(bytes), header, bytes);
-    const drs_status status = drs_npy_parse(block, bytes, layout, err);
+    const drs_status status = drs_npy_parse(block, bytes, layout, &err);
     free(block);
     return status;
 }
 
-static void npy_header_is_read_in_any_order_and_never_past_its_end(void **state)
+TEST(npy_header_is_read_in_any_order_and_never_past_its_end)
 {
-    (void)state;
     const char dictionary[] = "{\"shape\":(3L,4L),\"fortran_order\":True,\"descr\":\">i2\"}";
     drs_plain_layout layout;
-    drs_error err;
-    assert_int_equal(parse_npy(dictionary, 0, &layout, &err), DRS_OK);
+    assert_ok(parse_npy(dictionary, 0, &layout));
     assert_string_equal(drs_shape_format(&layout.shape).text, "(3, 4)");
     assert_true(layout.is_fortran_order && layout.sample.is_swapped);
     assert_int_equal(drs_sample_element(layout.sample), DRS_INT16);
     for (size_t missing = 1; missing < sizeof dictionary + 9; missing++)
-        assert_int_equal(parse_npy(dictionary, missing, &layout, &err), DRS_BAD_INPUT);
+        assert_int_equal(parse_npy(dictionary, missing, &layout), DRS_BAD_INPUT);
 }
 
-static void bad_npy_headers_name_the_cause(void **state)
+TEST(bad_npy_headers_name_the_cause)
 {
-    (void)state;
     static const char *const cases[][2] = {
         {"{'descr': '<c16', 'fortran_order': False, 'shape': (3,), }", "dtype '<c16'"},
         {"{'descr': [('a', '<f4')], 'fortran_order': False, 'shape': (3,), }", "dtype [("},
@@ -92,19 +81,14 @@ static void bad_npy_headers_name_the_cause(void **state)
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         drs_plain_layout layout;
-        drs_error err;
-        assert_int_equal(parse_npy(cases[i][0], 0, &layout, &err), DRS_BAD_INPUT);
-        assert_non_null(strstr(err.message, cases[i][1]));
+        assert_fails(parse_npy(cases[i][0], 0, &layout), DRS_BAD_INPUT, cases[i][1]);
     }
 }
 
-static void shape_whose_size_overflows_is_refused(void **state)
+TEST(shape_whose_size_overflows_is_refused)
 {
-    (void)state;
     drs_array_file file = {.shape = {3, {INT64_C(1) << 32, INT64_C(1) << 32, 1}}};
-    drs_error err;
-    assert_int_equal(drs_array_file_set_axes(&file, &err), DRS_BAD_INPUT);
-    assert_non_null(strstr(err.message, "too large"));
+    assert_fails(drs_array_file_set_axes(&file, &err), DRS_BAD_INPUT, "too large");
 }
 
 int main(void)

@@ -1,18 +1,11 @@
 #include "io/results.h"
 
-#include "base/memory.h"
 #include "io/files.h"
+#include "support/testing.h"
 
-#include <ftw.h>
-#include <setjmp.h>
 #include <signal.h>
-#include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
-
-#include <cmocka.h>
 
 enum {
     NX = 7,
@@ -29,29 +22,23 @@ typedef struct {
     drs_comm *comm;
     drs_problem *problem;
     drs_results *results;
-    char *folder;
-    drs_error warning, err;
+    void *folder;
+    drs_error warning;
 } fixture;
-
-static void assert_ok(const fixture *f, drs_status status)
-{
-    if (status != DRS_OK)
-        fail_msg("%s", f->err.message);
-}
 
 static double value_at(int64_t step, int64_t i, int64_t j, int64_t k)
 {
     return (double)(((step * NZ + k) * NY + j) * NX + i);
 }
 
-static drs_status write_box(fixture *f, drs_snapshot *snapshot, int64_t step, drs_box box)
+static drs_status write_box(drs_snapshot *snapshot, int64_t step, drs_box box)
 {
     double values[CELLS], *next = values;
     for (int64_t k = box.low[2]; k < box.high[2]; k++)
         for (int64_t j = box.low[1]; j < box.high[1]; j++)
             for (int64_t i = box.low[0]; i < box.high[0]; i++)
                 *next++ = value_at(step, i, j, k);
-    return drs_snapshot_write(snapshot, 0, &box, values, &f->err);
+    return drs_snapshot_write(snapshot, 0, &box, values, &err);
 }
 
 /* Backwards, in whole planes, whole rows and parts of rows. */
@@ -60,18 +47,18 @@ static void save(fixture *f, int64_t step)
     const drs_box pieces[] = {
         {{0, 0, 2}, {NX, NY, NZ}}, {{0, 3, 0}, {NX, NY, 2}}, {{2, 0, 0}, {NX, 3, 2}}, {{0, 0, 0}, {2, 3, 2}}};
     drs_snapshot *snapshot = NULL;
-    assert_ok(f, drs_results_begin_checkpoint(f->results, step, &snapshot, &f->err));
+    assert_ok(drs_results_begin_checkpoint(f->results, step, &snapshot, &err));
     for (size_t i = 0; i < sizeof pieces / sizeof *pieces; i++)
-        assert_ok(f, write_box(f, snapshot, step, pieces[i]));
-    assert_ok(f, drs_results_commit_checkpoint(f->results, snapshot, false, &f->err));
+        assert_ok(write_box(snapshot, step, pieces[i]));
+    assert_ok(drs_results_commit_checkpoint(f->results, snapshot, false, &err));
 }
 
-static void assert_holds(fixture *f, const drs_restart *restart, int64_t step)
+static void assert_holds(const drs_restart *restart, int64_t step)
 {
     assert_int_equal(drs_restart_step(restart), step);
     double values[NZ][NY + 1][NX + 3];
     const drs_destination to = {values, DRS_FLOAT64, NX + 3, (int64_t)(NX + 3) * (NY + 1)};
-    assert_ok(f, drs_input_read(drs_restart_field(restart, 0), &WHOLE, &to, &f->err));
+    assert_ok(drs_input_read(drs_restart_field(restart, 0), &WHOLE, &to, &err));
     for (int k = 0; k < NZ; k++)
         for (int j = 0; j < NY; j++)
             for (int i = 0; i < NX; i++)
@@ -81,18 +68,18 @@ static void assert_holds(fixture *f, const drs_restart *restart, int64_t step)
 static void assert_file_holds(fixture *f, const char *path, int64_t step)
 {
     drs_restart *restart = NULL;
-    assert_ok(f, drs_restart_open(f->comm, f->problem, path, &restart, &f->err));
-    assert_holds(f, restart, step);
+    assert_ok(drs_restart_open(f->comm, f->problem, path, &restart, &err));
+    assert_holds(restart, step);
     drs_restart_close(restart);
 }
 
 static void assert_resumes_at(fixture *f, int64_t step)
 {
     drs_restart *restart = NULL;
-    assert_ok(f, drs_restart_find(f->comm, f->problem, &restart, &f->warning, &f->err));
-    assert_holds(f, restart, step);
+    assert_ok(drs_restart_find(f->comm, f->problem, &restart, &f->warning, &err));
+    assert_holds(restart, step);
     drs_results_close(f->results);
-    assert_ok(f, drs_results_open(f->comm, f->problem, restart, &f->results, &(drs_error){0}, &f->err));
+    assert_ok(drs_results_open(f->comm, f->problem, restart, &f->results, &(drs_error){0}, &err));
     drs_restart_close(restart);
 }
 
@@ -114,11 +101,11 @@ static void open_snapshots_need_no_descriptors(void **state)
     drs_snapshot *snapshots[COUNT];
     const rlim_t before = set_limit(RLIMIT_NOFILE, 64);
     for (int step = 0; step < COUNT; step++)
-        assert_ok(f, drs_results_begin_output(f->results, 0, step, &snapshots[step], &f->err));
+        assert_ok(drs_results_begin_output(f->results, 0, step, &snapshots[step], &err));
     for (int step = 0; step < COUNT; step++)
-        assert_ok(f, write_box(f, snapshots[step], step, WHOLE));
+        assert_ok(write_box(snapshots[step], step, WHOLE));
     assert_false(drs_file_exists("u_00000149.h5"));
-    assert_ok(f, drs_results_commit_output(f->results, snapshots[COUNT - 1], &f->err));
+    assert_ok(drs_results_commit_output(f->results, snapshots[COUNT - 1], &err));
     set_limit(RLIMIT_NOFILE, before);
     assert_file_holds(f, "u_00000149.h5", COUNT - 1);
 
@@ -132,9 +119,9 @@ static void snapshot_with_a_gap_is_not_committed(void **state)
     fixture *f = *state;
     save(f, 1);
     drs_snapshot *snapshot = NULL;
-    assert_ok(f, drs_results_begin_checkpoint(f->results, 2, &snapshot, &f->err));
-    assert_ok(f, write_box(f, snapshot, 2, (drs_box){{0, 0, 1}, {NX, NY, NZ}}));
-    assert_int_equal(drs_results_commit_checkpoint(f->results, snapshot, false, &f->err), DRS_FAILED);
+    assert_ok(drs_results_begin_checkpoint(f->results, 2, &snapshot, &err));
+    assert_ok(write_box(snapshot, 2, (drs_box){{0, 0, 1}, {NX, NY, NZ}}));
+    assert_int_equal(drs_results_commit_checkpoint(f->results, snapshot, false, &err), DRS_FAILED);
     assert_resumes_at(f, 1);
 }
 
@@ -145,16 +132,16 @@ static void failure_at_any_stage_keeps_the_last_checkpoint(void **state)
     for (int failing_stage = 0; failing_stage < 3; failing_stage++) {
         const rlim_t before = set_limit(RLIMIT_FSIZE, failing_stage == 0 ? 500 : 1 << 20);
         drs_snapshot *snapshot = NULL;
-        drs_status status = drs_results_begin_checkpoint(f->results, 2, &snapshot, &f->err);
+        drs_status status = drs_results_begin_checkpoint(f->results, 2, &snapshot, &err);
         if (status == DRS_OK) {
             set_limit(RLIMIT_FSIZE, failing_stage == 1 ? 500 : 1 << 20);
-            write_box(f, snapshot, 2, WHOLE);
+            write_box(snapshot, 2, WHOLE);
             set_limit(RLIMIT_FSIZE, failing_stage == 2 ? 500 : 1 << 20);
-            status = drs_results_commit_checkpoint(f->results, snapshot, false, &f->err);
+            status = drs_results_commit_checkpoint(f->results, snapshot, false, &err);
         }
         set_limit(RLIMIT_FSIZE, before);
         assert_int_equal(status, DRS_FAILED);
-        assert_string_equal(f->err.message, "cannot write saved.h5: File too large (see `ulimit -f`)");
+        assert_string_equal(err.message, "cannot write saved.h5: File too large (see `ulimit -f`)");
         assert_resumes_at(f, 1);
     }
 }
@@ -205,10 +192,10 @@ static void flipped_bit_is_found_or_does_no_harm(void **state)
     for (long offset = 0; offset < 6000; offset += 23) {
         flip_bit("saved.h5", offset);
         drs_restart *restart = NULL;
-        if (drs_restart_find(f->comm, f->problem, &restart, &f->warning, &f->err) == DRS_OK)
-            assert_holds(f, restart, 7);
+        if (drs_restart_find(f->comm, f->problem, &restart, &f->warning, &err) == DRS_OK)
+            assert_holds(restart, 7);
         else
-            found += strstr(f->err.message, "is damaged") != NULL;
+            found += strstr(err.message, "is damaged") != NULL;
         drs_restart_close(restart);
         flip_bit("saved.h5", offset);
     }
@@ -218,16 +205,10 @@ static void flipped_bit_is_found_or_does_no_harm(void **state)
 static int set_up(void **state)
 {
     fixture *f = *state;
-    f->folder = drs_format("results-XXXXXX");
-    assert_int_equal(chdir(mkdtemp(f->folder)), 0);
-    assert_ok(f, drs_problem_parse("run.ini", RUN_FILE, NULL, 0, &f->problem, &f->err));
-    return drs_results_open(f->comm, f->problem, NULL, &f->results, &f->warning, &f->err);
-}
-
-static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place)
-{
-    (void)info, (void)type, (void)place;
-    return remove(path);
+    assert_int_equal(make_folder(&f->folder), 0);
+    assert_int_equal(chdir(f->folder), 0);
+    assert_ok(drs_problem_parse("run.ini", RUN_FILE, NULL, 0, &f->problem, &err));
+    return drs_results_open(f->comm, f->problem, NULL, &f->results, &f->warning, &err);
 }
 
 static int tear_down(void **state)
@@ -235,25 +216,23 @@ static int tear_down(void **state)
     fixture *f = *state;
     drs_results_close(f->results);
     drs_problem_destroy(f->problem);
-    const bool failed = chdir("..") != 0 || nftw(f->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS) != 0;
-    free(f->folder);
-    return failed;
+    return chdir("..") | remove_folder(&f->folder);
 }
 
 int main(void)
 {
     fixture f = {0};
     signal(SIGXFSZ, SIG_IGN);
-    if (drs_comm_start(&f.comm, &f.err) != DRS_OK)
+    if (drs_comm_start(&f.comm, &err) != DRS_OK)
         return 1;
-#define TEST(name) cmocka_unit_test_prestate_setup_teardown(name, set_up, tear_down, &f)
+#define WITH_RESULTS(name) cmocka_unit_test_prestate_setup_teardown(name, set_up, tear_down, &f)
     const struct CMUnitTest tests[] = {
-        TEST(open_snapshots_need_no_descriptors),
-        TEST(snapshot_with_a_gap_is_not_committed),
-        TEST(failure_at_any_stage_keeps_the_last_checkpoint),
-        TEST(rotation_keeps_the_newest_and_survives_gaps),
-        TEST(damaged_checkpoint_does_not_displace_a_sound_one),
-        TEST(flipped_bit_is_found_or_does_no_harm),
+        WITH_RESULTS(open_snapshots_need_no_descriptors),
+        WITH_RESULTS(snapshot_with_a_gap_is_not_committed),
+        WITH_RESULTS(failure_at_any_stage_keeps_the_last_checkpoint),
+        WITH_RESULTS(rotation_keeps_the_newest_and_survives_gaps),
+        WITH_RESULTS(damaged_checkpoint_does_not_displace_a_sound_one),
+        WITH_RESULTS(flipped_bit_is_found_or_does_no_harm),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     drs_comm_stop(f.comm);
