@@ -22,7 +22,7 @@ set(environment
     OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
     OMP_WAIT_POLICY=passive
     XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache
-    ASAN_OPTIONS=protect_shadow_gap=0
+    ASAN_OPTIONS=protect_shadow_gap=0:fast_unwind_on_malloc=0 # the suppressions need whole stacks
     LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt:print_suppressions=0
     UBSAN_OPTIONS=print_stacktrace=1)
 
@@ -30,6 +30,8 @@ set(environment
 function(add_labelled_test name label)
     add_test(NAME ${name} COMMAND ${ARGN})
     set_tests_properties(${name} PROPERTIES LABELS ${label} ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 300)
+    # Launchers that share a session folder may remove it under each other.
+    set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT OMPI_MCA_orte_tmpdir_base=${CMAKE_CURRENT_BINARY_DIR}/mpi/${name})
 endfunction()
 
 function(add_shim_test name program)
@@ -41,7 +43,8 @@ function(add_shim_test name program)
     endif()
 endfunction()
 
-# KIND/MODULE/test_NAME.c becomes the program MODULE_NAME, linked to that module and to the folder's other files.
+# KIND/MODULE/test_NAME.c becomes the program MODULE_NAME, linked to that module, the interpreter and the folder's other
+# files.
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*/test_*.c)
 foreach(source ${sources})
     string(REGEX MATCH "^([a-z]+)/([a-z]+)/test_([a-z0-9_]+)\\.c$" matched ${source})
@@ -52,7 +55,7 @@ foreach(source ${sources})
     list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
     add_executable(${name} ${source} ${helpers})
     target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-    target_link_libraries(${name} drs_${module} PkgConfig::CMOCKA)
+    target_link_libraries(${name} drs_${module} drs_reference PkgConfig::CMOCKA)
 
     if(kind STREQUAL "mpi")
         add_labelled_test(${name} mpi ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:${name}>)

@@ -55,6 +55,18 @@ static void on_mpi_failure(MPI_Comm *world, int *code, ...)
     abort_job(*world, DRS_FAILED, text);
 }
 
+/* Without a launcher, Open MPI would start a daemon, which fails if there is no ssh; share one session folder with all
+ * such processes, which remove it under each other; and probe networks that it has no use for. */
+static void configure_lone_process(void)
+{
+    if (getenv("PMIX_RANK") || getenv("PMI_RANK") || getenv("OMPI_COMM_WORLD_SIZE"))
+        return;
+    setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+    setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
+    setenv("OMPI_MCA_pml", "ob1", 0);
+    setenv("OMPI_MCA_btl", "self", 0);
+}
+
 static drs_status initialise_mpi(bool *did, drs_error *err)
 {
     int started = 0, finished = 0, level = MPI_THREAD_SINGLE;
@@ -65,8 +77,7 @@ static drs_status initialise_mpi(bool *did, drs_error *err)
     *did = !started;
     if (started)
         return DRS_OK;
-    /* Without mpirun, Open MPI would start a daemon, which is slow and fails if there is no ssh. */
-    setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+    configure_lone_process();
     if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &level) != MPI_SUCCESS)
         return DRS_FAIL(err, DRS_FAILED, "MPI could not start");
     if (level < MPI_THREAD_FUNNELED) {

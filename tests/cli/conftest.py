@@ -15,12 +15,16 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def kernel_cache(tmp_path_factory):
-    """One cache for all tests and workers, apart from the user's. DRSOLVE_TEST_CACHE keeps it between sessions."""
+def private_folders(tmp_path_factory):
+    """One kernel cache for all workers, apart from the user's; DRSOLVE_TEST_CACHE keeps it between sessions.
+
+    Each worker has its own folder for mpirun, since launchers that share one may remove it under each other.
+    """
     base = tmp_path_factory.getbasetemp()
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", os.path.abspath(os.environ.get("DRSOLVE_TEST_CACHE", shared / "cache")))
+        patch.setenv("OMPI_MCA_orte_tmpdir_base", str(base))
         yield
 
 

@@ -175,7 +175,18 @@ class Drsolve:
         self.folder = folder
         self.jobs = []
 
-    def start(self, run_file=None, *arguments, ranks=1, overrides=None, env=None, shim=False, folder=".", report=True):
+    def start(
+        self,
+        run_file=None,
+        *arguments,
+        ranks=1,
+        overrides=None,
+        env=None,
+        shim=False,
+        folder=".",
+        report=True,
+        prefix=(),
+    ):
         """Starts the command and returns its Job.
 
         run_file   text (dedented) or bytes, which are saved as run.ini; a Path; or None for no -c and no report
@@ -185,10 +196,11 @@ class Drsolve:
         shim       makes the stand-in GPUs visible, so that `backend = cuda` runs without a real one
         folder     the working folder, inside the test's own
         report     adds --report, unless the arguments have it
+        prefix     words before the binary and after mpirun's, such as a sanitizer
         """
         folder = self.folder / folder
         folder.mkdir(parents=True, exist_ok=True)
-        command = [*(MPIRUN + ["-n", ranks] if ranks > 1 else []), BINARY]
+        command = [*(MPIRUN + ["-n", ranks] if ranks > 1 else []), *prefix, BINARY]
         if isinstance(run_file, str):
             run_file = textwrap.dedent(run_file).encode()
         if isinstance(run_file, bytes):

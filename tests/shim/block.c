@@ -49,6 +49,10 @@ shim_index threadIdx, blockIdx, blockDim, gridDim;
 static const shim_grid *grid;
 static fibre fibres[SHIM_MAX_THREADS];
 static void *scheduler;
+static struct {
+    unsigned first, done,
+        order; /* the warp's first thread, lanes that have had their turn, and how they are permuted */
+} turn;
 static char *shared_area, *dynamic_shared;
 static int votes, last_votes;
 /* Two sets, since a lane may give its next value before the others have read the last. */
@@ -80,12 +84,26 @@ __asm__(".pushsection .text\n"
         "ret\n"
         ".popsection");
 
+/* The stack of the warp's next ready lane, or the scheduler's. Lanes pass on to each other because they mostly stop at
+ * the same place, so that the processor predicts the returns. */
+static void *take_turn(void)
+{
+    while (turn.done < WARP) {
+        const unsigned thread = turn.first + (turn.done++ ^ turn.order);
+        if (thread < grid->threads && fibres[thread].state == READY) {
+            threadIdx.x = thread;
+            return fibres[thread].stack_pointer;
+        }
+    }
+    return scheduler;
+}
+
 static void stop_at(fibre_state state, int line)
 {
     fibre *self = &fibres[threadIdx.x];
     self->state = state;
     self->line = line;
-    shim_switch(&self->stack_pointer, scheduler);
+    shim_switch(&self->stack_pointer, take_turn());
 }
 
 static void run_thread(void)
@@ -197,15 +215,16 @@ static void run_warp(unsigned warp)
 {
     const unsigned first = warp * WARP, count = grid->threads - first < WARP ? grid->threads - first : WARP;
     for (bool again = true; again; again = end_meeting(first, count, AT_WARP)) {
-        const unsigned draw = (unsigned)rand_r(&random_state);
-        for (unsigned i = 0; i < count; i++) {
-            threadIdx.x = first + in_order(i, count, draw);
-            fibre *self = &fibres[threadIdx.x];
-            if (self->state == READY)
-                shim_switch(&scheduler, self->stack_pointer);
-            if (self->state == ENDED)
-                lane_values[warp][self->warp_meetings++ % 2][threadIdx.x - first] = 0;
-        }
+        turn.first = first;
+        turn.done = 0;
+        turn.order = (unsigned)rand_r(&random_state) % WARP;
+        scheduler = NULL;
+        void *lane = take_turn();
+        if (lane)
+            shim_switch(&scheduler, lane);
+        for (unsigned i = 0; i < count; i++)
+            if (fibres[first + i].state == ENDED)
+                lane_values[warp][fibres[first + i].warp_meetings++ % 2][i] = 0;
     }
 }
 

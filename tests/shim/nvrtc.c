@@ -90,7 +90,7 @@ static bool run_compiler(nvrtcProgram program, const char *source, const char *o
 {
     /* clang-format off */
     const char *const command[] = {
-        "g++", "-std=c++17", "-O1", "-march=native", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing",
+        "g++", "-std=c++17", "-Og", "-march=native", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing",
         "-fsanitize=alignment,bounds", "-fno-sanitize-recover=all", debug ? "-g" : "-fsanitize-undefined-trap-on-error",
         "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-gnu-unique", "-fvisibility=hidden",
         "-nostdinc", "-I", SHIM_HEADERS, "-include", "cuda_language.cuh", "-D__CUDA_ARCH__=900", "-w", "-pipe",
