@@ -242,6 +242,22 @@ drs_planes drs_column_planes(const drs_column *column, const drs_level *level)
     return drs_planes_of(&box);
 }
 
+void drs_column_scatter(const drs_column *column, drs_element element, const drs_box *part, char *planes,
+                        const drs_box *box, const char *packed)
+{
+    const drs_layout *layout = &column->plan->layout;
+    const int64_t cell_bytes = (int64_t)drs_element_bytes(element), *stored = column->site.stored.low;
+    for (int64_t z = part->low[2]; z < part->high[2]; z++)
+        for (int64_t y = part->low[1]; y < part->high[1]; y++) {
+            const int64_t row = (z - box->low[2]) * drs_box_extent(box, 1) + y - box->low[1];
+            const int64_t from = row * drs_box_extent(box, 0) + part->low[0] - box->low[0];
+            const int64_t to =
+                (z - part->low[2]) * layout->plane_cells + (y - stored[1]) * layout->pitch + part->low[0] - stored[0];
+            memcpy(planes + to * cell_bytes, packed + from * cell_bytes,
+                   (size_t)(drs_box_extent(part, 0) * cell_bytes));
+        }
+}
+
 void drs_column_settle(drs_column *column, const drs_levels *levels)
 {
     drs_area *before[DRS_SLOTS];

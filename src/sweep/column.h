@@ -80,6 +80,10 @@ drs_rings drs_column_rings(const drs_column *column, void *const *fields, int64_
 /* The planes of a level that this column works on. */
 drs_planes drs_column_planes(const drs_column *column, const drs_level *level);
 
+/* Copies `part` of a packed box into the column's layout. `planes` is the first plane of that part. */
+void drs_column_scatter(const drs_column *column, drs_element element, const drs_box *part, char *planes,
+                        const drs_box *box, const char *packed);
+
 /* Renumbers the slots, so that the last level of a sweep is level 0 of the next. */
 void drs_column_settle(drs_column *column, const drs_levels *levels);
 

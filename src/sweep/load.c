@@ -3,7 +3,6 @@
 #include "sweep/planes.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct {
     const drs_column *column;
@@ -22,26 +21,20 @@ typedef struct {
     int32_t *not_finite;
 } initial_task;
 
-/* Reads the part of a box that starts at `part->low` and lies in one periodic image of the grid. */
+/* Reads a part of the cells that lies in one periodic image of the grid. */
 static drs_status read_part(const read_task *task, const drs_box *part, drs_error *err)
 {
     const drs_column *column = task->column;
-    const drs_layout *layout = &column->plan->layout;
+
     drs_box inside;
     for (int axis = 0; axis < DRS_AXES; axis++) {
         inside.low[axis] = drs_wrap(part->low[axis], column->problem->grid.size[axis]);
         inside.high[axis] = inside.low[axis] + drs_box_extent(part, axis);
     }
     const drs_status status = task->read(task->context, task->field, &inside, task->packed, err);
-    const int64_t cell_bytes = (int64_t)drs_element_bytes(column->problem->fields[task->field].element);
-    const int64_t row_bytes = drs_box_extent(part, 0) * cell_bytes, *stored = column->site.stored.low;
-    const char *row = task->packed;
-    for (int64_t z = part->low[2]; z < part->high[2] && status == DRS_OK; z++)
-        for (int64_t y = part->low[1]; y < part->high[1]; y++, row += row_bytes) {
-            const int64_t cell = (z - task->cells.low[2]) * layout->plane_cells + (y - stored[1]) * layout->pitch +
-                                 part->low[0] - stored[0];
-            memcpy(task->planes + cell * cell_bytes, row, (size_t)row_bytes);
-        }
+    char *planes = task->planes + (part->low[2] - task->cells.low[2]) * drs_column_plane_bytes(column, task->field);
+    if (status == DRS_OK)
+        drs_column_scatter(column, column->problem->fields[task->field].element, part, planes, part, task->packed);
     return status;
 }
 

@@ -38,6 +38,9 @@ typedef struct {
 /* Collective. Gives every stored field its values. Initial values that are not finite give DRS_NOT_FINITE. */
 drs_status drs_sweep_load(drs_sweep *sweep, const drs_loader *loader, drs_error *err);
 
+/* Collective. Overwrites a box of an updated field with packed reals. Both are the same on every rank. */
+drs_status drs_sweep_store(drs_sweep *sweep, int field, const drs_box *cells, const void *values, drs_error *err);
+
 typedef struct {
     int64_t step;
     const drs_view *view; /* the problem's state, or the view of an output or of the monitors */
