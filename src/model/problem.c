@@ -127,7 +127,8 @@ static void load_text(drs_loader *loader, const char *text, const char *const *o
         return;
     }
     text = drs_without_byte_order_mark(text);
-    loader->is_stc = drs_span_ends_with(drs_span_of(name), ".stc");
+    /* The text of a problem that came from a stencil file is a run file already. */
+    loader->is_stc = drs_span_ends_with(drs_span_of(name), ".stc") && text[0] != '[';
     if (loader->is_stc) {
         text = drs_translate_stc(&loader->messages, name, text);
         name = drs_arena_adopt(loader->arena, drs_format("%s (as a run file)", name));

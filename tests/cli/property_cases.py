@@ -1,0 +1,228 @@
+"""Random run files for the property test. They stay finite, call no transcendental function of the cell, and suit a
+grid of any size from `least_size` up."""
+
+import itertools
+import random
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass
+class Term:
+    text: str
+    reach: int  # no less than the reach along any axis
+
+
+class Case:
+    def __init__(self, seed):
+        self.random = random.Random(f"case {seed}")
+        pick = self.random
+        self.axes = pick.choice(["xy", "xyz", "xyz"])
+        self.single = pick.random() < 0.5
+        self.periodic = [axis for axis in self.axes if pick.random() < 0.3]
+        self.steps = pick.choice([1, 2, 3, 5, 7, 8, 11, 14, 19])
+        self.spacing = [pick.choice([1, 1, 0.8, 1.25]) for _ in self.axes]
+        self.origin = [pick.choice([0, -3.5, 2]) for _ in self.axes]
+        self.updated = ["u", "v", "w"][: pick.choice([1, 1, 1, 2, 2, 3])]
+        self.is_plain = pick.random() < 0.3  # constant coefficients alone, which the fastest kernels are for
+        self.coefficients = [name for name in ("c", "label") if not self.is_plain and pick.random() < 0.5]
+        self.label_type = pick.choice([np.uint8, np.uint8, np.int8, np.int16, np.float32])
+        self.helpers = {}
+        self.reaches = {}  # of each new value
+        self.equations = self.write_equations()
+        self.sections = [self.source(n) for n in range(pick.choice([0, 0, 1, 2]))]
+        self.sections += [self.receivers(n) for n in range(pick.choice([0, 1, 2]))]
+        self.sections += [self.output(n) for n in range(pick.choice([0, 1, 2]))]
+        self.sections += [self.monitor()] * (pick.random() < 0.5)
+        self.least_size = max(2 + sum(self.reaches.values()), 2 + max(h.reach for h in self.shown_helpers()))
+        self.text = self.write_text()
+
+    def shown_helpers(self):
+        return [Term("", 1), *self.helpers.values()]
+
+    def weight(self, scale=1.0):
+        return f"{self.random.uniform(-scale, scale):.4f}"
+
+    def offsets(self):
+        pick, count = self.random, len(self.axes)
+        shape = pick.choice(["star", "star", "star", "box", "one-sided", "scattered"])
+        reach = pick.choice([1, 1, 1, 2, 3]) if shape != "box" or count == 2 else 1
+        if shape == "box":
+            return list(itertools.product(range(-min(reach, 2), min(reach, 2) + 1), repeat=count))
+        if shape == "scattered":
+            return [tuple(pick.randint(-reach, reach) for _ in range(count)) for _ in range(pick.randint(1, 5))]
+        signs = [[-1, 1] if shape == "star" else pick.choice([[-1], [1], []]) for _ in range(count)]
+        arms = [(axis, sign * n) for axis in range(count) for sign in signs[axis] for n in range(1, reach + 1)]
+        return [(0,) * count] + [tuple(n * (axis == each) for each in range(count)) for axis, n in arms]
+
+    def stencil(self, operand):
+        offsets = self.offsets()
+        shared = [self.weight(1.5 / len(offsets)) for _ in range(self.random.choice([1, 3, len(offsets)]))]
+        taps = [f"{self.random.choice(shared)} * {operand.text}{list(offset)}" for offset in offsets]
+        return Term(f"({' + '.join(taps)})", operand.reach + max(abs(n) for offset in offsets for n in offset))
+
+    def derivative(self, operand):
+        axis, order = self.random.choice(self.axes), self.random.choice([2, 2, 4])
+        name = self.random.choice(["laplace", "laplace", *(f"{k}_{axis}" for k in ("diff", "forward", "backward"))])
+        return Term(f"0.08 * {name}({operand.text}, {order})", operand.reach + order // 2)
+
+    def flux(self, operand):
+        factor = self.factor().text
+        parts = [f"backward_{axis}({factor} * forward_{axis}({operand.text}))" for axis in self.axes]
+        return Term(f"0.06 * ({' + '.join(parts)})", operand.reach + 2)
+
+    def factor(self):
+        """Of magnitude 1 or less."""
+        options = ["(((i + 2 * j + k + step) % 3) / 2)", "cos(t)", "(x / (1 + abs(x) + y^2))", "random(3)"]
+        options += ["c", "c"] * ("c" in self.coefficients) + ["D(label)", "(label / 4)"] * (
+            "label" in self.coefficients
+        )
+        return Term(self.random.choice(options), 0)
+
+    def nonlinear(self, a, b):
+        forms = [
+            "{a} * {b} / (1 + {b}^2)",
+            "min({a}, max({b}, -0.25))",
+            "where({a} > {b}, {a}, 0.5 * {b})",
+            "sqrt(abs({a} * {b}))",
+            "({a} + {b}) % 0.7",
+            "floor(3 * {a}) / 3 - ({b} < 0.2 && step % 2)",
+        ]
+        return Term("(" + self.random.choice(forms).format(a=a.text, b=b.text) + ")", max(a.reach, b.reach))
+
+    def field(self, may_be_new=True):
+        name = self.random.choice(self.updated)
+        is_new = may_be_new and name in self.reaches and self.random.random() < 0.6
+        return Term(name + "'" * is_new, 0)
+
+    def helper(self):
+        """It reads no new value, so that outputs can show it too."""
+        base = self.random.choice([self.stencil, self.derivative])(self.field(may_be_new=False))
+        if not self.is_plain:
+            base = self.nonlinear(Term(f"({base.text})", base.reach), self.field(may_be_new=False))
+        name = f"h{len(self.helpers)}"
+        self.helpers[name] = base
+        return Term(name, base.reach)
+
+    def term(self):
+        pick = self.random
+        operand = self.helper() if pick.random() < 0.2 else self.field()
+        if self.is_plain:
+            return pick.choice([self.stencil, self.stencil, self.derivative])(operand)
+        if pick.random() < 0.25:
+            operand = self.nonlinear(operand, self.field())
+        term = pick.choice([self.stencil, self.stencil, self.derivative, self.flux])(operand)
+        return Term(f"{self.factor().text} * {term.text}", term.reach) if pick.random() < 0.4 else term
+
+    def write_equations(self):
+        pick, lines = self.random, []
+        self.has_copy = pick.random() < 0.25
+        for name in self.updated:
+            terms = [self.term() for _ in range(pick.choice([1, 1, 2]))]
+            start = pick.choice(["", f"0.5 * {name} + ", f"{name} + "]) + "-0.3 * old + " * self.has_copy
+            lines.append(f"{name}' = {start}{' + '.join(term.text for term in terms)}")
+            self.reaches[name] = max(term.reach for term in terms)
+        if self.has_copy:
+            lines.insert(pick.randint(0, len(lines)), "old' = u")
+        return lines
+
+    def rule(self):
+        pick = self.random
+        value = pick.choice(["", "", self.weight(), "0.3 * sin(t)", "0.01 * (x - y + z + i) * cos(t)"])
+        mirrors = [f"dirichlet {value}", f"neumann {value}", "even", "odd"]
+        return pick.choice([f"constant {value}", "fixed", f"fixed {pick.randint(0, 2)}", *mirrors])
+
+    def boundaries(self):
+        keys = ["boundary"]
+        if self.random.random() < 0.6:
+            faces = [axis + side for axis in self.axes if axis not in self.periodic for side in ("", "_low", "_high")]
+            keys += [f"boundary.{face}" for face in faces if self.random.random() < 0.5]
+        return [f"{key} = {self.rule()}" for key in keys]
+
+    def position(self):
+        pick, parts = self.random, []
+        for axis, origin in zip(self.axes, self.origin, strict=True):
+            last = f"(n{axis}-{pick.choice([0.5, 1]) if axis in self.periodic else 1})"
+            cell = pick.choice(["0", last, f"floor(n{axis}/2)", f"{pick.random():.3f}*{last}", f"{last}/2"])
+            parts.append(f"{origin}+d{axis}*{cell}")
+        return ", ".join(parts)
+
+    def points(self):
+        if self.random.random() < 0.4:
+            return [f"at = {self.position()}"]
+        return [f"from = {self.position()}", f"to = {self.position()}", f"count = {self.random.randint(2, 40)}"]
+
+    def source(self, number):
+        pick = self.random
+        line = pick.randrange(len(self.updated))
+        read = pick.choice(self.updated + [f"{name}'" for name in self.updated[:line]] + self.coefficients)
+        offset = [pick.randint(-1, 1) for _ in self.axes]
+        self.reaches[self.updated[line]] = max(self.reaches[self.updated[line]], 1)
+        value = pick.choice(["ricker(t - 0.4, 2)", "0.25", f"0.02 * {read}{offset} + sin(t)", "0.01 * (x + j)"])
+        return [f"[source s{number}]", f"field = {self.updated[line]}", f"value = {value}", *self.points()]
+
+    def receivers(self, number):
+        keys = [f"field = {self.random.choice(self.updated)}", f"every = {self.random.choice([1, 1, 2, 3])}"]
+        return [f"[receivers traces{number}]", *keys, *self.points()]
+
+    def output(self, number):
+        pick = self.random
+        names = [*self.updated, *self.coefficients, self.helper().text, *self.helpers]
+        shown = sorted(set(pick.sample(names, 2)))
+        slices = [
+            pick.choice([":", "::2", "::3", "-1::2", "0", f"floor(n{a}/2)", f"floor(n{a}/3)::5"]) for a in self.axes
+        ]
+        keys = [f"fields = {' '.join(shown)}", f"region = {' '.join(slices)}", f"every = {pick.randint(2, 7)}"]
+        return [f"[output part{number}]", f"file = part{number}_{{step}}.h5", *keys]
+
+    def monitor(self):
+        keys = ["total = sum(u)", f"peak = max({self.helper().text})", f"low = min({self.updated[-1]} * x) + total"]
+        return ["[monitor]", "file = monitor.csv", f"every = {self.random.randint(1, 6)}", *keys]
+
+    def fields(self):
+        lines = []
+        if "label" in self.coefficients:
+            offset = " ".join("0" for _ in self.axes)
+            lines += ["[field label]", "file = ../label.npy", f"offset = {offset}"]
+            lines += [f"boundary = {self.random.choice(['neumann', 'even', 'fixed', 'constant 1'])}"]
+        if "c" in self.coefficients:
+            lines += ["[field c]", "initial = random(9)"]
+            lines += [f"boundary = {self.random.choice(['neumann', 'odd', 'fixed', 'dirichlet 0.25'])}"]
+        above = list(self.coefficients)
+        for number, name in enumerate(self.updated + ["old"] * self.has_copy):
+            shifted = f" + 0.1 * diff_{self.axes[-1]}({self.random.choice(above)})" if above else ""
+            lines += [f"[field {name}]", f"initial = random({number}) - 0.5{shifted * self.random.randint(0, 1)}"]
+            lines += self.boundaries()
+            above.append(name)
+        self.least_size = max(self.least_size, len(above) + 1)
+        return lines
+
+    def write_text(self):
+        lines = [
+            "[grid]",
+            f"spacing = {' '.join(map(str, self.spacing))}",
+            f"origin = {' '.join(map(str, self.origin))}",
+            f"periodic = {' '.join(self.periodic)}",
+            f"precision = {'single' if self.single else 'double'}",
+            "[time]",
+            f"steps = {self.steps}",
+            "dt = 0.1",
+            "[parameters]",
+            "D = [0, 1, 0.3, -0.6]",
+            *self.fields(),
+            "[equations]",
+            *(f"{name} = {helper.text}" for name, helper in self.helpers.items()),
+            *self.equations,
+            "[output]",
+            "file = last.h5",
+            *itertools.chain.from_iterable(self.sections),
+        ]
+        return "\n".join(lines) + "\n"
+
+    def updated_bytes_per_cell(self):
+        return (len(self.updated) + self.has_copy) * (4 if self.single else 8)
+
+    def save_inputs(self, folder, size):
+        labels = np.random.default_rng(1).integers(0, 5, size[::-1])
+        np.save(folder / "label.npy", labels.astype(self.label_type))

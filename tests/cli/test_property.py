@@ -1,0 +1,159 @@
+"""Random equations on random layouts of ranks, devices, tiers and depths give the interpreter's bits.
+
+DRSOLVE_PROPERTY_BACKEND  cpu, shim (CUDA on the stand-in) or gpu; several may be named (all three)
+DRSOLVE_PROPERTY_CASES    how many cases for each (12 on cpu and gpu, 6 on the shim)
+DRSOLVE_PROPERTY_SEED     the first seed (0)
+DRSOLVE_PROPERTY_PREFIX   a command that wraps each rank under test, such as `compute-sanitizer --error-exitcode 9`
+
+Any 12 seeds in a row pair every tier with 1 to 4 ranks. A failure shows the command; its folder has the run file.
+"""
+
+import math
+import os
+import random
+import re
+import shlex
+from dataclasses import dataclass
+
+import h5py
+import pytest
+
+from harness import assert_same_bits
+from property_cases import Case
+
+TIERS = ["device", "host", "disk"]
+PREFIX = shlex.split(os.environ.get("DRSOLVE_PROPERTY_PREFIX", ""))
+PROBE_PLANES = 100_000
+
+
+def parameters():
+    first = int(os.environ.get("DRSOLVE_PROPERTY_SEED", 0))
+    for target in os.environ.get("DRSOLVE_PROPERTY_BACKEND", "cpu shim gpu").split():
+        count = int(os.environ.get("DRSOLVE_PROPERTY_CASES", 6 if target == "shim" else 12))
+        for seed in range(first, first + count):
+            yield pytest.param(target, seed, marks=[pytest.mark.gpu] * (target == "gpu"))
+
+
+@dataclass
+class Layout:
+    target: str
+    tier: str
+    ranks: int
+    devices: int
+    keys: dict  # of [machine]
+
+    def run(self, drsolve, case, size, *arguments, machine=None, overrides=None, **options):
+        settings = {f"machine.{key}": value for key, value in (self.keys | (machine or {})).items()}
+        settings |= {"grid.size": " ".join(map(str, size))} | (overrides or {})
+        options |= {"ranks": self.ranks, "shim": self.target == "shim", "overrides": settings}
+        return drsolve.run(case.text, *arguments, **options)
+
+
+def choose_layout(pick, case, target, tier, ranks):
+    devices = pick.choice([1, 1, 2, 3])
+    keys = {"backend": "cpu" if target == "cpu" else "cuda", "devices": " ".join(["0"] * devices), "scratch": "."}
+    keys["threads"] = pick.randint(1, 3)
+    for key, depths in [("fused_steps", [1, 2, 3, 4]), ("pass_steps", [1, 3, 6]), ("round_steps", [1, 5, 12])]:
+        if pick.random() < 0.5:
+            keys[key] = pick.choice(depths)
+    if pick.random() < 0.7:
+        grid = [1] * len(case.axes)
+        for factor in [2, 2] if ranks == 4 else [ranks]:
+            grid[pick.randrange(len(grid))] *= factor
+        keys["ranks"] = " ".join(map(str, grid))
+    if target != "cpu":
+        keys["strategy"] = pick.choice(["auto", "registers", "registers", "shared", "cache"])
+    return Layout(target, tier, ranks, devices, keys)
+
+
+def choose_size(pick, case, target, layouts):
+    """Awkward sizes, and for CUDA some that span several tiles. Only a periodic axis may be shorter than the reach."""
+    is_resident = all(layout.tier == "device" for layout in layouts)
+    if target != "cpu" and (is_resident or target == "gpu") and pick.random() < 0.6:
+        size = [pick.randint(n * 3 // 4, n) for n in ([700, 90] if len(case.axes) == 2 else [170, 150, 30])]
+    else:
+        size = [pick.choice([pick.randint(1, 8), pick.randint(9, 40), pick.randint(9, 40)]) for _ in case.axes]
+        size[0] = pick.choice([size[0], size[0], 32, 65])
+    if any(layout.tier == "disk" for layout in layouts):  # or the padding would dwarf the planes
+        size[0] += 300 if len(case.axes) == 2 else 20
+    least = [4 if axis in case.periodic else max(case.least_size, 4) for axis in case.axes]
+    return [max(pair) for pair in zip(size, least, strict=True)]
+
+
+def drop_strategy_that_declines(drsolve, case, size, layout):
+    """Only `registers` may decline equations."""
+    if layout.keys.get("strategy") == "registers":
+        plan = layout.run(drsolve, case, size, "--plan", folder="probe", status=None)
+        if plan.status == 2 and "registers" in plan.stderr:
+            layout.keys["strategy"] = "auto"
+
+
+def least_budget(drsolve, case, size, layout, key):
+    refusal = layout.run(drsolve, case, size, "--plan", machine={key: 1}, folder="probe", status=2)
+    needed = re.search(r"needs at least (\d+) bytes", refusal.stderr)
+    assert needed, refusal.stderr
+    return int(needed[1])
+
+
+def fit_budgets(drsolve, pick, case, size, layout):
+    """Sets budgets a little above the least that the planner asks for. Returns a number of planes too big for them."""
+    keys, plane, tall = layout.keys, math.prod(size[:-1]) * case.updated_bytes_per_cell(), [*size[:-1], PROBE_PLANES]
+    if layout.tier == "device":
+        return 0
+    if layout.tier == "host" or layout.target != "cpu" or pick.random() < 0.7:
+        least = least_budget(drsolve, case, tall, layout, "device_memory")
+        keys["device_memory"] = round(least * pick.choice([1, 1.3, 2, 3] if layout.tier == "host" else [2, 3]))
+    if layout.tier == "disk":
+        # Planes on disk are padded, so the device may need more before the fields can leave the host.
+        while (
+            least := least_budget(drsolve, case, tall, layout, "host_memory")
+        ) * layout.ranks >= plane * PROBE_PLANES:
+            keys["device_memory"] *= 3
+        keys["host_memory"] = round(least * pick.choice([1, 1.3, 2]))
+    total = layout.ranks * max(keys.get("device_memory", 0) * layout.devices, keys.get("host_memory", 0))
+    return total // plane + pick.randint(1, 9)
+
+
+def contents(folder):
+    """Every dataset of every result, and the monitors' rows."""
+    found = {}
+    for path in sorted(folder.glob("*.h5")):
+        with h5py.File(path) as file:
+            names = [f"fields/{name}" for name in file["fields"]] if "fields" in file else ["traces", "time"]
+            found |= {f"{path.name}:{name}": file[name][()] for name in names}
+    return found, [path.read_text() for path in folder.glob("*.csv")]
+
+
+@pytest.mark.parametrize(("target", "seed"), list(parameters()))
+def test_every_layout_gives_the_interpreters_bits(drsolve, target, seed):
+    case = Case(f"{target == 'cpu'} {seed}")
+    pick = random.Random(f"layout {target == 'cpu'} {seed}")
+    layouts = [choose_layout(pick, case, target, TIERS[seed % 3], seed % 4 + 1)]
+    stops = [case.steps]
+    if case.steps > 1 and pick.random() < 0.4:
+        layouts.append(choose_layout(pick, case, target, pick.choice(TIERS), pick.randint(1, 4)))
+        stops.insert(0, pick.randint(1, case.steps - 1))
+    size = choose_size(pick, case, target, layouts)
+    case.save_inputs(drsolve.folder, size)
+    for layout in layouts:
+        drop_strategy_that_declines(drsolve, case, size, layout)
+        size[-1] = max(size[-1], fit_budgets(drsolve, pick, case, size, layout))
+    case.save_inputs(drsolve.folder, size)
+
+    Layout("cpu", "device", 1, 1, {"backend": "reference"}).run(drsolve, case, size, folder="expected")
+    for layout, start, stop in zip(layouts, [0, *stops], stops, strict=False):
+        keys = {"time.steps": stop} | ({"checkpoint.file": "state/last.h5"} if len(stops) > 1 else {})
+        env = {"DRSOLVE_SHUFFLE": seed + 1}
+        report = layout.run(
+            drsolve, case, size, overrides=keys, folder="actual", env=env, **({"prefix": PREFIX} if PREFIX else {})
+        ).report
+        assert (report["backend"], report["tier"]) == (layout.keys["backend"], layout.tier)
+        assert (report["ranks"], report["resumed_from_step"], report["steps"]) == (layout.ranks, start, stop - start)
+        assert layout.keys.get("strategy", "auto") in ("auto", report["strategy"])
+        assert report["fused_steps"] <= layout.keys.get("fused_steps", math.inf)
+
+    expected, expected_rows = contents(drsolve.folder / "expected")
+    actual, actual_rows = contents(drsolve.folder / "actual")
+    assert "last.h5:fields/u" in expected
+    assert_same_bits({name: actual[name] for name in expected}, expected)
+    assert actual_rows == expected_rows
