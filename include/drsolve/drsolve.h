@@ -89,6 +89,10 @@ int drs_run_is_over(const drs_run *run);
 /* Gives every rank the cells low <= (i, j, k) < high of an updated field, x fastest. In 2D, k is ignored. */
 drs_status drs_run_read(drs_run *run, const char *field, const int64_t low[3], const int64_t high[3], double *values,
                         drs_error *err);
+/* Replaces those cells, with the same finite values on every rank, while the run is under way. Outputs, traces and
+ * monitor rows of the current step keep the old values. */
+drs_status drs_run_write(drs_run *run, const char *field, const int64_t low[3], const int64_t high[3],
+                         const double *values, drs_error *err);
 /* The value of a monitor at the current step. */
 drs_status drs_run_monitor(drs_run *run, const char *name, double *value, drs_error *err);
 /* Writes a checkpoint of the current step, unless there is one. */

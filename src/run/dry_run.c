@@ -78,9 +78,9 @@ drs_status drs_run_plan(drs_run *run, const char *cluster_path, drs_error *err)
 
 static void show_choice(const drs_run *run, const char *title, const drs_kernel_choice *choice)
 {
-    drs_say(&run->voice, DRS_MESSAGE_ANSWER, "%s %.4g GCell/s with strategy %s, depth %d, tile %d x %d, %d threads",
-            title, choice->cells_per_s / 1e9, drs_strategy_name(choice->strategy), choice->depth, choice->width,
-            choice->height, choice->threads);
+    drs_say(&run->voice, DRS_MESSAGE_ANSWER, "%s %.4g GCell/s with strategy %s, depth %d, tile %d x %d", title,
+            choice->cells_per_s / 1e9, drs_strategy_name(choice->strategy), choice->depth, choice->width,
+            choice->height);
 }
 
 /* On one rank, whose device is then undisturbed. The others find the result in the cache. */
@@ -108,6 +108,8 @@ drs_status drs_run_tune(drs_run *run, const char *table_path, drs_error *err)
     drs_status status = check_unused(run, err);
     if (status != DRS_OK)
         return status;
+    if (run->options.report)
+        drs_say(&run->voice, DRS_MESSAGE_WARNING, "tuning writes no report: --tune=TABLE.csv gives its figures");
     status = drs_setup_check_writable(run, table_path, err);
     if (status == DRS_OK)
         status = drs_hardware_open(run->comm, &run->problem->machine, &run->voice, &run->hardware, err);

@@ -186,6 +186,15 @@ static drs_status load(void *state, const drs_loader *loader, drs_error *err)
     return drs_comm_agree(self->comm, self->reference ? load_fields(self, loader, err) : DRS_OK, err);
 }
 
+static drs_status store(void *state, int field, const drs_box *cells, const void *values, drs_error *err)
+{
+    (void)err;
+    const interpreter *self = state;
+    if (self->reference)
+        drs_reference_set(self->reference, field, cells, values);
+    return DRS_OK;
+}
+
 static drs_status observe(const interpreter *self, const drs_advance *request, const drs_observation *observation,
                           drs_error *err)
 {
@@ -268,6 +277,7 @@ const drs_engine_table drs_reference_engine = {
     .create = create,
     .destroy = destroy,
     .load = load,
+    .store = store,
     .advance = advance,
     .statistics = statistics,
     .next_steps = next_steps,

@@ -18,6 +18,11 @@ static drs_status load(void *state, const drs_loader *loader, drs_error *err)
     return drs_sweep_load(state, loader, err);
 }
 
+static drs_status store(void *state, int field, const drs_box *cells, const void *values, drs_error *err)
+{
+    return drs_sweep_store(state, field, cells, values, err);
+}
+
 static drs_status advance(void *state, const drs_advance *request, drs_error *err)
 {
     return drs_sweep_advance(state, request, err);
@@ -37,6 +42,7 @@ const drs_engine_table drs_sweep_engine = {
     .create = create,
     .destroy = destroy,
     .load = load,
+    .store = store,
     .advance = advance,
     .statistics = statistics,
     .write_trace = write_trace,

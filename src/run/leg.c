@@ -171,8 +171,10 @@ void drs_leg_poll(drs_run *run, double steps_ahead)
     if (!run->watcher)
         return;
     drs_progress progress = {.step = run->step + (int64_t)steps_ahead, .last_step = run->problem->steps};
-    const double done = (double)(run->step - run->first_step) + steps_ahead;
-    const double in_leg_s = steps_ahead > 0 ? drs_clock_s() - run->created_at_s - run->now_s : 0;
+    /* A leg under way may have compiled, which would spoil the rate of a short one. */
+    const bool counts_leg = steps_ahead > 0 && !run->pace.is_resident;
+    const double done = (double)(run->step - run->first_step) + (counts_leg ? steps_ahead : 0);
+    const double in_leg_s = counts_leg ? drs_clock_s() - run->created_at_s - run->now_s : 0;
     const double spent_s = run->legs_s + in_leg_s;
     if (done > 0 && spent_s > 0) {
         const double all_s = run->now_s - run->setup_s - run->compiling_s + in_leg_s;

@@ -4,6 +4,7 @@ import time
 
 import h5py
 import pytest
+
 from harness import assert_same_bits, read_dataset, read_fields
 
 WAVE = """

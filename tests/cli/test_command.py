@@ -8,6 +8,7 @@ import subprocess
 
 import numpy as np
 import pytest
+
 from command_cases import (
     CHECKPOINT,
     DOUBLING,
@@ -210,11 +211,16 @@ def test_a_log_under_mpirun_gets_no_terminal_codes(drsolve):
     assert b"\033" not in result.stdout
 
 
-def test_verify_finds_a_miscompiled_kernel(drsolve):
+def careless_compiler(drsolve):
+    """Variables under which (a + b) - b becomes a."""
     compiler = drsolve.folder / "careless-cc"
     compiler.write_text('#!/bin/sh\nexec cc "$@" -Ofast -fassociative-math -freciprocal-math\n')
     compiler.chmod(0o755)
-    careless = {"DRSOLVE_CC": compiler, "XDG_CACHE_HOME": drsolve.folder / "cache"}
+    return {"DRSOLVE_CC": compiler, "XDG_CACHE_HOME": drsolve.folder / "cache"}
+
+
+def test_verify_finds_a_miscompiled_kernel(drsolve):
+    careless = careless_compiler(drsolve)
     text = DOUBLING.replace("2 * u", "(u + 1e6) - 1e6").replace("initial = 1", "initial = 1 + (i > 2) * j / 1000")
     result = drsolve.run(text, "--verify", overrides=RESIDENT, env=careless, status=1)
     assert "field u differs from the reference interpreter in 25 of 48 cells" in result.stderr
@@ -222,3 +228,37 @@ def test_verify_finds_a_miscompiled_kernel(drsolve):
 
     loose = RESIDENT | {"machine.reproducible": "no"}
     assert "25 of 48" in drsolve.run(text, "--verify", overrides=loose, env=careless, status=1).stderr
+
+
+def test_verify_allows_for_rounding_only_where_bits_are_not_promised(drsolve):
+    careless = careless_compiler(drsolve)
+    text = DOUBLING.replace("2 * u", "(u + 2) - 2").replace("initial = 1", "initial = 1 + j / 1000")
+    assert "0 is allowed" in drsolve.run(text, "--verify", overrides=RESIDENT, env=careless, status=1).stderr
+    loose = RESIDENT | {"machine.reproducible": "no"}
+    assert "to rounding" in drsolve.run(text, "--verify", overrides=loose, env=careless).stdout
+
+
+def test_ranks_share_a_stencil_file(drsolve):
+    (drsolve.folder / "two.stc").write_text("M 9\nN 8\niterations 3\nstencil\n0 0 0.5\n0 1 0.25\n")
+    result = drsolve.run(drsolve.folder / "two.stc", overrides={"machine.backend": "reference"}, ranks=2)
+    assert (result.report["cells"], result.report["steps"]) == (72, 3)
+
+
+def test_ranks_share_out_the_gpus(drsolve):
+    for gpus, ranks, each in [(2, 1, 2), (3, 2, 1), (1, 2, 1)]:
+        options = {"shim": True, "env": {"DRSOLVE_SHIM_GPUS": gpus}, "ranks": ranks}
+        overrides = {"machine.backend": "auto", "machine.fused_steps": 1}
+        report = drsolve.run(DOUBLING, "--plan", overrides=overrides, **options).report
+        assert (report["backend"], report["devices_per_rank"]) == ("cuda", each)
+    result = drsolve.run(DOUBLING, overrides={"machine.backend": "cuda", "machine.devices": "0 1"}, shim=True, status=2)
+    assert "machine.devices names GPU 1" in result.stderr
+
+
+def test_tune_is_remembered_and_runs_nothing(drsolve):
+    own_cache = {"XDG_CACHE_HOME": drsolve.folder / "cache", "DRSOLVE_TUNE_SECONDS": 0.1}
+    overrides = RESIDENT | {"output.file": "u.h5"}
+    result = drsolve.run(DOUBLING, "--tune=tables/cpu.csv", overrides=overrides, env=own_cache, report=False)
+    assert "Best:" in result.stdout
+    assert "gcells_per_second" in (drsolve.folder / "tables/cpu.csv").read_text()
+    assert not (drsolve.folder / "u.h5").exists()
+    assert drsolve.run(DOUBLING, "--plan", overrides=overrides, env=own_cache).report["kernel"]["tuned"]

@@ -7,6 +7,7 @@ import time
 
 import h5py
 import pytest
+
 from command_cases import (
     CHECKPOINT,
     DOUBLING,

@@ -2,11 +2,12 @@
 #include "drsolve/drsolve.h"
 #include "support/testing.h"
 
+#include <math.h>
 #include <mpi.h>
 #include <unistd.h>
 
 /* After n steps, u is i + 10 j + n. */
-static const char ramp[] = "[grid]\nsize = 6 9\n"
+static const char ramp[] = "[grid]\nsize = 6 9\nprecision = single\n"
                            "[time]\nsteps = 10\n"
                            "[field u]\ninitial = i + 10 * j\n"
                            "[equations]\nu' = u + 1\n"
@@ -48,6 +49,26 @@ TEST(advances_in_parts_and_shows_its_fields)
     assert_ok(drs_run_advance(run, 1, &err));
     assert_ramp(run, 10);
     drs_run_destroy(run);
+}
+
+TEST(goes_on_from_written_cells)
+{
+    const char *const machines[] = {"machine.backend=reference", "machine.backend=cpu"};
+    const int64_t low[] = {1, 2, 0}, high[] = {3, 3, 0}, wider_low[] = {0, 2, 0}, wider_high[] = {4, 3, 0};
+    for (int i = 0; i < 2; i++) {
+        double values[4], top = 0;
+        drs_run *run = load(machines[i]);
+        assert_ok(drs_run_advance(run, 2, &err));
+        assert_ramp(run, 2);
+        assert_fails(drs_run_write(run, "u", low, high, (double[]){0, NAN}, &err), DRS_BAD_INPUT, "NaN");
+        assert_ok(drs_run_write(run, "u", low, high, (double[]){-5, 500}, &err));
+        assert_ok(drs_run_monitor(run, "top", &top, &err));
+        assert_true(top == 500);
+        assert_ok(drs_run_advance(run, DRS_ALL_STEPS, &err));
+        assert_ok(drs_run_read(run, "u", wider_low, wider_high, values, &err));
+        assert_memory_equal(values, ((double[]){30, 3, 508, 33}), sizeof values);
+        drs_run_destroy(run);
+    }
 }
 
 static drs_request pause_on_rank_1(void *run, const drs_progress *progress)
@@ -116,6 +137,7 @@ int main(void)
 
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(advances_in_parts_and_shows_its_fields),
+        cmocka_unit_test(goes_on_from_written_cells),
         cmocka_unit_test(resumes_from_its_checkpoints),
         cmocka_unit_test(refuses_misuse_and_goes_on),
     };
