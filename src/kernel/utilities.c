@@ -50,7 +50,7 @@ static drs_status launch_for(const drs_utilities *utilities, drs_queue *queue, d
 
 static int64_t cells_of(const drs_move *move)
 {
-    return (int64_t)move->extent[0] * move->extent[1] * move->extent[2];
+    return move->extent[0] * move->extent[1] * move->extent[2];
 }
 
 drs_status drs_utilities_move(const drs_utilities *utilities, drs_queue *queue, const drs_move *moves, int count,
@@ -101,6 +101,5 @@ static drs_move_side side_of(const drs_strip *strip)
 
 drs_move drs_move_of_strips(const drs_strip_copy *copy)
 {
-    return (drs_move){
-        side_of(&copy->to), side_of(&copy->from), {(int)copy->extent[0], (int)copy->extent[1], (int)copy->extent[2]}};
+    return (drs_move){side_of(&copy->to), side_of(&copy->from), {copy->extent[0], copy->extent[1], copy->extent[2]}};
 }

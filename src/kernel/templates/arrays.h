@@ -35,7 +35,12 @@ typedef struct {
 /* The cells of the launch's box that a block writes. */
 DRS_INLINE drs_cells drs_own_cells(const drs_launch *launch, int block)
 {
-    const int column = block % launch->tiles[0], rest = block / launch->tiles[0];
+    /* Neighbours run together, to share their rims in the cache. A flat grid has few waves of blocks, so there the two
+     * slow columns at the faces go first, and do not trail behind the rest. */
+    const int per_column = launch->blocks / launch->tiles[0];
+    const bool by_column = DRS_GPU && DRS_SIZE_1 == 1;
+    const int column = (by_column ? block / per_column + launch->tiles[0] - 1 : block) % launch->tiles[0];
+    const int rest = by_column ? block % per_column : block / launch->tiles[0];
     const int x = launch->tiles_origin + column * DRS_OWN_WIDTH;
     const int y = launch->box.low[1] + rest % launch->tiles[1] * DRS_OWN_HEIGHT;
     const int z = launch->box.low[2] + rest / launch->tiles[1] * launch->chunk;

@@ -62,12 +62,12 @@ typedef struct {
 
 typedef struct {
     drs_move_side to, from;
-    int extent[3];
+    long long extent[3];
 } drs_move;
 
 typedef struct {
     drs_move moves[DRS_MOVES_PER_LAUNCH];
-    int count;
+    long long count;
 } drs_move_launch;
 
 typedef struct {
@@ -78,7 +78,7 @@ typedef struct {
 
 typedef struct {
     const drs_point *points;
-    int count;
+    long long count;
     drs_ring_set from;
     long long pitch, plane_cells;
     int stored_low[2];

@@ -18,7 +18,7 @@ DRS_INLINE long long thread_total()
 /* A narrow row gets few threads, so that a warp still has whole rows to do. */
 template <class Work> DRS_INLINE void share_rows(const drs_move *move, Work work)
 {
-    const int shift = drs_least(32 - __clz(move->extent[0] - 1), 7), team = 1 << shift;
+    const int shift = drs_least(32 - __clz((int)move->extent[0] - 1), 7), team = 1 << shift;
     for (long long row = thread_number() >> shift; row < row_count(move); row += thread_total() >> shift)
         work(row, DRS_THREAD & (team - 1), team);
 }

@@ -6,7 +6,7 @@
 
 DRS_INLINE long long row_count(const drs_move *move)
 {
-    return (long long)move->extent[1] * move->extent[2];
+    return move->extent[1] * move->extent[2];
 }
 
 DRS_INLINE drs_real *row_of(const drs_move *move, const drs_move_side *side, long long row)
