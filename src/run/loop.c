@@ -12,8 +12,8 @@ enum {
     MONITORED_LEG_STEPS = 100
 };
 
-/* Until a checkpoint has been timed: a node's share of a busy file system, after a kernel has been compiled. */
-static const double cautious_write_bytes_per_s = 200e6, cautious_compile_s = 0.5;
+/* Until a checkpoint has been timed: a node's share of a busy file system. */
+static const double cautious_write_bytes_per_s = 200e6;
 
 /* A leg that took less than this compiled no kernel. */
 static const double shortest_compile_s = 0.02;
@@ -40,6 +40,7 @@ static double lap_s(drs_run *run, drs_request *request)
     run->engine.table->statistics(run->engine.state, &figures);
     const double compiling_s = figures.compiling_s - run->compiling_s;
     run->compiling_s = figures.compiling_s;
+    run->pace.compile_s = fmax(run->pace.compile_s, compiling_s);
     return fmax(elapsed_s - compiling_s, 0);
 }
 
@@ -68,7 +69,7 @@ void drs_loop_begin(drs_run *run)
         .is_resident = run->plan.tier == DRS_TIER_DEVICE || run->hardware.backend == DRS_BACKEND_REFERENCE,
         .limit_s = problem->checkpoint.file ? limit_s : INFINITY,
         .checkpoint_every_s = problem->checkpoint.every_s,
-        .checkpoint_s = fmin(cautious_compile_s + state_bytes / nodes / cautious_write_bytes_per_s, limit_s / 3),
+        .checkpoint_s = fmin(state_bytes / nodes / cautious_write_bytes_per_s, limit_s / 3),
         .last_checkpoint_at_s = run->now_s,
     };
     if (!problem->checkpoint.file && run->now_s + run->plan.stepping_s > limit_s)

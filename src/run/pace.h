@@ -14,6 +14,7 @@ typedef struct {
     double checkpoint_every_s; /* or 0 */
     double checkpoint_s;       /* that writing one takes: a cautious guess, until one has been timed */
     double outputs_s;          /* the longest that the outputs of a step have taken */
+    double compile_s;          /* the longest that a leg has compiled; the last may need kernels of its own */
     double last_checkpoint_at_s;
     double slowdown; /* measured over predicted time; 0 before the first leg */
 } drs_pace;
