@@ -93,6 +93,8 @@ def run_strategy(session: Session, name: str, strategy: str) -> Run:
 
 
 def measure_strategy(name: str, strategy: str, session: Session) -> Row:
+    if session.options.backend != "cuda":
+        return {"result": "needs a GPU"}
     run = run_strategy(session, name, strategy)
     if strategy == "cache":
         return describe(run) | {"of shared %": run.rate / run_strategy(session, name, "shared").rate}

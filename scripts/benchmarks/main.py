@@ -90,5 +90,6 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="drsolve-benchmark-", dir=options.scratch) as folder:
         session = Session(options, Path(folder).resolve())
         sound = run_groups(session)
-    print(f"\nMeasured on {', '.join(sorted(session.devices)) or 'nothing'}.")
+    if session.devices:
+        print(f"\nMeasured on {', '.join(sorted(session.devices))}.")
     return 0 if sound else 1

@@ -6,7 +6,6 @@ import json
 import math
 import os
 import shutil
-import signal
 import subprocess
 import time
 from collections.abc import Sequence
@@ -78,7 +77,9 @@ def watch(process: "subprocess.Popen[bytes]", scratch: Path, timeout_s: float) -
             process.returncode = os.waitstatus_to_exitcode(status)
             return 1024 * usage.ru_maxrss, scratch_bytes
         if time.monotonic() > deadline:
-            os.kill(process.pid, signal.SIGKILL)
+            process.kill()
+            process.wait()
+            raise TimeoutError(f"no end after {timeout_s:g} s")
         scratch_bytes = max(scratch_bytes, nameless_bytes(process.pid, scratch))
         time.sleep(0.02)
 
@@ -129,6 +130,7 @@ class Session:
         Path(f"{stem}.ini").write_text(problem.text(steps, defaults))
         if ranks > 1 and not launcher:
             launcher = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", str(ranks)]
+            launcher += ["--allow-run-as-root"] if os.geteuid() == 0 else []
         command = [*launcher, str(self.options.drsolve.resolve()), "-c", f"{stem}.ini", "--report", f"{stem}.json"]
         command += [flag.replace("{stem}", str(stem)) for flag in flags]
         command += [word for override in self.options.overrides for word in ("--set", override)]
@@ -144,6 +146,7 @@ class Session:
         report = json.loads((report_path.exists() and report_path.read_text()) or "{}")
         if report:
             self.case_reports.append(report)
+        if report and "--plan" not in flags:
             self.devices.add(report["device"])
         return Run(report, work, resident_bytes, scratch_bytes)
 

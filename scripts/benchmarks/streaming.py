@@ -22,7 +22,7 @@ Make = Callable[[Size], Separable]
 
 def resident_rate(session: Session, make: Make, size: Size) -> float:
     """With the same planes, and about as many as fit with room to spare."""
-    depth = session.pick(2**32 // (size[0] * size[1]) // (4 if make is separable.wave else 1), 32)
+    depth = session.pick(2**32 // (size[0] * size[1]) // (2 if make is separable.wave else 1), 32)
     expected = TARGETS["wave-single" if make is separable.wave else "3d7-single"]
     return session.resident(make((size[0], size[1], depth)).problem, expected).rate
 

@@ -1,0 +1,42 @@
+"""scripts/benchmark, with tiny grids and cases that share their kernels."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from harness import BINARY, ROOT, Job, environment, shim_environment
+
+
+def benchmark(folder, *arguments, status=0, env=None):
+    """Returns what it printed, and the rows by name."""
+    kept = Path(os.environ["XDG_CACHE_HOME"]) / "benchmark" / folder.name
+    command = [sys.executable, ROOT / "scripts/benchmark", "--small", "--drsolve", BINARY, *arguments]
+    command += ["--scratch", folder, "--keep", kept, "--json", "rows.json"]
+    result = Job([str(word) for word in command], folder, environment(env), None).wait(status)
+    return result, {f"{row['group']}/{row['case']}": row for row in json.loads((folder / "rows.json").read_text())}
+
+
+def test_streamed_cases_are_checked_against_numpy(tmp_path):
+    quick = ["--set", "machine.fused_steps=1", "--set", "machine.ranks=1 1 1"]
+    _, rows = benchmark(tmp_path, "host/3d7", "disk/long-unblocked", "memory/short", *quick)
+    assert [row["reports"][-1]["tier"] for row in rows.values()] == ["host", "disk", "disk"]
+    assert all(0 < row["error"] < 1e-5 for row in rows.values())
+    assert rows["disk/long-unblocked"]["rounds"] >= 2
+    assert 1 <= rows["memory/short"]["scratch %"] <= 1.05
+
+    _, rows = benchmark(tmp_path, "host/3d7", *quick, "--set", "field.u.initial=random(1)", status=1)
+    assert rows["host/3d7"]["result"] == "WRONG"
+
+
+def test_a_failing_case_spares_the_others(tmp_path):
+    cases = ["stencils/3d7-single", "stencils/wave-single", "sharing/resident-2-devices", "scaling/weak-4"]
+    only_for_u = ["--set", "equations.u'=u[1, 0, 0]", "--set", "machine.fused_steps=1"]
+    result, rows = benchmark(tmp_path, *cases, *only_for_u, "--backend", "cuda", status=1, env=shim_environment())
+    assert rows["stencils/wave-single"]["result"] == "FAILED"
+    assert "stencils/wave-single: RuntimeError: exit status 2" in result.stderr
+    first, shared = rows["stencils/3d7-single"], rows["sharing/resident-2-devices"]
+    assert first["GCell/s"] == first["reports"][0]["gcells_per_second"] == shared["alone"]
+    assert round(first["FMA limit"]) == round(132 * 128 * 1.98 / 7)
+    assert rows["scaling/weak-4"]["result"] == "predicted"
+    assert "| 3d7-single " in result.stdout and "CUDA shim" in result.stdout
