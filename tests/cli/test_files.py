@@ -8,9 +8,10 @@ from xml.etree import ElementTree
 import h5py
 import numpy as np
 import pytest
+from PIL import Image
+
 from command_cases import CHECKPOINT, ENDLESS, WAVE, assert_same_results, names_in, wait_until
 from harness import BINARY, MPIRUN, assert_same_bits, environment, read_dataset, read_fields
-from PIL import Image
 
 FORMATS = Path(__file__).parents[1] / "formats"
 

@@ -4,8 +4,9 @@ import h5py
 import numpy as np
 import pytest
 import tifffile
-from harness import assert_same_bits
 from PIL import Image
+
+from harness import assert_same_bits
 
 SHAPE = (12, 37, 21)
 TYPES = ["u1", "i1", "<u2", ">i2", "<i4", ">u4", "<i8", ">u8", "<f2", ">f4", "<f4", ">f8", "bool"]

@@ -1,0 +1,175 @@
+"""The run files in config/, at small sizes, against what is known of each problem."""
+
+import itertools
+
+import numpy as np
+import pytest
+import tifffile
+
+from harness import ROOT, assert_same_bits
+
+CONFIG = ROOT / "config"
+
+
+@pytest.fixture
+def example(drsolve):
+    def run(name, overrides, *arguments, **options):
+        machine = {"machine.backend": "cpu", "machine.threads": 1}
+        result = drsolve.run(CONFIG / f"{name}.ini", *arguments, overrides=machine | overrides, **options)
+        assert "unstable" not in result.stderr
+        assert list((drsolve.folder / name).glob("*.png"))
+        return result
+
+    return run
+
+
+def ricker(time, frequency):
+    a = (np.pi * frequency * time) ** 2
+    return (1 - 2 * a) * np.exp(-a)
+
+
+def receivers(result, path):
+    return (result.dataset(path, name) for name in ("time", "points", "traces"))
+
+
+def test_every_example_is_tested():
+    assert [path.stem for path in CONFIG.glob("*.ini") if not any(path.stem in name for name in globals())] == []
+
+
+def test_heat_converges_to_the_closed_form(example):
+    errors = []
+    for cells in (10, 20):
+        result = example("heat", {"grid.size": f"{cells} {cells} {cells}", "machine.backend": "reference"})
+        table = result.table("heat/monitor.csv")
+        wave = np.sin(np.pi * (np.arange(cells) + 0.5) / cells)
+        exact = np.einsum("i,j,k", wave, wave, wave) * np.exp(-0.3 * np.pi**2 * 0.25)
+        errors.append(abs(result.fields(f"heat/u_{table['step'][-1]:08.0f}.h5")["u"] - exact).max())
+        assert table["error"][-1] == pytest.approx(errors[-1], rel=1e-9)
+    assert errors[1] < 1e-3
+    assert errors[0] / errors[1] == pytest.approx(4, rel=0.05)
+
+
+def test_composite_reaches_the_layered_solution(example):
+    u = example("composite", {"grid.size": "17 4 5"}).fields("composite/u.h5")["u"]
+    layered = np.interp(np.linspace(0, 1, 17), [0, 0.5, 1], [1, 1 / 6, 0])
+    assert abs(u - layered).max() < 1e-7
+
+
+def test_composite_weights_are_those_of_trilinear_elements(example, tmp_path):
+    corners = np.array(list(itertools.product((0, 1), repeat=3)))
+    stiffness = np.zeros((8, 8))
+    for gauss_point in 0.5 + (corners - 0.5) / np.sqrt(3):
+        factors = np.where(corners, gauss_point, 1 - gauss_point)
+        gradients = factors.prod(axis=1, keepdims=True) / factors * (2 * corners - 1)
+        stiffness += gradients @ gradients.T / 8
+
+    random = np.random.default_rng(2)
+    material, u = random.integers(0, 2, (5, 4, 6), "u1"), random.random((5, 4, 6))
+    load = np.zeros_like(u)
+    for voxel in np.ndindex(5, 4, 5):
+        nodes = tuple(((voxel + corners) % u.shape).T)
+        load[nodes] += [1, 5][material[voxel]] * stiffness @ u[nodes]
+
+    np.save(tmp_path / "material.npy", material)
+    np.save(tmp_path / "u.npy", u)
+    inputs = {f"field.{name}.file": tmp_path / f"{name}.npy" for name in ("material", "u")}
+    one_step = {"grid.size": "6 4 5", "time.steps": 1, "machine.backend": "reference"}
+    found = example("composite", inputs | one_step, status=4).fields("composite/u.h5")["u"]
+    assert abs(found - (u - 0.4 / 5 * load))[:, :, 1:-1].max() < 1e-14
+
+
+def test_acoustic_matches_the_greens_function_of_a_half_space(example, tmp_path):
+    np.save(tmp_path / "water.npy", np.uint16([1500]))
+    overrides = {"grid.size": "91 61 51", "field.v.file": tmp_path / "water.npy", "parameters.fastest": 2000}
+    time, points, traces = receivers(example("acoustic", overrides | {"time.end": 0.75}), "acoustic/streamer.h5")
+
+    def arrival(depth):
+        distance = np.linalg.norm(points - [0, 0, depth], axis=1)
+        return ricker(time[:, None] - 0.1 - distance / 1500, 12) / (4 * np.pi * distance)
+
+    exact = arrival(-100) - arrival(100)
+    misfit = abs(traces - exact) / abs(exact).max(axis=0)
+    assert misfit.max() < 0.05
+    assert misfit[time > 0.4].max() < 0.01  # what the sponge sends back
+
+
+def test_acoustic_model_lies_under_the_sea_surface(example):
+    overrides = {"grid.size": "61 10 81", "time.steps": 0, "output.file": "v.h5", "output.fields": "v"}
+    found = example("acoustic", overrides | {"machine.backend": "reference"}).fields("v.h5")["v"]
+    section = np.load(CONFIG / "inputs/velocity.npy")[-81:, :, 70:131]
+    assert_same_bits(found, np.repeat(section, 10, axis=1).astype("f4"))
+
+
+def test_elastic_waves_arrive_at_the_p_and_s_times(example):
+    result = example("elastic", {"grid.size": "321 321", "time.end": 0.42})
+    for line, speed in {"along": 3000, "across": 1700}.items():
+        time, points, traces = receivers(result, f"elastic/{line}.h5")
+        # In 2D the wavelet's phase turns, but its energy stays centred on the arrival.
+        for distance, trace in zip(np.linalg.norm(points, axis=1), traces.T, strict=True):
+            energy = trace**2 * (abs(time - time[abs(trace).argmax()]) < 0.05)
+            assert np.average(time, weights=energy) - 0.06 == pytest.approx(distance / speed, abs=0.0005)
+
+
+def test_cavity_rings_at_its_lowest_mode(example):
+    time, _, traces = receivers(example("cavity", {"grid.size": "24 18 12"}), "cavity/probe.h5")
+    padded = 1 << 18
+    spectrum = abs(np.fft.rfft(traces[:, 0] * np.hanning(len(time)), padded))
+    frequencies = np.fft.rfftfreq(padded, time[1])
+    assert frequencies[spectrum[frequencies < 1].argmax()] == pytest.approx(np.hypot(1, 1 / 0.75) / 2, rel=0.001)
+
+
+def test_dendrite_is_cubic_and_conserves_enthalpy(example):
+    small = {"grid.size": "41 41 41", "grid.precision": "double", "parameters.whole": 1, "time.end": 14}
+    smooth = example("dendrite", small | {"parameters.noise": 0}).fields("dendrite/fields.h5")["phi"]
+    for image in (smooth[::-1], smooth[:, ::-1], smooth[:, :, ::-1], smooth.swapaxes(0, 1), smooth.swapaxes(1, 2)):
+        assert abs(image - smooth).max() < 1e-10
+
+    def radius(line, spacing):
+        return np.interp(0, line[:19:-1], np.arange(20, -1, -1)) * spacing
+
+    assert radius(smooth[20, 20], 0.8) > 1.1 * radius(np.einsum("iii->i", smooth), 0.8 * np.sqrt(3))
+
+    result = example("dendrite", small)
+    noisy = result.fields("dendrite/fields.h5")["phi"]
+    assert 0.01 < abs(noisy - noisy[::-1]).max() < 0.5
+    table = result.table("dendrite/monitor.csv")
+    assert table["solid"][-1] > 3 * table["solid"][0]
+    assert np.ptp(table["enthalpy"]) < 1e-13
+
+
+def test_spinodal_gives_the_published_free_energy(example):
+    table = example("spinodal", {"time.end": 20}).table("spinodal/monitor.csv")
+    assert table["time"].tolist() == [0, 10, 20]
+    assert table["F"] == pytest.approx([319.0994, 297.7574, 209.2196], abs=1e-4)
+    assert np.ptp(table["mass"]) < 1e-13
+
+
+def tortuosity_by_conjugate_gradients(pore):
+    held = np.zeros(pore.shape)
+    held[[0, -1]] = 2 * pore[[0, -1]]
+
+    def outflow(c):
+        total = held * c
+        for axis in range(3):
+            ends = [(int(axis == other),) * 2 for other in range(3)]
+            is_open = np.delete(pore, 0, axis) & np.delete(pore, -1, axis)
+            total -= np.diff(np.pad(is_open * np.diff(c, axis=axis), ends), axis=axis)
+        return total
+
+    c, residual = np.zeros(pore.shape), np.zeros(pore.shape)
+    residual[-1] = held[-1]
+    direction = residual
+    while (size := (residual**2).sum()) > 1e-18:
+        change = outflow(direction)
+        length = size / (direction * change).sum()
+        c, residual = c + length * direction, residual - length * change
+        direction = residual + (residual**2).sum() / size * direction
+    return pore.mean() * pore[0].size / (len(pore) * (held[0] * c[0]).sum())
+
+
+def test_tortuosity_matches_a_direct_solution(example):
+    cropped = {"grid.size": "30 26 28", "field.label.offset": "0 0 0"}
+    table = example("tortuosity", cropped, ranks=2).table("tortuosity/monitor.csv")
+    pore = tifffile.imread(CONFIG / "inputs/grains.tif")[:28, :26, :30] == 0
+    assert table["porosity"][-1] == pore.mean()
+    assert table["tau"][-1] == pytest.approx(tortuosity_by_conjugate_gradients(pore), rel=1e-3)
