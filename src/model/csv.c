@@ -57,8 +57,7 @@ static row split(drs_span line, char separator)
             continue;
         const drs_span cell = unquoted((drs_span){line.at + start, i - start});
         start = i + 1;
-        /* A spreadsheet's table may start in any column. */
-        if (cell.length > 0 || (separator != ' ' && cells > 0))
+        if (cell.length > 0 || separator != ' ')
             result.cells[cells++] = cell;
         if (cell.length > 0)
             result.count = cells;
@@ -95,6 +94,16 @@ static bool has_blank_between_numbers(drs_span line)
     return false;
 }
 
+/* Whether one of the cells between tabs holds several numbers. */
+static bool has_space_between_numbers(drs_span line)
+{
+    const row cells = split(line, '\t');
+    for (int i = 0; i < cells.count; i++)
+        if (has_blank_between_numbers(cells.cells[i]))
+            return true;
+    return false;
+}
+
 /* The last row of numbers decides, since titles and headers come first. */
 static char choose_separator(drs_span text)
 {
@@ -110,7 +119,8 @@ static char choose_separator(drs_span text)
         return ';';
     if (holds(sample, ',') && split(sample, ',').count > 1 && !has_blank_between_numbers(sample))
         return ',';
-    return holds(sample, '\t') && !strstr(sample.at, "\t\t") && split(sample, '\t').count > 1 ? '\t' : ' ';
+    const bool is_padded = memmem(sample.at, sample.length, "\t\t", 2);
+    return holds(sample, '\t') && !is_padded && !has_space_between_numbers(sample) ? '\t' : ' ';
 }
 
 /* "x", "X (m)", "x_km" and "x [m]" all name x. */

@@ -91,7 +91,7 @@ static int expand(drs_parser *parser, drs_name *name, drs_span use, const int *a
         return 0;
     const int formula = drs_parse_body(loader, parser->scope, name, arguments);
     name->is_open = false;
-    if (loader->messages.failed && !parser->within)
+    if (loader->messages.failed && (!parser->within || parser->within->kind == DRS_NAME_PARAMETER))
         drs_mistake_note(&loader->messages, use, "it is used here");
     return drs_map_insert(&loader->expansions, key, key_bytes, formula);
 }

@@ -16,7 +16,7 @@ enum {
     FILE_LEVELS = 61,
     SHRINK = 256,
     MAX_SHRINKS = 8,
-    BISECTIONS = 13
+    BISECTIONS = 15
 };
 
 /* Of the logarithm of the growth per step. A double root, as in leapfrog, is found only to about 1e-8. */

@@ -74,7 +74,11 @@ static bool is_deviation(const drs_chains *self, int formula)
     const drs_node *node = node_at(self, formula);
     if (!is_sum(node) || has_taps(self, node->arguments[0]) == has_taps(self, node->arguments[1]))
         return false;
-    int operand = node->arguments[has_taps(self, node->arguments[1])];
+    const int side = has_taps(self, node->arguments[1]);
+    const drs_node *level = node_at(self, node->arguments[!side]);
+    if (level->op == DRS_OP_CONSTANT && level->real == 0)
+        return false;
+    int operand = node->arguments[side];
     double factor = 0;
     while (is_linear(self, operand) && !is_sum(node_at(self, operand)))
         operand = scaled_operand(self, operand, &factor);

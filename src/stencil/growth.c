@@ -10,7 +10,7 @@
 /* Wavenumbers from 0 to pi: on each axis of the lattice, and along the diagonal, where most schemes fail first. */
 enum {
     LATTICE_STEPS = 4,
-    DIAGONAL_STEPS = 48
+    DIAGONAL_STEPS = 96
 };
 
 typedef struct {

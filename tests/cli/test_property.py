@@ -105,9 +105,8 @@ def fit_budgets(drsolve, pick, case, size, layout):
         keys["device_memory"] = round(least * pick.choice([1, 1.3, 2, 3] if layout.tier == "host" else [2, 3]))
     if layout.tier == "disk":
         # Planes on disk are padded, so the device may need more before the fields can leave the host.
-        while (
-            least := least_budget(drsolve, case, tall, layout, "host_memory")
-        ) * layout.ranks >= plane * PROBE_PLANES:
+        whole_share = plane * PROBE_PLANES // layout.ranks
+        while (least := least_budget(drsolve, case, tall, layout, "host_memory")) >= whole_share:
             keys["device_memory"] *= 3
         keys["host_memory"] = round(least * pick.choice([1, 1.3, 2]))
     total = layout.ranks * max(keys.get("device_memory", 0) * layout.devices, keys.get("host_memory", 0))
@@ -144,9 +143,7 @@ def test_every_layout_gives_the_interpreters_bits(drsolve, target, seed):
     for layout, start, stop in zip(layouts, [0, *stops], stops, strict=False):
         keys = {"time.steps": stop} | ({"checkpoint.file": "state/last.h5"} if len(stops) > 1 else {})
         env = {"DRSOLVE_SHUFFLE": seed + 1}
-        report = layout.run(
-            drsolve, case, size, overrides=keys, folder="actual", env=env, **({"prefix": PREFIX} if PREFIX else {})
-        ).report
+        report = layout.run(drsolve, case, size, overrides=keys, folder="actual", env=env, prefix=PREFIX).report
         assert (report["backend"], report["tier"]) == (layout.keys["backend"], layout.tier)
         assert (report["ranks"], report["resumed_from_step"], report["steps"]) == (layout.ranks, start, stop - start)
         assert layout.keys.get("strategy", "auto") in ("auto", report["strategy"])

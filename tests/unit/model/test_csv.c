@@ -1,0 +1,76 @@
+#include "model/csv.h"
+#include "support/testing.h"
+
+static const drs_csv_layout layout = {3, {{"x"}, {"y"}, {"z"}}};
+
+/* Returns whether the text was read, which must then give the rows (1.5, -2, 300) and (4, 0.25, 6). */
+static bool reads(const char *text)
+{
+    static const double expected[] = {1.5, -2, 300, 4, 0.25, 6};
+    drs_arena arena = {0};
+    drs_messages messages = {.arena = &arena, .err = &err};
+    const drs_csv csv = drs_csv_parse(&messages, "p.csv", text, &layout);
+    if (!messages.failed) {
+        assert_int_equal(csv.row_count, 2);
+        assert_memory_equal(csv.values, expected, sizeof expected);
+    }
+    free(messages.texts);
+    drs_arena_release(&arena);
+    return !messages.failed;
+}
+
+TEST(tables_are_read_as_people_save_them)
+{
+    static const char *const texts[] = {
+        "1.5,-2,300\n4,0.25,6",
+        "x, y, z\r\n1.5, -2, 3e2\r\n\r\n+4 , .25 , 6\r\n",
+        "Survey 2024, line 3\n\nX (m),Y (m),Z (m)\n1.5,-2,300,\n,,,\n4,0.25,6,\n",
+        "sep=;\nx;y;z\n1,5;-2;300\n4;0,25;6\n",
+        "\"x\",\"y\",\"z\"\n\"1,5\",\"-2\",\"300\"\n\"4\",\"0,25\",\"6\"\n",
+        "east\tnorth\tdepth\n1,5\t-2\t300\n4\t0,25\t6\n",
+        "# x y z\n  1.5  -2 300\n# moved\n  4 \t0.25   6\n",
+        "1,5 -2 300\n4 0,25 6\n",
+        "1.5\t\t-2\t300\n4\t0.25\t\t6\n",
+        "name,depth z,z,y,x\n\"well 1, north\",0,300,-2,1.5\nB,0,6,0.25,4\n",
+        ",x,y,z\n0,1.5,-2,300\n1,4,0.25,6\n",
+        ",x,y,z\n,1.5,-2,300\n,4,0.25,6\n",
+        "z [m] y [m] x [m]\n300 -2 1.5\n6 0.25 4\n",
+        "\"\",\"x\",\"y\",\"z\"\n\"1\",1.5,-2,300\n\"2\",4,0.25,6\n",
+    };
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        if (!reads(texts[i]))
+            fail_msg("%s", err.message);
+}
+
+TEST(what_is_wrong_or_ambiguous_is_named)
+{
+    static const char *const cases[][2] = {
+        {"x,y,z\n", "no rows of 3 numbers"},
+        {"1,2,3\n\n4,5\n", "p.csv:3: this row has 2 columns, but 3 are needed"},
+        {"1,2,3,4\n", "name these in a header"},
+        {"1,5,2,5,3,5\n", "decimal comma"},
+        {"x,y,z\n1,2,3\n1,5,2,3\n", "but the header has 3"},
+        {"1,2.O,3\n4,5,6\n", "p.csv:1: '2.O' is not a plain, finite number"},
+        {"n/a,2,3\n4,5,6\n", "'n/a' is not"},
+        {"1,,3\n4,5,6\n", "this cell is empty"},
+        {"x,y,z\n,2,3\n4,5,6\n", "p.csv:2: this cell is empty"},
+        {"1,2,3\n4,nan,6\n", "'nan' is not"},
+        {"1,2,3\ntotal,5,6\n", "'total' is not"},
+        {"\u22121,2,3\n", "typographic minus"},
+        {"1,250;2;3\n", "'1,250' is ambiguous"},
+        {"1,250;2.5;3\n", "use one decimal mark"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_false(reads(cases[i][0]));
+        assert_contains(err.message, cases[i][1]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tables_are_read_as_people_save_them),
+        cmocka_unit_test(what_is_wrong_or_ambiguous_is_named),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
