@@ -24,6 +24,7 @@ typedef struct {
     bool has_header;
     int columns[DRS_CSV_MAX_COLUMNS]; /* the cell of each wanted column */
     int width;                        /* cells in the header */
+    drs_span doubtful;                /* the last row before the data, if it may belong to them */
     /* Evidence on what a comma in a number means. */
     drs_span with_point, with_comma;
     bool comma_is_decimal;
@@ -36,7 +37,12 @@ static bool holds(drs_span span, char c)
 
 static bool is_comment(drs_span line)
 {
+    static const char *const spreadsheet_errors[] = {"#N/A",   "#DIV/0!", "#VALUE!", "#REF!",
+                                                     "#NAME?", "#NUM!",   "#NULL!"};
     line = drs_span_trim(line);
+    for (size_t i = 0; i < sizeof spreadsheet_errors / sizeof *spreadsheet_errors; i++)
+        if (strncmp(line.at, spreadsheet_errors[i], strlen(spreadsheet_errors[i])) == 0)
+            return false;
     return line.length > 0 && (line.at[0] == '#' || line.at[0] == '%');
 }
 
@@ -162,13 +168,29 @@ static void try_header(reader *self, drs_span line)
     self->width = width;
 }
 
-static bool starts_the_data(const reader *self, const row *cells)
+/* Without a header to say which columns count, empty ones are only spacing. */
+static void drop_empty_columns(const reader *self, row *cells)
+{
+    row packed = {.line = cells->line};
+    for (int i = 0; i < cells->count; i++)
+        if (cells->cells[i].length > 0)
+            packed.cells[packed.count++] = cells->cells[i];
+    if (!self->has_header && packed.count == self->layout->count)
+        *cells = packed;
+}
+
+/* Whether a row before the first of the data is a title or a header. One that could also be a damaged row of numbers
+ * passes only if more text follows it. */
+static bool is_preamble(reader *self, const row *cells)
 {
     const int numeric = count_numeric(cells);
-    if (numeric >= self->layout->count || numeric == cells->count)
-        return numeric > 1 || self->has_header;
-    const int width = self->has_header ? self->width : self->layout->count;
-    return cells->count == width && (looks_numeric(cells->cells[0]) || numeric > 1);
+    if (!is_comment(cells->line) && (numeric >= self->layout->count || (numeric == cells->count && numeric > 1)))
+        return false;
+    const bool has_data_shape = cells->count > 1 && 2 * numeric >= cells->count;
+    if (!is_comment(cells->line))
+        self->doubtful = has_data_shape || (self->has_header && numeric > 0) ? cells->line : (drs_span){0};
+    try_header(self, cells->line);
+    return true;
 }
 
 /* 1,234 may be a thousand and more; 0,234 and 1,23 may not. */
@@ -256,13 +278,16 @@ drs_csv drs_csv_parse(drs_messages *messages, const char *name, const char *text
     reader self = {messages, layout, choose_separator(rest), .columns = {0, 1, 2}, .width = layout->count};
     drs_csv csv = {0};
     for (drs_span line; !messages->failed && drs_next_line(&rest, &line);) {
-        const row cells = split(line, self.separator);
-        if (cells.count == 0)
+        row cells = split(line, self.separator);
+        drop_empty_columns(&self, &cells);
+        if (cells.count == 0 || (csv.row_count == 0 ? is_preamble(&self, &cells) : is_comment(line)))
             continue;
-        if (csv.row_count == 0 && (is_comment(line) || !starts_the_data(&self, &cells)))
-            try_header(&self, line);
-        else if (!is_comment(line))
-            read_row(&self, &cells, &csv);
+        if (self.doubtful.at) {
+            const row first = split(self.doubtful, self.separator);
+            read_row(&self, &first, &csv);
+            self.doubtful.at = NULL;
+        }
+        read_row(&self, &cells, &csv);
     }
     check_commas(&self);
     if (csv.row_count == 0)

@@ -32,6 +32,8 @@ static void blank_comments(char *text)
         for (char *at = text + (line.at - text); at < drs_span_end(line); at++) {
             if ((*at == ';' || *at == '#') && (at == line.at || drs_is_blank(at[-1])))
                 memset(at, ' ', drs_span_end(line) - at);
+            if (strncmp(at, "\u00A0", 2) == 0) /* a no-break space, as text pasted from a web page has */
+                memset(at, ' ', 2);
             at = skip_quotation(at, line);
         }
     }

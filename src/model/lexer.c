@@ -20,6 +20,7 @@ static const struct {
     {"\u00A0", "a no-break space; write a plain one"},
     {"\u202F", "a no-break space; write a plain one"},
     {"\u03C0", "a Greek letter; write pi"},
+    {"\"", "not allowed here: only paths take quotes"},
     {";", "not a comment, which needs a blank before the ';'"},
     {"#", "not a comment, which needs a blank before the '#'"},
     {"=", "not an operator; write == to compare"},

@@ -34,6 +34,8 @@ TEST(tables_are_read_as_people_save_them)
         "name,depth z,z,y,x\n\"well 1, north\",0,300,-2,1.5\nB,0,6,0.25,4\n",
         ",x,y,z\n0,1.5,-2,300\n1,4,0.25,6\n",
         ",x,y,z\n,1.5,-2,300\n,4,0.25,6\n",
+        "1.5,,-2,300\n4,,0.25,6\n",
+        "Survey 2024\nx y z\n1.5 -2 300\n4 0.25 6\n",
         "z [m] y [m] x [m]\n300 -2 1.5\n6 0.25 4\n",
         "\"\",\"x\",\"y\",\"z\"\n\"1\",1.5,-2,300\n\"2\",4,0.25,6\n",
     };
@@ -54,6 +56,8 @@ TEST(what_is_wrong_or_ambiguous_is_named)
         {"n/a,2,3\n4,5,6\n", "'n/a' is not"},
         {"1,,3\n4,5,6\n", "this cell is empty"},
         {"x,y,z\n,2,3\n4,5,6\n", "p.csv:2: this cell is empty"},
+        {"x,y,z\nn/a,n/a,3\n4,5,6\n", "p.csv:2: 'n/a' is not"},
+        {"1,2,3\n#DIV/0!,5,6\n", "'#DIV/0!' is not"},
         {"1,2,3\n4,nan,6\n", "'nan' is not"},
         {"1,2,3\ntotal,5,6\n", "'total' is not"},
         {"\u22121,2,3\n", "typographic minus"},

@@ -18,7 +18,7 @@ TEST(files_as_people_save_them_mean_the_same)
         long_line,
         "\uFEFF[GRID]\r\n\tSize\t=\t20x16x12 ; cells\r\n\r\n  [ Time ] # header\r\n  STEPS = 1e1\r\ndt: 1 / 10\r\n"
         "[equations]\r\n  u' = u   # old\r\n\r\n    ; note\r\n    + dt*alpha\r\n\t* laplace( u )\r\n"
-        "[field  u]\r\nBoundary = DIRICHLET\r\n[parameters]\r\n  alpha = .5",
+        "[field  u]\r\nBoundary\u00A0= DIRICHLET\r\n[parameters]\r\n  alpha = .5",
         "[grid]\rsize = [nz + 8, 2 ^ 4, 1.2 / 0.1]\r[time]\rend = 1\rdt = 0.1\r[parameters]\ralpha = dx / 2\r"
         "[field u]\rboundary.x = dirichlet\rboundary = dirichlet\r[equations]\ru' = u + dt * alpha * laplace(u)\r",
     };
