@@ -13,7 +13,7 @@
 #include <string.h>
 
 enum {
-    READ_AHEAD_BYTES = 64 << 20
+    READ_AHEAD_BYTES = 32 << 20
 };
 
 struct drs_input {

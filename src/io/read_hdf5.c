@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum {
-    CHUNK_CACHE_BYTES = 32 << 20,
+    CHUNK_CACHE_BYTES = 16 << 20,
     CHUNK_CACHE_SLOTS = 10007, /* a prime, as HDF5 asks */
     LISTED_BYTES = 1500
 };
@@ -146,6 +146,22 @@ static drs_status read_shape(hdf5_file *file, drs_error *err)
     return drs_array_file_set_axes(&file->base, err);
 }
 
+static drs_status check_filters(const hdf5_file *file, drs_error *err)
+{
+    drs_status status = DRS_OK;
+    const hid_t creation = H5Dget_create_plist(file->dataset);
+    for (int i = 0; i < H5Pget_nfilters(creation); i++) {
+        char name[64] = "";
+        const H5Z_filter_t filter = H5Pget_filter2(creation, (unsigned)i, NULL, NULL, NULL, sizeof name, name, NULL);
+        if (H5Zfilter_avail(filter) <= 0)
+            status = DRS_FAIL(err, DRS_BAD_INPUT,
+                              "HDF5 lacks its compression filter %d (%s); install that plugin, or save it with gzip",
+                              filter, name);
+    }
+    H5Pclose(creation);
+    return status;
+}
+
 /* With HDF5's default cache of 1 MiB, every read of a plane would decompress its chunks anew. */
 static drs_status fit_chunk_cache(hdf5_file *file, const char *dataset)
 {
@@ -202,5 +218,7 @@ drs_status drs_array_file_open_hdf5(const char *path, const char *dataset, drs_a
     drs_status status = read_shape(file, err);
     if (status == DRS_OK)
         status = choose_type(file, dataset, err);
+    if (status == DRS_OK)
+        status = check_filters(file, err);
     return status == DRS_OK ? fit_chunk_cache(file, dataset) : status;
 }

@@ -158,6 +158,7 @@ def bad_files(tmp_path_factory):
             values[7, 30, 2] = value
             file[f"rock/{name}"] = values
         file["rock/filled"].attrs["_FillValue"] = -999.0
+        file.create_dataset("unknown", SHAPE, "f4", compression=400, allow_unknown_filter=True)
         file["title"] = np.array([b"text"])
     return folder
 
@@ -174,6 +175,7 @@ def bad_files(tmp_path_factory):
         ("rgb.tif", ["3 channels"]),
         ("cut.tif", ["cut short"]),
         ("model.h5:/vp", ["no such dataset", "/rock/nan", "/title"]),
+        ("model.h5:/unknown", ["filter 400", "gzip"]),
         ("model.h5:/title", ["integers or reals"]),
         ("model.h5:/rock/nan", ["NaN", "(2, 30, 7)"]),
         ("model.h5:/rock/filled", ["missing", "(2, 30, 7)"]),
