@@ -35,12 +35,10 @@ static void add_view(drs_demands *demands, const drs_view *view, int64_t every)
     }
 }
 
-static void add_halt(drs_demands *demands, int64_t every, const char *key)
+static void add_halt(drs_demands *demands, int64_t every)
 {
-    if (every > 0 && every < demands->halt_steps) {
-        demands->halt_steps = every;
-        demands->halt_key = key;
-    }
+    if (every > 0)
+        demands->halt_steps = drs_min(demands->halt_steps, every);
 }
 
 drs_demands drs_demands_of(const drs_problem *problem, int64_t steps)
@@ -67,8 +65,8 @@ drs_demands drs_demands_of(const drs_problem *problem, int64_t steps)
             demands.passing_points =
                 drs_max(demands.passing_points, count[0] * count[1] * count[2] * output->view.program.result_count);
     }
-    add_halt(&demands, problem->checkpoint.every_steps, "checkpoint.every");
-    add_halt(&demands, problem->monitors.stop_every, "monitor.stop_every");
+    add_halt(&demands, problem->checkpoint.every_steps);
+    add_halt(&demands, problem->monitors.stop_every);
     return demands;
 }
 

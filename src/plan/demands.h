@@ -18,7 +18,6 @@ typedef struct {
     double observed_share;  /* a bound on the share of steps that are observed */
     int64_t observe_steps;  /* the shortest interval between observations */
     int64_t halt_steps;     /* the longest run without a checkpoint or a test of stop_when */
-    const char *halt_key;   /* what limits that, or NULL */
 } drs_demands;
 
 /* For `steps` more steps. The grid's number of cells must fit. */

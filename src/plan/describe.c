@@ -5,110 +5,103 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
-static char *add(char *text, char *more)
-{
-    char *joined = drs_format("%s%s", text, more);
-    free(text);
-    free(more);
-    return joined;
-}
-
-static char *add_extents(char *text, const drs_grid *grid, const int64_t extent[DRS_AXES], const char *after)
+static void put_extents(FILE *out, const drs_grid *grid, int64_t x, int64_t y, int64_t z)
 {
     if (grid->dimensions == 2)
-        return add(text, drs_format("%" PRId64 " x %" PRId64 "%s", extent[0] * extent[1], extent[2], after));
-    return add(text, drs_format("%" PRId64 " x %" PRId64 " x %" PRId64 "%s", extent[0], extent[1], extent[2], after));
+        fprintf(out, "%" PRId64 " x %" PRId64, x * y, z);
+    else
+        fprintf(out, "%" PRId64 " x %" PRId64 " x %" PRId64, x, y, z);
 }
 
-static char *decomposition(const drs_grid *grid, const drs_plan *plan)
+static void put_decomposition(FILE *out, const drs_grid *grid, const drs_plan *plan)
 {
-    const int64_t ranks[] = {plan->ranks[0], plan->ranks[1], plan->ranks[2]};
-    const int64_t devices[] = {plan->devices[0], plan->devices[1], plan->devices[2]};
     const drs_extents extents = drs_plan_extents(grid, plan);
-    char *text = add_extents(drs_format("decomposition: "), grid, ranks, " ranks, each with ");
-    text = add_extents(text, grid, devices, " devices; columns of up to ");
-    return add_extents(text, grid, extents.most, " cells\n");
+    fputs("decomposition: ", out);
+    put_extents(out, grid, plan->ranks[0], plan->ranks[1], plan->ranks[2]);
+    fputs(" ranks, each with ", out);
+    put_extents(out, grid, plan->devices[0], plan->devices[1], plan->devices[2]);
+    fputs(" devices; columns of up to ", out);
+    put_extents(out, grid, extents.most[0], extents.most[1], extents.most[2]);
+    fputs(" cells\n", out);
 }
 
-static char *depths(const drs_plan *plan)
+static void put_depths(FILE *out, const drs_plan *plan)
 {
-    char *text = drs_format("steps:         %d per launch", plan->kernel.depth);
+    fprintf(out, "steps:         %d per launch", plan->kernel.depth);
     if (plan->halo[0] > 0 || plan->halo[1] > 0)
-        text = add(text, drs_format(", %" PRId64 " per exchange", drs_min(plan->exchange_steps, plan->sweep_steps)));
+        fprintf(out, ", %" PRId64 " per exchange", drs_min(plan->exchange_steps, plan->sweep_steps));
     if (plan->halo[2] > 0)
-        text = add(text, drs_format(", %" PRId64 " per exchange of margins", plan->sweep_steps));
+        fprintf(out, ", %" PRId64 " per exchange of margins", plan->sweep_steps);
     if (plan->pass_steps > 0)
-        text = add(text, drs_format(", %" PRId64 " per pass", plan->pass_steps));
+        fprintf(out, ", %" PRId64 " per pass", plan->pass_steps);
     if (plan->round_steps > 0)
-        text = add(text, drs_format(", %" PRId64 " per round", plan->round_steps));
+        fprintf(out, ", %" PRId64 " per round", plan->round_steps);
     if (plan->tier != DRS_TIER_DEVICE)
-        text = add(text, drs_format("; slabs of %" PRId64 " planes%s", plan->slab_planes,
-                                    plan->parks_carries ? ", with parked carries" : ""));
-    return add(text, drs_format("\n"));
+        fprintf(out, "; slabs of %" PRId64 " planes%s", plan->slab_planes,
+                plan->parks_carries ? ", with parked carries" : "");
+    fputs("\n", out);
 }
 
-static char *memory(const drs_plan *plan)
+static void put_memory(FILE *out, const drs_plan *plan)
 {
     const drs_machine *machine = &plan->machine;
-    char *text = drs_format("memory:        ");
+    fputs("memory:        ", out);
     if (!machine->device_is_host)
-        text = add(text, drs_format("%s of %s per device, ", drs_bytes_text(plan->device_bytes).text,
-                                    drs_bytes_text(machine->device_bytes).text));
-    text = add(text, drs_format("%s of %s on the host per rank", drs_bytes_text(plan->host_bytes).text,
-                                drs_bytes_text(machine->host_bytes).text));
+        fprintf(out, "%s of %s per device, ", drs_bytes_text(plan->device_bytes).text,
+                drs_bytes_text(machine->device_bytes).text);
+    fprintf(out, "%s of %s on the host per rank", drs_bytes_text(plan->host_bytes).text,
+            drs_bytes_text(machine->host_bytes).text);
     if (plan->tier == DRS_TIER_DISK)
-        text = add(text, drs_format(", %s of scratch per rank", drs_bytes_text(plan->scratch_bytes).text));
-    return add(text, drs_format("\n"));
+        fprintf(out, ", %s of scratch per rank", drs_bytes_text(plan->scratch_bytes).text);
+    fputs("\n", out);
 }
 
-static char *traffic(const drs_traffic *bytes)
+static void put_traffic(FILE *out, const drs_traffic *bytes)
 {
-    return drs_format(
-        "traffic:       %s to the devices and %s back, %s read from disk and %s written, %s between ranks\n",
-        drs_bytes_text(bytes->to_device).text, drs_bytes_text(bytes->from_device).text,
-        drs_bytes_text(bytes->disk_read).text, drs_bytes_text(bytes->disk_written).text,
-        drs_bytes_text(bytes->network).text);
+    fprintf(out, "traffic:       %s to the devices and %s back, %s read from disk and %s written, %s between ranks\n",
+            drs_bytes_text(bytes->to_device).text, drs_bytes_text(bytes->from_device).text,
+            drs_bytes_text(bytes->disk_read).text, drs_bytes_text(bytes->disk_written).text,
+            drs_bytes_text(bytes->network).text);
 }
 
-static char *links(const drs_plan *plan)
+static void put_links(FILE *out, const drs_plan *plan)
 {
-    const drs_links *speeds = &plan->machine.links;
-    char *text = drs_format("links:         %s/s to a device", drs_bytes_text((int64_t)speeds->pcie_bytes_per_s).text);
+    const drs_links *links = &plan->machine.links;
+    if (plan->tier == DRS_TIER_DEVICE && plan->machine.ranks == 1)
+        return;
+    fprintf(out, "links:         %s/s to a device", drs_bytes_text((int64_t)links->pcie_bytes_per_s).text);
     if (plan->tier == DRS_TIER_DISK)
-        text = add(text, drs_format(", %s/s to disk", drs_bytes_text((int64_t)speeds->disk_bytes_per_s).text));
+        fprintf(out, ", %s/s to disk", drs_bytes_text((int64_t)links->disk_bytes_per_s).text);
     if (plan->machine.ranks > 1)
-        text = add(text, drs_format(", %s/s and %.3g ms between ranks",
-                                    drs_bytes_text((int64_t)speeds->network_bytes_per_s).text,
-                                    1e3 * speeds->network_latency_s));
-    return add(text, drs_format("\n"));
+        fprintf(out, ", %s/s and %.3g ms between ranks", drs_bytes_text((int64_t)links->network_bytes_per_s).text,
+                1e3 * links->network_latency_s);
+    fputs("\n", out);
+}
+
+static bool halts_for_checkpoints(const drs_demands *demands)
+{
+    return demands->halt_steps == demands->problem->checkpoint.every_steps;
 }
 
 /* Whether halts cut sweeps short or drain the pipeline too often, or checkpoints take longer than the steps between. */
 static bool halts_dominate(const drs_demands *demands, const drs_plan *plan)
 {
-    if (!demands->halt_key)
+    if (demands->halt_steps >= plan->steps)
         return false;
     drs_plan unbroken = *plan;
     if (plan->sweep_steps == demands->halt_steps && plan->tier != DRS_TIER_DEVICE)
         unbroken.sweep_steps = plan->steps;
     if (plan->stepping_s > 1.25 * drs_plan_halting_seconds(&unbroken, plan->steps, plan->steps))
         return true;
-    const double write_s = (double)demands->cells * (double)demands->updated_bytes / plan->machine.ranks /
-                           plan->machine.links.disk_bytes_per_s;
-    return demands->halt_steps == demands->problem->checkpoint.every_steps &&
-           write_s > drs_plan_seconds(plan, demands->halt_steps);
+    const double rank_bytes = (double)demands->cells * (double)demands->updated_bytes / plan->machine.ranks;
+    return halts_for_checkpoints(demands) &&
+           rank_bytes / plan->machine.links.disk_bytes_per_s > drs_plan_seconds(plan, demands->halt_steps);
 }
 
-static char *bottleneck(const drs_demands *demands, const drs_plan *plan)
+static const char *slowest_part(const drs_plan *plan)
 {
     const drs_costs *costs = &plan->costs;
-    if (halts_dominate(demands, plan))
-        return drs_format("bottleneck:    frequent %s, which halt the run every %" PRId64 " steps: raise %s\n",
-                          demands->halt_steps == demands->problem->checkpoint.every_steps ? "checkpoints"
-                                                                                          : "tests of stop_when",
-                          demands->halt_steps, demands->halt_key);
     const double steps = (double)plan->sweep_steps;
     const struct {
         double seconds;
@@ -123,22 +116,36 @@ static char *bottleneck(const drs_demands *demands, const drs_plan *plan)
     for (size_t i = 1; i < sizeof parts / sizeof *parts; i++)
         if (parts[i].seconds > parts[slowest].seconds)
             slowest = i;
-    return drs_format("bottleneck:    %s\n", parts[slowest].name);
+    return parts[slowest].name;
+}
+
+static void put_bottleneck(FILE *out, const drs_demands *demands, const drs_plan *plan)
+{
+    const bool checkpoints = halts_for_checkpoints(demands);
+    if (halts_dominate(demands, plan))
+        fprintf(out, "bottleneck:    frequent %s, which halt the run every %" PRId64 " steps: raise %s\n",
+                checkpoints ? "checkpoints" : "tests of stop_when", demands->halt_steps,
+                checkpoints ? "checkpoint.every" : "monitor.stop_every");
+    else
+        fprintf(out, "bottleneck:    %s\n", slowest_part(plan));
 }
 
 char *drs_plan_describe(const drs_problem *problem, const drs_plan *plan)
 {
     const drs_demands demands = drs_demands_of(problem, plan->steps);
-    char *text = drs_format("tier:          %s\n", drs_tier_name(plan->tier));
-    text = add(text, decomposition(&problem->grid, plan));
-    text = add(text, drs_format("kernel:        %s, %s, for %s\n", drs_strategy_name(plan->kernel.strategy),
-                                plan->kernel.tuned ? "tuned" : "modelled", plan->machine.device.name));
-    text = add(text, depths(plan));
-    text = add(text, memory(plan));
-    text = add(text, traffic(&plan->traffic));
-    text = add(text, links(plan));
-    text = add(text, bottleneck(&demands, plan));
     const double updates = (double)demands.cells * (double)plan->steps;
-    return add(text, drs_format("predicted:     %.4g s for %" PRId64 " steps, %.4g GCell/s\n", plan->stepping_s,
-                                plan->steps, plan->steps > 0 ? updates / plan->stepping_s / 1e9 : 0));
+    drs_text text;
+    FILE *out = drs_text_open(&text);
+    fprintf(out, "tier:          %s\n", drs_tier_name(plan->tier));
+    put_decomposition(out, &problem->grid, plan);
+    fprintf(out, "kernel:        %s, %s, for %s\n", drs_strategy_name(plan->kernel.strategy),
+            plan->kernel.tuned ? "tuned" : "modelled", plan->machine.device.name);
+    put_depths(out, plan);
+    put_memory(out, plan);
+    put_traffic(out, &plan->traffic);
+    put_links(out, plan);
+    put_bottleneck(out, &demands, plan);
+    fprintf(out, "predicted:     %.4g s for %" PRId64 " steps, %.4g GCell/s\n", plan->stepping_s, plan->steps,
+            plan->steps > 0 ? updates / plan->stepping_s / 1e9 : 0);
+    return drs_text_close(&text);
 }

@@ -31,8 +31,10 @@ static drs_status hash_planes(void *argument, drs_error *err)
 
 static drs_status run_checksums(const void *payload, drs_queue *queue, drs_error *err)
 {
-    (void)err;
-    drs_queue_call(queue, hash_planes, payload, sizeof(checksum_task));
+    checksum_task task = *(const checksum_task *)payload;
+    if (!queue)
+        return hash_planes(&task, err);
+    drs_queue_call(queue, hash_planes, &task, sizeof task);
     return DRS_OK;
 }
 

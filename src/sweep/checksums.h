@@ -1,4 +1,4 @@
-/* Catches scratch space that gives back other bytes than it was given. The lanes are workers. */
+/* Catches scratch space that gives back other bytes than it was given.  */
 #ifndef DRS_SWEEP_CHECKSUMS_H
 #define DRS_SWEEP_CHECKSUMS_H
 

@@ -5,16 +5,28 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    /* Hashing less than this is quicker than waking a thread. */
+    HANDOVER_BYTES = 512 << 10
+};
+
+static int64_t real_plane_bytes(const drs_column *column)
+{
+    return column->plan->layout.plane_cells * (int64_t)drs_element_bytes(column->problem->grid.real);
+}
+
 static void add_lanes(drs_column *column, drs_scheduler *scheduler, drs_device *workers)
 {
     drs_column_lanes *lanes = &column->lanes;
+    const int64_t chunk_bytes = column->plan->buffers.chunk_planes * real_plane_bytes(column);
+    const drs_lane_kind hashing = chunk_bytes < HANDOVER_BYTES ? DRS_LANE_CALLER : DRS_LANE_WORKER;
     const struct {
         drs_task_lane **lane;
         const char *name;
         drs_lane_kind kind;
         drs_wait cause;
     } table[] = {{&lanes->read, "disk reads", DRS_LANE_DISK, DRS_WAIT_DISK},
-                 {&lanes->verify, "checksums in", DRS_LANE_WORKER, DRS_WAIT_DISK},
+                 {&lanes->verify, "checksums in", hashing, DRS_WAIT_DISK},
                  {&lanes->upload, "uploads", DRS_LANE_QUEUE, DRS_WAIT_UPLOAD},
                  {&lanes->fetch, "carries in", DRS_LANE_QUEUE, DRS_WAIT_UPLOAD},
                  {&lanes->receive, "network in", DRS_LANE_NETWORK, DRS_WAIT_HALO},
@@ -25,7 +37,7 @@ static void add_lanes(drs_column *column, drs_scheduler *scheduler, drs_device *
                  {&lanes->park, "carries out", DRS_LANE_QUEUE, DRS_WAIT_DOWNLOAD},
                  {&lanes->views, "output downloads", DRS_LANE_QUEUE, DRS_WAIT_OUTPUT},
                  {&lanes->download, "downloads", DRS_LANE_QUEUE, DRS_WAIT_DOWNLOAD},
-                 {&lanes->seal, "checksums out", DRS_LANE_WORKER, DRS_WAIT_DISK},
+                 {&lanes->seal, "checksums out", hashing, DRS_WAIT_DISK},
                  {&lanes->write, "disk writes", DRS_LANE_DISK, DRS_WAIT_DISK}};
     for (size_t i = 0; i < sizeof table / sizeof *table; i++) {
         const drs_lane_spec spec = {.name = table[i].name,
@@ -64,11 +76,6 @@ static drs_area *carve_ring(drs_column *column, int64_t plane_bytes)
         carve(column, DRS_TIER_DEVICE, plane_bytes * column->plan->buffers.ring_planes, DRS_DEVICE_ALIGNMENT);
     column->device_used += DRS_RING_STAGGER_BYTES;
     return area;
-}
-
-static int64_t real_plane_bytes(const drs_column *column)
-{
-    return column->plan->layout.plane_cells * (int64_t)drs_element_bytes(column->problem->grid.real);
 }
 
 /* The rings are the first areas, in the order of their slots. */

@@ -1,0 +1,159 @@
+"""Tiers, budgets, ranks and devices, as the command shows them. tests/mpi/sweep tries the schedules themselves."""
+
+import json
+import re
+import sys
+from collections import defaultdict
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from harness import assert_same_bits
+
+NX, NY, NZ = 64, 64, 120
+PLANE_BYTES = 4 * NX * NY
+HEAT = f"""
+    [grid]
+    size = {NX} {NY} {NZ}
+    precision = single
+    [time]
+    steps = 12
+    [field u]
+    initial = random(1)
+    boundary = neumann
+    [equations]
+    u' = u + 0.1 * laplace(u)
+    [output]
+    file = out.h5
+    region = ::3 ::5 :
+    [machine]
+    backend = cpu
+    threads = 1
+    fused_steps = 1
+    scratch = scratch
+"""
+SHUFFLED = {"DRSOLVE_SHUFFLE": 7}
+
+
+def machine(**keys):
+    return {f"machine.{key}": value for key, value in keys.items()}
+
+
+ON_DISK = machine(device_memory=60 * PLANE_BYTES, host_memory=40 * PLANE_BYTES)
+
+
+def interpreted(drsolve, overrides=None):
+    overrides = (overrides or {}) | machine(backend="reference")
+    return drsolve.run(HEAT, overrides=overrides, folder="reference").fields("out.h5")
+
+
+def test_labels_stay_narrow_and_are_never_written_back(drsolve):
+    np.save(drsolve.folder / "labels.npy", np.random.default_rng(1).integers(0, 4, (NZ, NY, NX), dtype=np.uint8))
+    labelled = {"field.m.file": drsolve.folder / "labels.npy", "equations.u'": "u + 0.03 * m * laplace(u)"}
+    overrides = labelled | ON_DISK | machine(round_steps=4, scratch="one two")
+    result = drsolve.run(HEAT, overrides=overrides, env=SHUFFLED)
+    report, cells = result.report, NX * NY * NZ
+    assert (report["tier"], report["round_steps"]) == ("disk", 4)
+    assert (report["bytes"]["disk_read"], report["bytes"]["disk_written"]) == (3 * 5 * cells, 3 * 4 * cells)
+    assert 0 < report["peak_bytes"]["device"] <= ON_DISK["machine.device_memory"]
+    assert 0 < report["peak_bytes"]["host"] <= ON_DISK["machine.host_memory"]
+    assert [list((drsolve.folder / name).iterdir()) for name in ("one", "two")] == [[], []]
+    assert_same_bits(result.fields("out.h5"), interpreted(drsolve, labelled))
+
+
+def test_a_pass_moves_the_field_once_each_way(drsolve):
+    result = drsolve.run(HEAT, overrides=machine(device_memory=60 * PLANE_BYTES, pass_steps=3), env=SHUFFLED)
+    report, output = result.report, result.fields("out.h5")
+    assert (report["tier"], report["pass_steps"]) == ("host", 3)
+    assert report["bytes"]["to_device"] == 4 * NZ * PLANE_BYTES
+    assert report["bytes"]["from_device"] == 4 * NZ * PLANE_BYTES + output["u"].nbytes
+    assert_same_bits(output, interpreted(drsolve))
+
+
+def test_resident_memory_does_not_grow_with_the_domain(drsolve):
+    measure = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+
+    def peak_bytes(planes):
+        result = drsolve.run(
+            HEAT,
+            "--quiet",
+            overrides={"grid.size": f"{NX} {NY} {planes}", "time.steps": 2} | machine(host_memory="6 MB"),
+            prefix=[sys.executable, "-c", measure],
+            env={"ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=0"},
+        )
+        assert result.report["tier"] == "disk"
+        assert result.report["peak_bytes"]["host"] <= 6e6
+        return 1024 * int(result.stdout)
+
+    planes = 500
+    for length in (planes, 10 * planes):  # the compiler would count too
+        peak_bytes(length)
+    assert peak_bytes(10 * planes) - peak_bytes(planes) < 2 * planes * PLANE_BYTES
+
+
+def test_the_trace_has_a_lane_for_each_link(drsolve):
+    overrides = machine(device_memory=40 * PLANE_BYTES, host_memory=30 * PLANE_BYTES, ranks="1 2 1")
+    result = drsolve.run(HEAT, "--trace", "trace.json", ranks=2, overrides=overrides, env=SHUFFLED)
+    assert_same_bits(result.fields("out.h5"), interpreted(drsolve))
+    assert re.search(r"waited .* for disk", result.output)
+
+    events = json.loads((result.folder / "trace.json").read_text())["traceEvents"]
+    names = {(event["pid"], event["tid"]): event["args"]["name"] for event in events if event["name"] == "thread_name"}
+    spans = defaultdict(list)
+    for event in events:
+        if event["ph"] == "X":
+            spans[event["pid"], names[event["pid"], event["tid"]]].append((event["ts"], event["ts"] + event["dur"]))
+    links = ["kernels", "uploads", "downloads", "disk reads", "disk writes", "network in", "network out"]
+    assert {(rank, f"device 0: {link}") for rank in (0, 1) for link in links} <= set(spans)
+    for lane in spans.values():
+        assert all(0 <= begin <= end <= later + 0.01 for (begin, end), (later, _) in pairwise(lane))
+
+
+def test_the_budget_that_a_refusal_asks_for_is_enough(drsolve):
+    short = {"time.steps": 2} | machine(ranks="1 1 2")
+    refused = drsolve.run(HEAT, ranks=2, overrides=short | machine(device_memory="20 KB"), status=2)
+    assert refused.stderr.count("raise machine.device_memory") == 1
+    assert not (refused.folder / "out.h5").exists()
+    needed = int(re.search(r"at least (\d+) bytes", refused.stderr)[1])
+    assert needed < 8 * PLANE_BYTES
+    result = drsolve.run(HEAT, ranks=2, overrides=short | machine(device_memory=needed))
+    assert result.report["peak_bytes"]["device"] <= needed
+    assert_same_bits(result.fields("out.h5"), interpreted(drsolve, {"time.steps": 2}))
+
+
+def test_ranks_may_outnumber_the_cells_of_an_axis(drsolve):
+    thin = {"grid.size": f"{NX} {NY} 2", "grid.periodic": "z", "equations.u'": "u + 0.05 * laplace(u, 8)"}
+    result = drsolve.run(HEAT, ranks=3, overrides=thin | machine(ranks="1 1 3"), env=SHUFFLED)
+    assert result.report["bytes"]["network"] > 0
+    assert_same_bits(result.fields("out.h5"), interpreted(drsolve, thin))
+
+
+@pytest.mark.parametrize("size", ["8 96 8", "8 8 96"])
+def test_gpus_that_cannot_reach_each_other_go_through_the_host(drsolve, size):
+    overrides = {"grid.size": size, "time.steps": 3} | machine(backend="cuda", devices="0 1 2", strategy="cache")
+    gpus = {"DRSOLVE_SHIM_GPUS": 3, "DRSOLVE_SHIM_PROCESSORS": 1}
+    result = drsolve.run(HEAT, overrides=overrides, shim=True, env=gpus)
+    assert result.report["bytes"]["to_device"] > 0 == result.report["bytes"]["network"]
+    assert_same_bits(result.fields("out.h5"), interpreted(drsolve, {"grid.size": size, "time.steps": 3}))
+
+
+@pytest.mark.parametrize("budgets", [{}, ON_DISK | machine(round_steps=60)])
+def test_an_infinity_is_reported_with_its_cell(drsolve, budgets):
+    overrides = {"equations.u'": "u + 1 / (abs(i - 5) + abs(j - 6) + abs(k - 70) + abs(step - 130))", "time.steps": 600}
+    result = drsolve.run(HEAT, overrides=overrides | budgets, status=3)
+    assert "field u became NaN or infinite at cell (5, 6, 70)" in result.stderr
+    first, last = map(int, re.search(r"between steps (\d+) and (\d+)", result.stderr).groups())
+    assert first <= 130 < last <= first + 100
+
+
+def test_a_described_cluster_needs_no_hardware(drsolve):
+    (drsolve.folder / "cluster.ini").write_text("[cluster]\nnodes = 2\ngpus_per_node = 4\nhost_memory = 1 TB\n")
+    huge = {"grid.size": "6000 6000 6000", "time.steps": 1000}
+    result = drsolve.run(HEAT, "--plan", "--cluster", "cluster.ini", overrides=huge)
+    assert (result.report["ranks"], result.report["tier"]) == (8, "host")
+    assert "bottleneck:" in result.stdout
+    refused = drsolve.run(
+        HEAT, "--plan", "--cluster", "cluster.ini", overrides={"grid.size": "9000 9000 9000"}, status=2
+    )
+    assert "scratch space" in refused.stderr and "run on 16 ranks" in refused.stderr

@@ -1,0 +1,315 @@
+/* Every shape of sweep gives the interpreter's bits, also those that the planner would seldom pick. The shapes are
+ * drawn at random; an argument sets how many. All share one layout, so that kernels are compiled once. */
+#include "oracle.h"
+#include "plan/buffers.h"
+#include "support/testing.h"
+#include "sweep/state.h"
+
+#include <xxhash.h>
+
+enum {
+    MOST_DEVICES = 2,
+    DEEPEST = 2
+};
+
+static drs_comm *comm;
+static drs_device *devices[MOST_DEVICES];
+static long case_count = 12;
+
+#define OBSERVERS                                                                                                      \
+    "h = laplace(u, 6)\n[time]\nsteps = 24\n[machine]\nscratch = .\nfused_steps = 2\n"                                 \
+    "[output]\nfile = h.h5\nevery = 5\nfields = h u\nregion = ::2 1: 1::3\n[monitor]\ns = sum(h)\nm = max(u)\n"        \
+    "[receivers r]\nfield = u\nfrom = 0.5 0.5 0.2\nto = 1.5 2.5 35.5\ncount = 9\nevery = 3\n"
+
+static const char diffusion[] = "[grid]\nsize = 11 7 37\nprecision = single\n[field m]\nfile = m.npy\n"
+                                "[field seed]\nfile = seed.npy\n[field u]\ninitial = seed[1, 0, -1] + random(1)\n"
+                                "boundary = dirichlet 0.5\n[equations]\n"
+                                "u' = u + 0.02 * (m + m[1, -1, 1]) * (u[1, 1, 1] + u[-1, 1, -1] - 2 * u)\n" OBSERVERS;
+
+static const char wave[] = "[grid]\nsize = 2 7 37\nprecision = single\nperiodic = x y z\n"
+                           "[field c]\ninitial = 0.02 + 0.01 * random(3)\n[field u]\ninitial = random(1)\n"
+                           "[field old]\ninitial = random(2)\n[equations]\n"
+                           "u' = 2 * u - old + c[0, 1, 1] * (laplace(u, 4) + laplace(old, 4))\nold' = u\n" OBSERVERS;
+
+/* The same on every rank. */
+static int draw(unsigned *seed, int low, int high)
+{
+    (*seed)++;
+    return low + (int)(XXH32(seed, sizeof *seed, 0) % (unsigned)(high - low + 1));
+}
+
+static drs_plan draw_plan(const drs_demands *demands, const drs_kernel_choice *kernel, unsigned *seed)
+{
+    const drs_machine machine = {.ranks = drs_comm_size(comm),
+                                 .devices_per_rank = draw(seed, 1, MOST_DEVICES),
+                                 .device = *drs_device_describe(devices[0]),
+                                 .device_bytes = 1 << 30,
+                                 .host_bytes = 1 << 30,
+                                 .scratch_bytes = 1 << 30};
+    drs_sketch sketch = {
+        .demands = demands,
+        .plan = {
+            .machine = machine, .kernel = *kernel, .ranks = {1, 1, 1}, .devices = {1, 1, 1}, .steps = ORACLE_STEPS}};
+    drs_plan *plan = &sketch.plan;
+    sketch.lean = draw(seed, 0, 1);
+    plan->ranks[draw(seed, 0, 2)] = machine.ranks;
+    plan->devices[draw(seed, 0, 2)] = machine.devices_per_rank;
+    plan->kernel.depth = draw(seed, 1, kernel->depth);
+    plan->tier = (drs_tier)drs_min(draw(seed, 0, 3), DRS_TIER_DISK);
+    plan->parks_carries = plan->tier == DRS_TIER_DISK && draw(seed, 0, 2);
+    plan->overlaps_slabs = draw(seed, 0, 1);
+    plan->exchange_steps = (int64_t)plan->kernel.depth * draw(seed, 1, 2);
+    plan->most_stretch = draw(seed, 1, 2);
+    plan->sweep_steps = draw(seed, plan->kernel.depth, draw(seed, 3, 14));
+    plan->parts = draw(seed, 1, 4);
+    plan->slab_planes = draw(seed, 2, 24);
+    sketch.extents = drs_plan_extents(&demands->problem->grid, plan);
+    drs_sketch_lay_out(&sketch);
+    plan->layout = (drs_layout){64, 4096};
+    assert_true(drs_sketch_size(&sketch));
+    /* Less room on the device sends some or all of the carries to the host. */
+    const int64_t carry_bytes = plan->buffers.device_carry_planes * plan->layout.plane_cells * demands->updated_bytes;
+    plan->machine.device_bytes = plan->device_bytes - carry_bytes * draw(seed, 0, 3) / 3;
+    assert_true(drs_sketch_size(&sketch));
+    return *plan;
+}
+
+/* What one call delivered on this rank. The sink has its own counts, being on another thread. */
+typedef struct {
+    const oracle *truth;
+    int64_t values, wrong_values, samples, wrong_samples;
+} score;
+
+static bool same_bits(float a, float b)
+{
+    uint32_t bits[2];
+    memcpy(&bits[0], &a, sizeof a);
+    memcpy(&bits[1], &b, sizeof b);
+    return bits[0] == bits[1];
+}
+
+static int view_number(const oracle *truth, const drs_observation *observation)
+{
+    return observation->view == truth->views[1];
+}
+
+static drs_status take_piece(void *context, const drs_observation *observation, const drs_box *points,
+                             const void *values, drs_error *error)
+{
+    (void)error;
+    score *tally = context;
+    const float *next = values;
+    for (int result = 0; result < observation->view->program.result_count; result++)
+        FOR_EACH_CELL(point, points)
+    tally->wrong_values += !same_bits(
+        *next++, oracle_value(tally->truth, observation->step, view_number(tally->truth, observation), result, point));
+    tally->values += drs_box_cells(points);
+    return DRS_OK;
+}
+
+static drs_status take_samples(void *context, const int64_t *probes, int64_t probe_count, int64_t first_row,
+                               int64_t row_count, const void *rows, drs_error *error)
+{
+    (void)error;
+    score *tally = context;
+    const float *next = rows;
+    for (int64_t row = first_row; row < first_row + row_count; row++)
+        for (int64_t p = 0; p < probe_count; p++)
+            tally->wrong_samples +=
+                !same_bits(*next++, tally->truth->probes[row * tally->truth->problem->probe_every][probes[p]]);
+    tally->samples += row_count * probe_count;
+    return DRS_OK;
+}
+
+static void check_tally(const oracle *truth, const drs_observation *observation)
+{
+    drs_tally *all = drs_allocate((size_t)drs_comm_size(comm), sizeof *all), joined = {0}, expected = {0};
+    drs_comm_allgather(comm, observation->tallies, sizeof *all, all);
+    for (int rank = 0; rank < drs_comm_size(comm); rank++)
+        drs_tally_merge(&joined, &all[rank]);
+    free(all);
+    const drs_box points = oracle_points(observation->view);
+    FOR_EACH_CELL(point, &points)
+    drs_tally_add(&expected, oracle_value(truth, observation->step, view_number(truth, observation), 0, point));
+    assert_true(drs_tally_sum(&joined) == drs_tally_sum(&expected));
+}
+
+static void advance_and_check(drs_sweep *sweep, const oracle *truth, int64_t first, int64_t last, unsigned *seed)
+{
+    drs_observation observations[2 * (ORACLE_STEPS + 1)];
+    drs_tally tallies[2 * (ORACLE_STEPS + 1)][2] = {0};
+    score got = {.truth = truth};
+    drs_advance advance = {first, last - first, observations, 0,   draw(seed, 0, 1),
+                           &got,  take_piece,   take_samples, NULL};
+    int64_t values = 0, samples = 0;
+    const int rarity = draw(seed, 0, 12);
+    for (int64_t step = first; step <= last; step++) {
+        for (int v = 0; v < ORACLE_VIEWS; v++) {
+            if (draw(seed, 0, rarity) > 0 && !(step == last && v == 0))
+                continue;
+            const bool reduces = v == 1 && draw(seed, 0, 1);
+            const drs_box points = oracle_points(truth->views[v]);
+            observations[advance.observation_count] =
+                (drs_observation){step, truth->views[v], reduces ? tallies[advance.observation_count] : NULL, NULL};
+            advance.observation_count++;
+            values += reduces ? 0 : drs_box_cells(&points);
+        }
+        if (step % truth->problem->probe_every == 0 && (step > first || advance.sample_first_step))
+            samples += truth->problem->probe_count;
+    }
+    assert_ok(drs_sweep_advance(sweep, &advance, &err));
+
+    int64_t sums[] = {got.wrong_values, got.wrong_samples, got.values, got.samples};
+    drs_comm_reduce_int64(comm, DRS_COMM_SUM, sums, sizeof sums / sizeof *sums);
+    assert_int_equal(sums[0], 0);
+    assert_int_equal(sums[1], 0);
+    assert_int_equal(sums[2], values);
+    assert_int_equal(sums[3], samples);
+    for (int64_t i = 0; i < advance.observation_count; i++)
+        if (observations[i].tallies)
+            check_tally(truth, &observations[i]);
+}
+
+static drs_sweep *create_sweep(const oracle *truth, const drs_plan *plan, oracle_moment *moment)
+{
+    drs_sweep *sweep;
+    assert_ok(drs_sweep_create(&(drs_sweep_setup){comm, truth->problem, plan, devices, NULL, false}, &sweep, &err));
+    const drs_loader loader = {moment, oracle_read_input, moment->step > 0 ? oracle_read_state : NULL};
+    assert_ok(drs_sweep_load(sweep, &loader, &err));
+    return sweep;
+}
+
+/* Takes the fields back to an earlier step, in two boxes each. */
+static void store_state(drs_sweep *sweep, oracle_moment *moment, unsigned *seed)
+{
+    const drs_problem *problem = moment->truth->problem;
+    drs_box halves[2] = {oracle_points(&problem->state), oracle_points(&problem->state)};
+    const int axis = draw(seed, 0, 2);
+    float *values = drs_allocate((size_t)drs_box_cells(halves), sizeof *values);
+    halves[0].high[axis] = halves[1].low[axis] = draw(seed, 1, (int)problem->grid.size[axis] - 1);
+    for (int f = 0; f < problem->field_count; f++)
+        for (int half = 0; half < 2 && problem->fields[f].updated; half++) {
+            assert_ok(oracle_read_state(moment, f, &halves[half], values, &err));
+            assert_ok(drs_sweep_store(sweep, f, &halves[half], values, &err));
+        }
+    free(values);
+}
+
+static void check_case(const oracle *truth, const drs_plan *plan, unsigned *seed)
+{
+    oracle_moment moment = {truth, draw(seed, 0, 1) ? 0 : draw(seed, 1, 9)};
+    drs_sweep *sweep = create_sweep(truth, plan, &moment);
+    const int64_t halt = draw(seed, (int)moment.step, ORACLE_STEPS);
+    advance_and_check(sweep, truth, moment.step, halt, seed);
+    moment.step = draw(seed, 0, 3) ? halt : halt / 2;
+    if (moment.step != halt)
+        store_state(sweep, &moment, seed);
+    sweep->stretch = plan->most_stretch;
+    advance_and_check(sweep, truth, moment.step, ORACLE_STEPS, seed);
+    drs_sweep_destroy(sweep);
+}
+
+static void for_each_plan(const char *text, long count, void (*check)(const oracle *, const drs_plan *, unsigned *))
+{
+    oracle truth;
+    oracle_create(&truth, text);
+    const drs_demands demands = drs_demands_of(truth.problem, ORACLE_STEPS);
+    drs_kernel_choice kernel;
+    assert_ok(drs_kernel_choose(truth.problem, drs_device_describe(devices[0]), DEEPEST, &kernel, &err));
+    for (long number = 0; number < count; number++) {
+        unsigned seed = (unsigned)(number * 7919 + (long)strlen(text));
+        const drs_plan plan = draw_plan(&demands, &kernel, &seed);
+        if (drs_comm_rank(comm) == 0)
+            print_message("case %ld: %s%s, ranks %d %d %d, devices %d %d %d, depth %d, %d parts\n", number,
+                          drs_tier_name(plan.tier), plan.parks_carries ? " with parked carries" : "", plan.ranks[0],
+                          plan.ranks[1], plan.ranks[2], plan.devices[0], plan.devices[1], plan.devices[2],
+                          plan.kernel.depth, plan.parts);
+        check(&truth, &plan, &seed);
+    }
+    oracle_release(&truth);
+}
+
+TEST(any_schedule_diffuses_through_labels_like_the_interpreter)
+{
+    for_each_plan(diffusion, case_count, check_case);
+}
+
+TEST(any_schedule_moves_a_periodic_wave_like_the_interpreter)
+{
+    for_each_plan(wave, case_count, check_case);
+}
+
+static drs_status refuse_piece(void *context, const drs_observation *observation, const drs_box *points,
+                               const void *values, drs_error *error)
+{
+    (void)context, (void)observation, (void)values;
+    const int64_t cell[DRS_AXES] = {1, 3, 20};
+    return drs_box_contains(points, cell) ? DRS_FAIL(error, DRS_FAILED, "the disk is full") : DRS_OK;
+}
+
+static drs_status drop_samples(void *context, const int64_t *probes, int64_t probe_count, int64_t first_row,
+                               int64_t row_count, const void *rows, drs_error *error)
+{
+    (void)context, (void)probes, (void)probe_count, (void)first_row, (void)row_count, (void)rows, (void)error;
+    return DRS_OK;
+}
+
+static void check_failure(const oracle *truth, const drs_plan *plan, unsigned *seed)
+{
+    drs_sweep *sweep = create_sweep(truth, plan, &(oracle_moment){truth, 0});
+    const drs_observation observation = {.step = draw(seed, 0, 5), .view = truth->views[0]};
+    const drs_advance advance = {0, ORACLE_STEPS, &observation, 1, false, NULL, refuse_piece, drop_samples, NULL};
+    assert_fails(drs_sweep_advance(sweep, &advance, &err), DRS_FAILED, "the disk is full");
+    drs_sweep_destroy(sweep);
+}
+
+TEST(a_sink_that_fails_on_one_rank_fails_all_in_mid_exchange)
+{
+    for_each_plan(wave, case_count / 3, check_failure);
+}
+
+static void check_corruption(const oracle *truth, const drs_plan *plan, unsigned *seed)
+{
+    (void)seed;
+    if (plan->tier != DRS_TIER_DISK)
+        return;
+    drs_sweep *sweep = create_sweep(truth, plan, &(oracle_moment){truth, 0});
+    if (drs_comm_rank(comm) == 0) {
+        drs_buffer block;
+        assert_ok(drs_buffer_create(DRS_SCRATCH_ALIGNMENT, -1, NULL, &block, &err));
+        memset(block.data, 1, DRS_SCRATCH_ALIGNMENT);
+        drs_transfer *write =
+            drs_scratch_write(sweep->scratch, plan->layout.plane_cells, block.data, DRS_SCRATCH_ALIGNMENT);
+        assert_ok(drs_transfer_wait(&write, NULL, &err));
+        drs_buffer_destroy(&block);
+    }
+    const drs_advance advance = {.steps = 4, .take_samples = drop_samples};
+    assert_fails(drs_sweep_advance(sweep, &advance, &err), DRS_FAILED, "scratch space is corrupt");
+    drs_sweep_destroy(sweep);
+}
+
+TEST(damaged_scratch_is_noticed_when_it_is_read_back)
+{
+    for_each_plan(diffusion, 6, check_corruption);
+}
+
+int main(int count, char **words)
+{
+    if (count > 1)
+        case_count = strtol(words[1], NULL, 10);
+    /* A failed assertion on one rank must end the job, not leave the others waiting. */
+    (void)setenv("CMOCKA_TEST_ABORT", "1", 1);
+    (void)setenv("DRSOLVE_SHUFFLE", "1", 0);
+    assert_ok(drs_comm_start(&comm, &err));
+    for (int d = 0; d < MOST_DEVICES; d++)
+        assert_ok(drs_device_open_cpu(1, &devices[d], &err));
+    const struct CMUnitTest tests[] = {cmocka_unit_test(any_schedule_diffuses_through_labels_like_the_interpreter),
+                                       cmocka_unit_test(any_schedule_moves_a_periodic_wave_like_the_interpreter),
+                                       cmocka_unit_test(a_sink_that_fails_on_one_rank_fails_all_in_mid_exchange),
+                                       cmocka_unit_test(damaged_scratch_is_noticed_when_it_is_read_back)};
+    const int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    for (int d = 0; d < MOST_DEVICES; d++)
+        drs_device_close(devices[d]);
+    drs_comm_stop(comm);
+    return failed;
+}

@@ -1,0 +1,251 @@
+#include "base/host_files.h"
+#include "plan/columns.h"
+#include "support/testing.h"
+
+static const int64_t gb = 1000000000;
+
+static const char heat[] = "[field u]\nboundary = dirichlet 0\n[equations]\nu' = u + 0.1 * laplace(u)\n";
+
+static drs_problem *load(const char *size, const char *more)
+{
+    char *text = drs_format("[time]\nsteps = 1\n[grid]\nprecision = single\nsize = %s\n%s\n%s", size, more, heat);
+    drs_problem *problem;
+    assert_ok(drs_problem_parse("run.ini", text, NULL, 0, &problem, &err));
+    free(text);
+    return problem;
+}
+
+/* A CPU as fast as a GPU, so that no kernel is compiled to choose one. */
+static drs_machine machine_of(int ranks, int64_t device_bytes, int64_t host_bytes)
+{
+    const drs_device_traits device = {
+        .processors = 128, .clock_hz = 2e9, .double_slowdown = 2, .cache_bytes = 1 << 20, .memory_bytes_per_s = 3e12};
+    return (drs_machine){.ranks = ranks,
+                         .nodes = ranks,
+                         .devices_per_rank = 1,
+                         .device = device,
+                         .kernel_speed = 1,
+                         .device_sharers = 1,
+                         .device_bytes = device_bytes,
+                         .host_bytes = host_bytes,
+                         .scratch_bytes = 1000 * gb,
+                         .links = {35e9, 2.9e9, 12.5e9, 1e-5}};
+}
+
+static drs_plan plan_for(const char *size, const char *more, drs_machine machine, int64_t steps)
+{
+    drs_problem *problem = load(size, more);
+    drs_plan plan;
+    assert_ok(drs_plan_make(problem, &machine, steps, &plan, &err));
+    assert_true(plan.device_bytes <= machine.device_bytes && plan.host_bytes <= machine.host_bytes);
+    assert_true(plan.scratch_bytes <= machine.scratch_bytes && plan.stepping_s > 0);
+    drs_problem_destroy(problem);
+    return plan;
+}
+
+TEST(fields_live_in_the_fastest_tier_that_holds_them)
+{
+    assert_int_equal(plan_for("1024 1024 1024", "", machine_of(1, 9 * gb, gb), 100).tier, DRS_TIER_DEVICE);
+    assert_int_equal(plan_for("1024 1024 1024", "", machine_of(1, 8 * gb, 44 * gb / 10), 100).tier, DRS_TIER_HOST);
+    assert_int_equal(plan_for("1024 1024 1024", "", machine_of(1, 8 * gb, 4 * gb), 100).tier, DRS_TIER_DISK);
+}
+
+TEST(rounds_use_the_memory_of_host_and_device_together)
+{
+    const int64_t plane_bytes = (int64_t)4 << 20;
+    drs_machine machine = machine_of(1, 12 * gb, 24 * gb);
+    machine.links.disk_bytes_per_s = 1e8;
+    const drs_plan plan = plan_for("1024 1024 12288", "", machine, 1000000);
+    assert_true(plan.parks_carries);
+    assert_in_range(plan.round_steps, 24 * gb / (2 * plane_bytes), 36 * gb / (2 * plane_bytes));
+    assert_int_equal(plan.scratch_bytes, 12288 * plane_bytes);
+}
+
+TEST(sweeps_are_of_near_equal_length)
+{
+    const drs_plan plan = plan_for("512 512 8192", "[machine]\npass_steps = 100", machine_of(1, 4 * gb, 24 * gb), 1000);
+    for (int64_t total = plan.sweep_steps + 1; total < 5 * plan.sweep_steps; total += 7) {
+        const int64_t sweeps = drs_divide_up(total, plan.sweep_steps);
+        int64_t taken = 0;
+        for (int64_t left = total, steps; left > 0; left -= steps, taken++) {
+            steps = drs_plan_sweep_steps(&plan, left);
+            assert_true(llabs(steps - total / sweeps) <= 2 * plan.kernel.depth);
+        }
+        assert_int_equal(taken, sweeps);
+    }
+}
+
+TEST(keys_cap_the_depths)
+{
+    const drs_machine machine = machine_of(1, gb, 2 * gb);
+    drs_plan plan = plan_for("512 512 8192", "[machine]\npass_steps = 1\nround_steps = 1", machine, 50);
+    assert_true(plan.kernel.depth == 1 && plan.pass_steps == 1 && plan.round_steps == 1);
+    assert_int_equal(plan.traffic.disk_written, (int64_t)50 * 8192 << 20);
+    plan = plan_for("512 512 8192", "[machine]\nfused_steps = 2\npass_steps = 20\nround_steps = 200", machine, 1000);
+    assert_true(plan.kernel.depth <= 2 && plan.pass_steps <= 20);
+    assert_in_range(plan.round_steps, 21, 200);
+}
+
+TEST(ranks_cut_where_the_faces_are_smallest)
+{
+    drs_machine machine = machine_of(4, 80 * gb, 80 * gb);
+    machine.links.network_bytes_per_s = 1e8;
+    assert_int_equal(plan_for("8192 256 256", "", machine, 100).ranks[0], 4);
+    assert_int_equal(plan_for("256 8192 256", "", machine, 100).ranks[1], 4);
+    assert_int_equal(plan_for("256 256 8192", "", machine, 100).ranks[2], 4);
+}
+
+TEST(a_longer_delay_makes_exchanges_rarer)
+{
+    drs_machine machine = machine_of(2, 80 * gb, 80 * gb);
+    const drs_plan quick = plan_for("512 512 512", "[machine]\nranks = 1 2 1", machine, 1000);
+    machine.links.network_latency_s = 0.02;
+    assert_true(plan_for("512 512 512", "[machine]\nranks = 1 2 1", machine, 1000).exchange_steps >=
+                4 * quick.exchange_steps);
+}
+
+TEST(columns_tile_the_grid_for_any_number_of_ranks)
+{
+    drs_problem *problem = load("259 3 5", "periodic = x z");
+    for (int ranks = 1; ranks <= 17; ranks += ranks < 4 ? 1 : 13) {
+        drs_machine machine = machine_of(ranks, gb, gb);
+        machine.devices_per_rank = 2;
+        drs_plan plan;
+        assert_ok(drs_plan_make(problem, &machine, 10, &plan, &err));
+        int64_t cells = 0;
+        for (int column = 0; column < 2 * ranks; column++) {
+            const drs_site site = drs_plan_site_of(problem, &plan, column / 2, column % 2);
+            assert_true(site.rank == column / 2 && site.device == column % 2);
+            assert_int_equal(drs_wrap(site.stored.low[0], DRS_ROW_ALIGNMENT), 0);
+            assert_true(drs_box_extent(&site.stored, 0) <= plan.layout.pitch);
+            assert_true(drs_box_extent(&site.stored, 1) * plan.layout.pitch <= plan.layout.plane_cells);
+            cells += drs_box_cells(&site.owned);
+        }
+        assert_int_equal(cells, 259 * 3 * 5);
+    }
+    drs_problem_destroy(problem);
+}
+
+/* The budget that the message asks for is enough, and a byte less is not. */
+static void check_refusal(drs_machine *machine, int64_t *budget, const char *key)
+{
+    drs_problem *problem = load("4096 4096 64", "");
+    drs_plan plan;
+    *budget = 1000000;
+    assert_fails(drs_plan_make(problem, machine, 10, &plan, &err), DRS_BAD_INPUT, key);
+    *budget = strtoll(strstr(err.message, "at least ") + strlen("at least "), NULL, 10) - 1;
+    assert_fails(drs_plan_make(problem, machine, 10, &plan, &err), DRS_BAD_INPUT, "run on 2 ranks");
+    *budget += 1;
+    assert_ok(drs_plan_make(problem, machine, 10, &plan, &err));
+    drs_problem_destroy(problem);
+}
+
+TEST(a_refusal_names_the_least_that_would_do)
+{
+    drs_machine machine = machine_of(1, gb, gb);
+    check_refusal(&machine, &machine.device_bytes, "machine.device_memory");
+    assert_true(machine.device_bytes < (int64_t)7 << 26); /* planes */
+    check_refusal(&machine, &machine.host_bytes, "machine.host_memory");
+    check_refusal(&machine, &machine.scratch_bytes, "machine.scratch");
+}
+
+TEST(absurd_requests_are_refused)
+{
+    const drs_machine machine = machine_of(2, gb, gb);
+    const char *const cases[][3] = {{"60000 60000 60000", "", "does not fit"},
+                                    {"10000000 10000000 2", "", "does not fit"},
+                                    {"8 8 8", "[machine]\nranks = 1 1 3", "machine.ranks"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        drs_problem *problem = load(cases[i][0], cases[i][1]);
+        drs_plan plan;
+        assert_fails(drs_plan_make(problem, &machine, 10, &plan, &err), DRS_BAD_INPUT, cases[i][2]);
+        drs_problem_destroy(problem);
+    }
+}
+
+TEST(the_bottleneck_is_named)
+{
+    drs_machine slow_network = machine_of(2, 80 * gb, gb), slow_pcie = machine_of(1, gb, 24 * gb),
+                slow_disk = machine_of(1, gb, gb);
+    slow_network.links.network_bytes_per_s = slow_disk.links.disk_bytes_per_s = slow_pcie.links.pcie_bytes_per_s = 1e7;
+    const struct {
+        const char *more;
+        drs_machine machine;
+        const char *named;
+    } cases[] = {{"", machine_of(1, 80 * gb, gb), "bottleneck:    the kernels"},
+                 {"", slow_network, "bottleneck:    the network"},
+                 {"", slow_pcie, "(PCIe)"},
+                 {"", slow_disk, "bottleneck:    the disk"},
+                 {"[checkpoint]\nfile = c.h5\nevery = 10", machine_of(1, 80 * gb, gb), "raise checkpoint.every"},
+                 {"[monitor]\ns = sum(u)\nevery = 2\nstop_when = s < 1", machine_of(1, 8 * gb, 24 * gb),
+                  "raise monitor.stop_every"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        drs_problem *problem = load("1024 1024 2048", cases[i].more);
+        drs_plan plan;
+        assert_ok(drs_plan_make(problem, &cases[i].machine, 1000, &plan, &err));
+        char *text = drs_plan_describe(problem, &plan);
+        assert_contains(text, cases[i].named);
+        free(text);
+        drs_problem_destroy(problem);
+    }
+}
+
+static drs_status read_cluster(const char *folder, const char *text, drs_machine *machine)
+{
+    char *path = drs_format("%s/cluster.ini", folder);
+    assert_true(drs_write_file(path, text, strlen(text)));
+    drs_problem *problem = load("8 8 8", "[machine]\nhost_memory = 10 GB");
+    const drs_status status = drs_machine_read(path, problem, machine, &err);
+    drs_problem_destroy(problem);
+    free(path);
+    return status;
+}
+
+static void a_cluster_is_shared_out_among_its_ranks(void **state)
+{
+    drs_machine machine;
+    assert_ok(read_cluster(
+        *state,
+        "\xEF\xBB\xBF[Cluster]\r\nnodes = 3 # so far\r\n  GPUs_per_node = 4\r\n\tranks_per_node = 2\r\n"
+        "gpu = a100\r\nhost_memory = 1TiB\r\nnetwork = 200 Gbit/s\r\nlatency = 2us\r\nscratch_space = 4 TB",
+        &machine));
+    assert_true(machine.ranks == 6 && machine.nodes == 3 && machine.devices_per_rank == 2);
+    assert_true(machine.device.architecture == 80 && machine.host_bytes == 10 * gb &&
+                machine.scratch_bytes == 2000 * gb);
+    assert_true(machine.links.network_bytes_per_s == 12.5e9 && machine.links.network_latency_s == 2e-6);
+}
+
+static void mistakes_in_a_cluster_are_explained(void **state)
+{
+    const char *const cases[][2] = {
+        {"[cluster]\nnodes = 1.5", "cluster.ini:2: nodes takes"},
+        {"[cluster]\nhost_memory = 512", "such as '512 GB'"},
+        {"[cluster]\ndisk = 2,9 GB/s", "not '2,9 GB/s'"},
+        {"[cluster]\nnode = 1", "unknown key 'node'"},
+        {"[cluster]\nnodes = 1\nnodes = 2", ":3: nodes is given twice"},
+        {"[cluster]\ngpu = %s", "not '%s'"},
+        {"nodes = 1", "[cluster] section"},
+        {"[cluster]\nnodes", "expected 'key = value'"},
+        {"[cluster]\nnodes = 1", "host_memory"},
+        {"[cluster]\nnodes = 1\nhost_memory = 9G\ngpus_per_node = 4\nranks_per_node = 3", "must divide"}};
+    drs_machine machine;
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        assert_fails(read_cluster(*state, cases[i][0], &machine), DRS_BAD_INPUT, cases[i][1]);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(fields_live_in_the_fastest_tier_that_holds_them),
+                                       cmocka_unit_test(rounds_use_the_memory_of_host_and_device_together),
+                                       cmocka_unit_test(sweeps_are_of_near_equal_length),
+                                       cmocka_unit_test(keys_cap_the_depths),
+                                       cmocka_unit_test(ranks_cut_where_the_faces_are_smallest),
+                                       cmocka_unit_test(a_longer_delay_makes_exchanges_rarer),
+                                       cmocka_unit_test(columns_tile_the_grid_for_any_number_of_ranks),
+                                       cmocka_unit_test(a_refusal_names_the_least_that_would_do),
+                                       cmocka_unit_test(absurd_requests_are_refused),
+                                       cmocka_unit_test(the_bottleneck_is_named),
+                                       test_in_folder(a_cluster_is_shared_out_among_its_ranks),
+                                       test_in_folder(mistakes_in_a_cluster_are_explained)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
