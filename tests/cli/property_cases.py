@@ -15,13 +15,13 @@ class Term:
 
 
 class Case:
-    def __init__(self, seed):
+    def __init__(self, seed, most_steps):
         self.random = random.Random(f"case {seed}")
         pick = self.random
         self.axes = pick.choice(["xy", "xyz", "xyz"])
         self.single = pick.random() < 0.5
         self.periodic = [axis for axis in self.axes if pick.random() < 0.3]
-        self.steps = pick.choice([1, 2, 3, 5, 7, 8, 11, 14, 19])
+        self.steps = min(pick.choice([1, 2, 3, 5, 7, 8, 11, 14, 19]), most_steps)
         self.spacing = [pick.choice([1, 1, 0.8, 1.25]) for _ in self.axes]
         self.origin = [pick.choice([0, -3.5, 2]) for _ in self.axes]
         self.updated = ["u", "v", "w"][: pick.choice([1, 1, 1, 2, 2, 3])]

@@ -8,6 +8,7 @@ DRSOLVE_PROPERTY_PREFIX   a command that wraps each rank under test, such as `co
 Any 12 seeds in a row pair every tier with 1 to 4 ranks. A failure shows the command; its folder has the run file.
 """
 
+import itertools
 import math
 import os
 import random
@@ -49,8 +50,21 @@ class Layout:
         return drsolve.run(case.text, *arguments, **options)
 
 
+def can_stream(case, target):
+    """Streaming makes many launches, and on the stand-in those with wide halos are slow."""
+    return target != "shim" or sum(case.reaches.values()) <= 3
+
+
+def choose_case(target, seed):
+    names = (f"{target == 'cpu'} {seed}{'+' * attempt}" for attempt in itertools.count())
+    cases = (Case(name, most_steps=5 if target == "shim" else 19) for name in names)
+    return next(case for case in cases if TIERS[seed % 3] == "device" or can_stream(case, target))
+
+
 def choose_layout(pick, case, target, tier, ranks):
     devices = pick.choice([1, 1, 2, 3])
+    if target == "shim" and tier != "device":
+        devices = min(devices, 4 // ranks)
     keys = {"backend": "cpu" if target == "cpu" else "cuda", "devices": " ".join(["0"] * devices), "scratch": "."}
     keys["threads"] = pick.randint(1, 3)
     for key, depths in [("fused_steps", [1, 2, 3, 4]), ("pass_steps", [1, 3, 6]), ("round_steps", [1, 5, 12])]:
@@ -95,8 +109,12 @@ def least_budget(drsolve, case, size, layout, key):
     return int(needed[1])
 
 
+def plans_tier(drsolve, case, size, layout):
+    return f"tier {layout.tier}" in layout.run(drsolve, case, size, "--plan", folder="probe").stdout
+
+
 def fit_budgets(drsolve, pick, case, size, layout):
-    """Sets budgets a little above the least that the planner asks for. Returns a number of planes too big for them."""
+    """Sets budgets a little above the least that the planner asks for. Returns a number of planes that needs the tier."""
     keys, plane, tall = layout.keys, math.prod(size[:-1]) * case.updated_bytes_per_cell(), [*size[:-1], PROBE_PLANES]
     if layout.tier == "device":
         return 0
@@ -110,7 +128,12 @@ def fit_budgets(drsolve, pick, case, size, layout):
             keys["device_memory"] *= 3
         keys["host_memory"] = round(least * pick.choice([1, 1.3, 2]))
     total = layout.ranks * max(keys.get("device_memory", 0) * layout.devices, keys.get("host_memory", 0))
-    return total // plane + pick.randint(1, 9)
+    # Padding and halos make far fewer planes enough, and every plane costs launches.
+    enough = total // plane + 1
+    planes = max(size[-1], enough // 16)
+    while planes < enough and not plans_tier(drsolve, case, [*size[:-1], planes], layout):
+        planes = 2 * planes + pick.randint(0, 1)
+    return min(planes, enough)
 
 
 def contents(folder):
@@ -125,12 +148,13 @@ def contents(folder):
 
 @pytest.mark.parametrize(("target", "seed"), list(parameters()))
 def test_every_layout_gives_the_interpreters_bits(drsolve, target, seed):
-    case = Case(f"{target == 'cpu'} {seed}")
+    case = choose_case(target, seed)
     pick = random.Random(f"layout {target == 'cpu'} {seed}")
     layouts = [choose_layout(pick, case, target, TIERS[seed % 3], seed % 4 + 1)]
     stops = [case.steps]
     if case.steps > 1 and pick.random() < 0.4:
-        layouts.append(choose_layout(pick, case, target, pick.choice(TIERS), pick.randint(1, 4)))
+        tier = pick.choice(TIERS) if can_stream(case, target) else "device"
+        layouts.append(choose_layout(pick, case, target, tier, pick.randint(1, 4)))
         stops.insert(0, pick.randint(1, case.steps - 1))
     size = choose_size(pick, case, target, layouts)
     case.save_inputs(drsolve.folder, size)
