@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from command_cases import CHECKPOINT, ENDLESS, WAVE, assert_same_results, names_in, wait_until
+from command_cases import CHECKPOINT, ENDLESS, RESIDENT, WAVE, assert_same_results, names_in, wait_until
 from harness import BINARY, MPIRUN, assert_same_bits, environment, read_dataset, read_fields
 
 FORMATS = Path(__file__).parents[1] / "formats"
@@ -129,7 +129,7 @@ def test_pictures(drsolve):
 def test_files_are_the_same_bytes_on_any_ranks(drsolve):
     picture = {"output.picture.file": "u.png", "output.picture.fields": "u", "output.picture.region": ": 5 ::2"}
     one = drsolve.run(WAVE, overrides=picture, folder="one").folder
-    machine = {"machine.backend": "cpu", "machine.ranks": "2 1 2"}
+    machine = RESIDENT | {"machine.ranks": "2 1 2"}
     four = drsolve.run(WAVE, overrides=picture | machine, ranks=4, folder="four").folder
     for name in ("u.png", "line.h5", "out/wave_00000024.h5"):
         assert (one / name).read_bytes() == (four / name).read_bytes()
@@ -168,6 +168,16 @@ def test_damaged_history_counts_as_damage(drsolve):
     result = drsolve.run(WAVE)
     assert "/receivers/line/traces does not match its checksum" in result.stderr
     assert result.report["resumed_from_step"] == 7
+
+
+def test_a_damaged_header_gets_one_warning_and_no_noise(drsolve):
+    drsolve.run(WAVE, overrides={"time.steps": 14, "checkpoint.every": 7})
+    path = drsolve.folder / CHECKPOINT
+    path.write_bytes(path.read_bytes().replace(b"spacing\0", b"spacinG\0"))
+    result = drsolve.run(WAVE)
+    assert result.report["resumed_from_step"] == 7
+    (warning,) = result.stderr.splitlines()
+    assert f"{CHECKPOINT} is damaged" in warning
 
 
 def test_a_changed_input_is_refused_but_another_copy_is_not(drsolve):

@@ -6,6 +6,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+from command_cases import RESIDENT
 from harness import assert_same_bits
 
 SHAPE = (12, 37, 21)
@@ -34,9 +35,11 @@ def run_file(fields, shape=SHAPE):
 def check(drsolve, cases, shape=SHAPE, overrides=REFERENCE, **options):
     """`cases` has the keys of a field and the values that they should give."""
     fields = {f"in{number}": keys for number, (keys, _) in enumerate(cases)}
-    found = drsolve.run(run_file(fields, shape), overrides=overrides, **options).fields("out.h5")
+    result = drsolve.run(run_file(fields, shape), overrides=overrides, **options)
+    found = result.fields("out.h5")
     for name, (keys, expected) in zip(fields, cases, strict=True):
         assert_same_bits(found[name], expected.astype(float), f"values from {keys!r}")
+    return result
 
 
 def test_npy_of_every_type_order_and_version(drsolve, tmp_path):
@@ -123,9 +126,8 @@ def test_inputs_larger_than_a_block(drsolve, tmp_path):
 )
 def test_every_rank_and_tier_reads_its_part(drsolve, tmp_path, tier, ranks, machine):
     shape = (400, 20, 27)
-    overrides = {f"machine.{key}": value for key, value in machine.items()} | {"machine.backend": "cpu"}
-    check(drsolve, mixed_cases(tmp_path, shape), shape, overrides, ranks=ranks)
-    assert drsolve.jobs[-1].wait().report["tier"] == tier
+    overrides = RESIDENT | {f"machine.{key}": value for key, value in machine.items()}
+    assert check(drsolve, mixed_cases(tmp_path, shape), shape, overrides, ranks=ranks).report["tier"] == tier
 
 
 def test_two_dimensions(drsolve, tmp_path):
@@ -199,5 +201,5 @@ def test_raw_file_of_the_wrong_size_is_refused(drsolve, tmp_path):
 
 def test_nan_that_one_rank_finds_is_reported_once(drsolve, bad_files):
     text = run_file({"v": f"file = {bad_files}/model.h5:/rock/nan"})
-    result = drsolve.run(text, ranks=3, overrides={"machine.backend": "cpu", "machine.ranks": "1 3 1"}, status=2)
+    result = drsolve.run(text, ranks=3, overrides=RESIDENT | {"machine.ranks": "1 3 1"}, status=2)
     assert result.stderr.count("(2, 30, 7)") == 1

@@ -26,6 +26,12 @@ typedef struct {
     drs_error warning;
 } fixture;
 
+/* HDF5 1.10 leaks each header that fails its checksum. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:H5FL_";
+}
+
 static double value_at(int64_t step, int64_t i, int64_t j, int64_t k)
 {
     return (double)(((step * NZ + k) * NY + j) * NX + i);
