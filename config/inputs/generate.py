@@ -4,7 +4,7 @@
 from pathlib import Path
 
 import numpy as np
-import tifffile
+import tifffile  # type: ignore[import-untyped, unused-ignore]
 from numpy.typing import NDArray
 
 

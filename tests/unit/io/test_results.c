@@ -212,7 +212,7 @@ static int set_up(void **state)
 {
     fixture *f = *state;
     assert_int_equal(make_folder(&f->folder), 0);
-    assert_int_equal(chdir(f->folder), 0);
+    assert_true(f->folder && chdir(f->folder) == 0);
     assert_ok(drs_problem_parse("run.ini", RUN_FILE, NULL, 0, &f->problem, &err));
     return drs_results_open(f->comm, f->problem, NULL, &f->results, &f->warning, &err);
 }
