@@ -3,11 +3,6 @@
 #include "sweep/launch.h"
 #include "sweep/planes.h"
 
-enum {
-    /* Keeps one task's launches well within a queue, and its values within the limit of a tally. */
-    PIECES_PER_TALLY = 32
-};
-
 /* Cuts a box into pieces of at most some number of points: whole planes if they fit, else rows, else parts of a row. */
 typedef struct {
     drs_box whole, piece;
@@ -45,40 +40,32 @@ typedef struct {
 typedef struct {
     const drs_column *column;
     handover what;
-    int64_t piece_points, shift;
+    int64_t shift;
     void *device_values;
     void *fields[];
 } view_task;
 
-static drs_status evaluate(const view_task *task, drs_queue *queue, const drs_box *points, drs_error *err)
-{
-    const drs_observation *observation = task->what.observation;
-    const drs_rings from = drs_column_rings(task->column, task->fields, task->shift);
-    return drs_kernels_view(task->column->kernels, queue, observation->view, observation->step, points, &from,
-                            task->device_values, err);
-}
-
 static drs_status run_view(const void *payload, drs_queue *queue, drs_error *err)
 {
     const view_task *task = payload;
-    return evaluate(task, queue, &task->what.points, err);
+    const drs_observation *observation = task->what.observation;
+    const drs_rings from = drs_column_rings(task->column, task->fields, task->shift);
+    return drs_kernels_view(task->column->kernels, queue, observation->view, observation->step, &task->what.points,
+                            &from, task->device_values, err);
 }
 
+/* The monitors' view covers the grid, so its points are cells. */
 static drs_status run_tally(const void *payload, drs_queue *queue, drs_error *err)
 {
     const view_task *task = payload;
-    const int results = task->what.observation->view->program.result_count;
-    const int64_t bytes = results * (int64_t)sizeof(drs_tally);
-    drs_tally *tallies = (drs_tally *)task->column->device_tallies->data;
-    drs_status status = drs_queue_clear(queue, tallies, bytes, err);
-    for (piece_walk walk = walk_pieces(&task->what.points, task->piece_points);
-         status == DRS_OK && next_piece(&walk);) {
-        status = evaluate(task, queue, &walk.piece, err);
-        if (status == DRS_OK)
-            status = drs_kernels_tally(task->column->kernels, queue, task->device_values, drs_box_cells(&walk.piece),
-                                       results, tallies, err);
-    }
-    return status == DRS_OK ? drs_queue_copy(queue, task->what.values, tallies, bytes, err) : status;
+    const drs_observation *observation = task->what.observation;
+    const drs_rings from = drs_column_rings(task->column, task->fields, task->shift);
+    const int64_t bytes = observation->view->program.result_count * (int64_t)sizeof(drs_tally);
+    drs_status status = drs_queue_clear(queue, task->device_values, bytes, err);
+    if (status == DRS_OK)
+        status = drs_kernels_reduce(task->column->kernels, queue, observation->view, observation->step,
+                                    &task->what.points, &from, task->device_values, err);
+    return status == DRS_OK ? drs_queue_copy(queue, task->what.values, task->device_values, bytes, err) : status;
 }
 
 static drs_status run_merge(const void *payload, drs_queue *queue, drs_error *err)
@@ -139,14 +126,13 @@ static void add_piece(drs_sweep *sweep, drs_column *column, const drs_level *lev
     hand_over(sweep, sweep->sink, &sink, &task->what, on_host);
 }
 
-static void add_tally(drs_sweep *sweep, drs_column *column, const drs_level *level, view_task *task,
-                      int64_t point_bytes)
+static void add_tally(drs_sweep *sweep, drs_column *column, const drs_level *level, view_task *task)
 {
     static const drs_job tally = {"tally", run_tally, false}, merge = {"merge tallies", run_merge, false};
-    const int64_t bytes = drs_min(drs_box_cells(&task->what.points), task->piece_points) * point_bytes;
+
     const drs_slice on_host = drs_area_take(column->host_tallies, column->device_tallies->bytes, DRS_DEVICE_ALIGNMENT);
     task->what.values = drs_slice_data(on_host);
-    add_view(sweep, column, level, &tally, task, drs_area_take(column->device_views, bytes, DRS_DEVICE_ALIGNMENT));
+    add_view(sweep, column, level, &tally, task, drs_area_whole(column->device_tallies));
     drs_scheduler_touch(sweep->scheduler, on_host, DRS_WRITE);
     hand_over(sweep, sweep->caller, &merge, &task->what, on_host);
 }
@@ -162,14 +148,15 @@ void drs_observe(drs_sweep *sweep, drs_column *column, const drs_level *level, c
     const drs_box points = drs_lattice_within(&observation->view->region, &cells);
     if (drs_box_cells(&points) == 0)
         return;
-    view_task task = {.column = column,
-                      .what = {.advance = sweep->advance, .observation = observation},
-                      .piece_points = sweep->plan.buffers.piece_bytes / point_bytes,
-                      .shift = column->shift};
-    piece_walk walk = walk_pieces(&points, task.piece_points * (observation->tallies ? PIECES_PER_TALLY : 1));
+    view_task task = {column, {sweep->advance, observation, points, NULL}, .shift = column->shift};
+    if (observation->tallies) {
+        add_tally(sweep, column, level, &task);
+        return;
+    }
+    piece_walk walk = walk_pieces(&points, sweep->plan.buffers.piece_bytes / point_bytes);
     while (next_piece(&walk) && !drs_scheduler_is_abandoned(sweep->scheduler)) {
         task.what.points = walk.piece;
-        (observation->tallies ? add_tally : add_piece)(sweep, column, level, &task, point_bytes);
+        add_piece(sweep, column, level, &task, point_bytes);
         drs_scheduler_pace(sweep->scheduler);
     }
 }

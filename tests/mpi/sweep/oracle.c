@@ -74,6 +74,7 @@ void oracle_create(oracle *truth, const char *text)
             problem->fields[f].element = DRS_UINT8;
     truth->views[0] = &problem->state;
     truth->views[1] = &problem->outputs[0].view;
+    truth->views[2] = &problem->monitors.view;
 
     drs_reference *reference;
     assert_ok(drs_reference_create(problem, &reference, &err));

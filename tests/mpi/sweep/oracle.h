@@ -6,7 +6,7 @@
 
 enum {
     ORACLE_STEPS = 24,
-    ORACLE_VIEWS = 2 /* the state, and the first output's */
+    ORACLE_VIEWS = 3 /* the state, the first output's and the monitors' */
 };
 
 typedef struct {

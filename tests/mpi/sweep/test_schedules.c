@@ -90,7 +90,7 @@ static bool same_bits(float a, float b)
 
 static int view_number(const oracle *truth, const drs_observation *observation)
 {
-    return observation->view == truth->views[1];
+    return (observation->view == truth->views[1]) + 2 * (observation->view == truth->views[2]);
 }
 
 static drs_status take_piece(void *context, const drs_observation *observation, const drs_box *points,
@@ -136,18 +136,18 @@ static void check_tally(const oracle *truth, const drs_observation *observation)
 
 static void advance_and_check(drs_sweep *sweep, const oracle *truth, int64_t first, int64_t last, unsigned *seed)
 {
-    drs_observation observations[2 * (ORACLE_STEPS + 1)];
-    drs_tally tallies[2 * (ORACLE_STEPS + 1)][2] = {0};
+    drs_observation observations[ORACLE_VIEWS * (ORACLE_STEPS + 1)];
+    drs_tally tallies[ORACLE_VIEWS * (ORACLE_STEPS + 1)][2] = {0};
     score got = {.truth = truth};
     drs_advance advance = {first, last - first, observations, 0,   draw(seed, 0, 1),
                            &got,  take_piece,   take_samples, NULL};
     int64_t values = 0, samples = 0;
-    const int rarity = draw(seed, 0, 12);
+    const int rarity = draw(seed, 0, 16);
     for (int64_t step = first; step <= last; step++) {
         for (int v = 0; v < ORACLE_VIEWS; v++) {
             if (draw(seed, 0, rarity) > 0 && !(step == last && v == 0))
                 continue;
-            const bool reduces = v == 1 && draw(seed, 0, 1);
+            const bool reduces = v == 2;
             const drs_box points = oracle_points(truth->views[v]);
             observations[advance.observation_count] =
                 (drs_observation){step, truth->views[v], reduces ? tallies[advance.observation_count] : NULL, NULL};
