@@ -64,7 +64,7 @@ void drs_load_grid(drs_loader *loader)
     const drs_list origin = drs_read_axes_list(loader, value_or(section, "origin", "0"), true);
     const char *comma_hint = drs_comma_hint(drs_section_value(section, "spacing"));
     double cells = 1;
-    for (int user_axis = 0; user_axis < grid->dimensions; user_axis++) {
+    for (int user_axis = 0; user_axis < grid->dimensions && user_axis < DRS_AXES; user_axis++) {
         const int axis = drs_axis_of(grid, user_axis);
         grid->size[axis] = (int64_t)positive_value(loader, size_names[user_axis], "");
         grid->spacing[axis] = positive_value(loader, spacing_names[user_axis], comma_hint);

@@ -11,7 +11,7 @@ static const struct {
     {"\u2014", "a typographic dash; write - for a minus sign"},
     {"\u2010", "a typographic hyphen; write - for a minus sign"},
     {"\u2011", "a typographic hyphen; write - for a minus sign"},
-    {"\u00D7", "a typographic multiplication sign; write *"},
+    {"\u00D7", "a typographic multiplication sign; write *, or x in a size"},
     {"\u00B7", "a typographic multiplication sign; write *"},
     {"\u2019", "a typographic apostrophe; write '"},
     {"\u2032", "a typographic prime; write '"},

@@ -70,7 +70,7 @@ static point_list read_points(drs_loader *loader, const drs_section *section, in
     const drs_span file = drs_section_value(section, "points");
     const bool has_line = drs_section_value(section, "from").at || drs_section_value(section, "to").at ||
                           drs_section_value(section, "count").at;
-    point_list points = {.first = at, .last = at, .count = 1};
+    point_list points = {0};
     if ((at.at != NULL) + (file.at != NULL) + has_line != 1) {
         drs_mistake(&loader->messages, section->header,
                     "give the positions in exactly one way: 'at', 'points', or 'from', 'to' and 'count'");
@@ -83,7 +83,7 @@ static point_list read_points(drs_loader *loader, const drs_section *section, in
     } else {
         double *position = drs_arena_allocate(loader->arena, DRS_AXES, sizeof *position);
         read_position(loader, at, position);
-        points.positions = position;
+        points = (point_list){.positions = position, .first = at, .last = at, .count = 1};
     }
     *total += points.count;
     if (*total > MAX_POINTS)

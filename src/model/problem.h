@@ -11,7 +11,6 @@
 enum {
     DRS_MAX_FIELDS = 64,
     DRS_MAX_RESULTS = 64,
-    DRS_MAX_UNIFORMS = 1024,
     DRS_MAX_REACH = 256
 };
 

@@ -83,6 +83,23 @@ static double real_result(drs_op op, double a, double b, double c)
     }
 }
 
+static int64_t whole_result_of_reals(drs_op op, double a, double b)
+{
+    switch (op) {
+    case DRS_OP_LESS:
+        return a < b;
+    case DRS_OP_LESS_EQUAL:
+        return a <= b;
+    case DRS_OP_EQUAL:
+        return a == b;
+    case DRS_OP_NOT_EQUAL:
+        return a != b;
+    default:
+        assert(op == DRS_OP_TO_WHOLE);
+        return fabs(a) < 0x1p62 ? (int64_t)floor(a) : 0;
+    }
+}
+
 /* Of whole arguments. Unsigned arithmetic wraps. */
 static int64_t whole_result(drs_op op, int64_t a, int64_t b)
 {
@@ -103,36 +120,12 @@ static int64_t whole_result(drs_op op, int64_t a, int64_t b)
         return drs_min(a, b);
     case DRS_OP_MAX:
         return drs_max(a, b);
-    case DRS_OP_LESS:
-        return a < b;
-    case DRS_OP_LESS_EQUAL:
-        return a <= b;
-    case DRS_OP_EQUAL:
-        return a == b;
-    case DRS_OP_NOT_EQUAL:
-        return a != b;
     case DRS_OP_AND:
         return a && b;
-    default:
-        assert(op == DRS_OP_OR);
+    case DRS_OP_OR:
         return a || b;
-    }
-}
-
-static int64_t whole_result_of_reals(drs_op op, double a, double b)
-{
-    switch (op) {
-    case DRS_OP_LESS:
-        return a < b;
-    case DRS_OP_LESS_EQUAL:
-        return a <= b;
-    case DRS_OP_EQUAL:
-        return a == b;
-    case DRS_OP_NOT_EQUAL:
-        return a != b;
-    default:
-        assert(op == DRS_OP_TO_WHOLE);
-        return fabs(a) < 0x1p62 ? (int64_t)floor(a) : 0;
+    default: /* a comparison */
+        return whole_result_of_reals(op, a > b, a < b);
     }
 }
 

@@ -114,6 +114,8 @@ static int result_array(const lowering *self, int line)
 static int uniform_slot(lowering *self, int formula)
 {
     drs_target *target = self->target;
+    if (target->uniform_count > DRS_MAX_UNIFORMS)
+        return 0; /* the caller refuses that many */
     const int node = drs_builder_copy(&target->host, &self->draft.flat.builder.graph, formula, NULL, NULL);
     for (int slot = 0; slot < target->uniform_count; slot++)
         if (target->uniforms[slot] == node)

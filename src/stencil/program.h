@@ -6,7 +6,8 @@
 #include "stencil/graph.h"
 
 enum {
-    DRS_NO_FIELD = -1
+    DRS_NO_FIELD = -1,
+    DRS_MAX_UNIFORMS = 1024
 };
 
 /* What a field holds n >= 1 cells outside a face, where u[0] is the outermost cell and v is the face's value. */

@@ -1,6 +1,7 @@
 """The language, through the interpreter, against NumPy and closed forms."""
 
 import math
+import random
 
 import numpy as np
 import pytest
@@ -176,6 +177,44 @@ def test_a_helper_outside_a_face_is_plain_substitution(drsolve, grid):
         history.append(u)
     assert_allclose(fields["w"], history[0], atol=1e-12)
     assert_allclose(fields["u"], history[1], atol=1e-12)
+
+
+def random_expression(pick, pool):
+    """Of two earlier ones. Each is its text, its values on a padded grid, and how much of the padding it has used."""
+    (p, a, reach), (q, b, other_reach) = pick.choice(pool[-6:]), pick.choice(pool)
+    c, offset, axis = round(pick.uniform(0.5, 2), 2), [pick.randint(-1, 1) for _ in range(3)], pick.randrange(3)
+    moved, h = np.roll(a, [-n for n in offset], (0, 1, 2)), CUBE.spacing
+    forms = [
+        (f"{c} * ({p} - {q}) + {q} / {c}", c * (a - b) + b / c, 0),
+        (f"{c} - {p} * tanh({q}) - ({p} + 1) * {c}", c - a * np.tanh(b) - (a + 1) * c, 0),
+        (f"-({p} + {q}[0, 0, 0]) / (2 + {p}^2)", -(a + b) / (2 + a**2), 0),
+        (f"max({p}, {q} * sin(t)) - {p}{offset}", np.maximum(a, b * math.sin(0.1)) - moved, 1),
+        (f"({p} + {p}{offset}) / 2 - {q} - -{q}", (a + moved) / 2, 1),
+        (f"diff_{'xyz'[axis]}({p}) / 4 + {q}", periodic_derivative(a, "diff", axis, 2, h[axis]) / 4 + b, 1),
+        (f"{q} + laplace({p}) / 40", b + sum(periodic_derivative(a, "diff2", n, 2, h[n]) for n in range(3)) / 40, 1),
+    ]
+    text, values, used = pick.choice(forms)
+    return text, values, max(reach + used, other_reach)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_algebra_and_helper_arrays_keep_the_values_of_random_expressions(drsolve, seed):
+    pick, pad, lines = random.Random(seed), 9, []
+    rules = {(axis, side): ("constant", lambda x, y, z, t: y) for axis in range(3) for side in (0, 1)}
+    u = CUBE.padded(random_field(CUBE.size, 1, initial=True), rules, pad)
+    pool = [("y", CUBE.positions(pad)[1], 0), ("u", u, 0)]
+    while len(lines) < 40:
+        text, values, reach = random_expression(pick, pool)
+        if reach <= pad:
+            lines.append(f"h{len(lines)} = {text}\n")
+            pool.append((f"h{len(lines) - 1}", values, reach))
+        else:
+            pool.append(pool[1])
+    text = "[field u]\ninitial = random(1)\nboundary = constant y\n[equations]\nu' = u\n" + "".join(lines)
+    fields = solve(drsolve, CUBE, text, 1, " ".join(f"h{n}" for n in range(len(lines))))
+    for name, values, _ in pool[2:]:
+        if name != "u":
+            assert_allclose(fields[name], shifted(values, pad, (0, 0, 0)), rtol=1e-11, atol=1e-11, err_msg=name)
 
 
 def test_fixed_layers_default_to_how_far_the_line_reads(drsolve):

@@ -114,7 +114,7 @@ def plans_tier(drsolve, case, size, layout):
 
 
 def fit_budgets(drsolve, pick, case, size, layout):
-    """Sets budgets a little above the least that the planner asks for. Returns a number of planes that needs the tier."""
+    """Sets budgets a little above the least that the planner asks for. Returns how many planes need the tier."""
     keys, plane, tall = layout.keys, math.prod(size[:-1]) * case.updated_bytes_per_cell(), [*size[:-1], PROBE_PLANES]
     if layout.tier == "device":
         return 0
