@@ -11,8 +11,19 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* What the other ranks must parse, in a block to free(), or NULL with errno set. A problem keeps only the translation
+ * of a stencil file, so that is read again; a run file is not, since it may be a pipe. */
+static char *text_to_share(const drs_problem *problem, const char *given)
+{
+    const char *suffix = strrchr(problem->path, '.');
+    if (!given && suffix && strcasecmp(suffix, ".stc") == 0)
+        return drs_read_file(problem->path, NULL);
+    return drs_format("%s", given ? given : problem->text);
+}
 
 static drs_status parse_everywhere(drs_run *run, const char *path, const char *text, drs_error *err)
 {
@@ -22,13 +33,19 @@ static drs_status parse_everywhere(drs_run *run, const char *path, const char *t
     if (is_root)
         status = text ? drs_problem_parse(path, text, options->overrides, options->override_count, &run->problem, err)
                       : drs_problem_load(path, options->overrides, options->override_count, &run->problem, err);
+    char *shared = is_root && status == DRS_OK ? text_to_share(run->problem, text) : NULL;
+    if (is_root && status == DRS_OK && !shared)
+        status = DRS_FAIL(err, DRS_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
     status = drs_comm_agree(run->comm, status, err);
-    if (status != DRS_OK)
+    if (status != DRS_OK) {
+        free(shared);
         return status;
+    }
 
-    size_t bytes = is_root ? strlen(run->problem->text) : 0;
+    size_t bytes = shared ? strlen(shared) : 0;
     drs_comm_broadcast(run->comm, &bytes, sizeof bytes, 0);
-    char *shared = is_root ? drs_format("%s", run->problem->text) : drs_allocate(bytes + 1, 1);
+    if (!shared)
+        shared = drs_allocate(bytes + 1, 1);
     drs_comm_broadcast(run->comm, shared, bytes, 0);
     if (!is_root)
         status = drs_problem_parse(path, shared, options->overrides, options->override_count, &run->problem, err);
