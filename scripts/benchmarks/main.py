@@ -8,12 +8,19 @@ import time
 from fnmatch import fnmatch
 from pathlib import Path
 
-from . import kernels, peers, scaling, science, streaming
+from . import kernels, network, peers, scaling, science, streaming
 from .problems import ROOT
 from .session import Options, Session
 from .table import Group, Row, print_header, print_row
 
-GROUPS: list[Group] = [*kernels.GROUPS, *peers.GROUPS, *streaming.GROUPS, *science.GROUPS, *scaling.GROUPS]
+GROUPS: list[Group] = [
+    *kernels.GROUPS,
+    *peers.GROUPS,
+    *streaming.GROUPS,
+    *network.GROUPS,
+    *science.GROUPS,
+    *scaling.GROUPS,
+]
 
 
 def parse_options() -> Options:

@@ -1,0 +1,157 @@
+"""Two ranks on the CPU, each on a host of its own: network namespaces that are joined by a slow, busy or distant link.
+
+Needs root and iproute2, and for the delay vde-switch and vde-wirefilter. No packet can leave the two namespaces.
+"""
+
+import contextlib
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from . import problems
+from .session import Run, Session
+from .table import Group, Row, verdict
+
+SUBNET = "10.213.7"
+PORT = "5201"
+
+# Stands in for ssh. Its own host name keeps Open MPI from taking the two hosts for one.
+AGENT = """#!/bin/sh
+shift
+exec ip netns exec {name} taskset -c {core} unshare --uts sh -c "hostname {name}; $*"
+"""
+# Fills the link one way for as long as it is let, but at most ten minutes.
+RECEIVER = """import socket, sys
+with socket.create_server((sys.argv[1], int(sys.argv[2]))) as server:
+    print(flush=True)
+    peer = server.accept()[0]
+    while peer.recv(1 << 20): pass"""
+SENDER = """import socket, sys, time
+peer, end = socket.create_connection((sys.argv[1], int(sys.argv[2]))), time.time() + 600
+while time.time() < end: peer.sendall(bytes(1 << 20))"""
+
+
+@dataclass(frozen=True)
+class Host:
+    number: int
+
+    @property
+    def name(self) -> str:
+        return f"drsolve-{os.getpid()}-{self.number}"
+
+    @property
+    def address(self) -> str:
+        return f"{SUBNET}.{self.number + 1}"
+
+    @property
+    def core(self) -> int:
+        return sorted(os.sched_getaffinity(0))[-self.number]
+
+    def command(self, *words: str) -> list[str]:
+        return ["ip", "netns", "exec", self.name, *words]
+
+    def do(self, line: str) -> None:
+        subprocess.run(self.command(*line.split()), check=True)
+
+    @contextlib.contextmanager
+    def running(self, *words: str) -> Iterator["subprocess.Popen[bytes]"]:
+        pipe = subprocess.PIPE  # wirefilter ends with its input
+        with subprocess.Popen(self.command(*words), stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+
+HOSTS = NEAR, FAR = Host(0), Host(1)
+
+
+@contextlib.contextmanager
+def two_hosts(session: Session, delay_ms: float | None = None) -> Iterator[None]:
+    """Each has an interface `wire`. With a delay, packets pass through a program, since not every kernel has netem."""
+    with contextlib.ExitStack() as stack:
+        for host in HOSTS:
+            subprocess.run(["ip", "netns", "add", host.name], check=True)
+            stack.callback(subprocess.run, ["ip", "netns", "delete", host.name], check=True)
+        if delay_ms is None:
+            NEAR.do(f"ip link add wire type veth peer name wire netns {FAR.name}")
+        else:
+            hub = session.folder / f"hub-{session.runs}"
+            for host in HOSTS:
+                host.do("ip tuntap add wire mode tap")
+            stack.enter_context(NEAR.running("vde_switch", "--hub", "--tap", "wire", "--sock", str(hub)))
+            time.sleep(0.5)  # it gives no sign of being ready
+            stack.enter_context(FAR.running("wirefilter", "-v", f"{hub}:tap://wire", "-d", str(delay_ms)))
+        for host in HOSTS:
+            for line in (f"ip address add {host.address}/24 dev wire", "ip link set wire up", "ip link set lo up"):
+                host.do(line)
+        yield
+
+
+def run_across(session: Session, size: problems.Size) -> Run:
+    agent = session.folder / "agent"
+    agent.write_text(AGENT.format(name=FAR.name, core=FAR.core))
+    agent.chmod(0o700)
+    launcher = NEAR.command("taskset", "-c", str(NEAR.core), "mpirun", "--allow-run-as-root", "--bind-to", "none")
+    launcher += ["-n", "2", "--host", f"{NEAR.address},{FAR.address}", "-x", "XDG_CACHE_HOME"]
+    settings = {"plm_rsh_agent": str(agent), "pml": "ob1", "btl": "self,tcp"}
+    for key, value in (settings | {"btl_tcp_if_include": "wire", "oob_tcp_if_include": "wire"}).items():
+        launcher += ["--mca", key, value]
+    problem = problems.stencil("3d7", session.pick(size, (64, 64, 64))).on(backend="cpu", threads=1)
+    return session.run(problem, session.pick(240, 12), ranks=2, launcher=launcher)
+
+
+def compare(run: Run, free: Run) -> Row:
+    seconds = run.seconds
+    return {
+        "GCell/s": run.rate,
+        "free link": free.rate,
+        "cost %": free.rate / run.rate - 1,
+        "waited %": 1 - seconds["device_busy"] / seconds["stepping"],
+        "rank grid": "x".join(map(str, run.report["rank_grid"])),
+        "exchange": run.report["exchange_steps"],
+        "predicted time %": seconds["predicted"] / seconds["stepping"],
+    }
+
+
+def measure_slow(load: float, is_shared: bool, session: Session) -> Row:
+    """The link needs `load` times the computing time to move the halos of the run on a free link."""
+    size = (512, 512, 512)
+    with two_hosts(session), contextlib.ExitStack() as stack:
+        free = run_across(session, size)
+        bytes_per_s = free.report["bytes"]["network"] / 2 / (load * free.seconds["device_busy"])
+        for host in HOSTS:
+            host.do(f"tc qdisc add dev wire root tbf rate {8 * bytes_per_s:.0f}bit burst 256kb latency 20ms")
+        if is_shared:
+            receiver = stack.enter_context(FAR.running(sys.executable, "-c", RECEIVER, FAR.address, PORT))
+            assert receiver.stdout and receiver.stdout.readline()
+            stack.enter_context(NEAR.running(sys.executable, "-c", SENDER, FAR.address, PORT))
+        row = compare(run := run_across(session, size), free) | {"link MB/s": bytes_per_s / 1e6}
+    return row | {"result": "measured" if is_shared else verdict(free.rate <= 1.15 * run.rate)}
+
+
+def measure_delay(delay_ms: float, session: Session) -> Row:
+    """The grid is long, because the program that delays packets is slow and shares the ranks' cores."""
+    runs = []
+    for delay in (delay_ms, 0):
+        with two_hosts(session, delay):
+            runs.append(run_across(session, (256, 2048, 256)))
+    return compare(*runs) | {"result": "measured"}
+
+
+GROUPS = [
+    Group(
+        "network",
+        "the 7-point stencil on two hosts of one core each; halos that take 70% of the time should cost at most 15%",
+        ["GCell/s", "free link", "cost %", "waited %", "link MB/s", "rank grid", "exchange", "predicted time %"],
+        {
+            "slow": partial(measure_slow, 0.7, False),
+            "busy": partial(measure_slow, 0.35, True),
+            "delay-5ms": partial(measure_delay, 5),
+        },
+    )
+]
