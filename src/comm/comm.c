@@ -98,17 +98,11 @@ static void find_node(drs_comm *comm)
     MPI_Comm_free(&node);
 }
 
-drs_status drs_comm_start(drs_comm **out, drs_error *err)
+static drs_comm *duplicate(MPI_Comm parent, bool owns_mpi)
 {
-    bool owns_mpi = false;
-    *out = NULL;
-    const drs_status status = initialise_mpi(&owns_mpi, err);
-    if (status != DRS_OK)
-        return status;
-
     drs_comm *comm = drs_allocate(1, sizeof *comm);
     comm->owns_mpi = owns_mpi;
-    MPI_Comm_dup(MPI_COMM_WORLD, &comm->world);
+    MPI_Comm_dup(parent, &comm->world);
     MPI_Errhandler handler;
     MPI_Comm_create_errhandler(on_mpi_failure, &handler);
     MPI_Comm_set_errhandler(comm->world, handler);
@@ -116,7 +110,33 @@ drs_status drs_comm_start(drs_comm **out, drs_error *err)
     MPI_Comm_rank(comm->world, &comm->rank);
     MPI_Comm_size(comm->world, &comm->size);
     find_node(comm);
-    *out = comm;
+    return comm;
+}
+
+drs_status drs_comm_start(drs_comm **out, drs_error *err)
+{
+    bool owns_mpi = false;
+    const drs_status status = initialise_mpi(&owns_mpi, err);
+    *out = status == DRS_OK ? duplicate(MPI_COMM_WORLD, owns_mpi) : NULL;
+    return status;
+}
+
+drs_status drs_comm_start_on(int64_t fortran_handle, drs_comm **out, drs_error *err)
+{
+    int started = 0, finished = 0, joins_two_groups = 0;
+    *out = NULL;
+    MPI_Initialized(&started);
+    MPI_Finalized(&finished);
+    if (!started || finished)
+        return DRS_FAIL(err, DRS_BAD_INPUT,
+                        "a communicator was given, but MPI is not initialised, or has been finalised");
+    MPI_Comm parent = MPI_Comm_f2c((MPI_Fint)fortran_handle);
+    if (!parent || parent == MPI_COMM_NULL)
+        return DRS_FAIL(err, DRS_BAD_INPUT, "the communicator is MPI_COMM_NULL, or not valid");
+    MPI_Comm_test_inter(parent, &joins_two_groups);
+    if (joins_two_groups)
+        return DRS_FAIL(err, DRS_BAD_INPUT, "an intercommunicator cannot be used");
+    *out = duplicate(parent, false);
     return DRS_OK;
 }
 

@@ -14,6 +14,10 @@ typedef struct {
     drs_status (*pin)(drs_device *device, void *memory, size_t bytes, drs_error *err);
     void (*unpin)(drs_device *device, void *memory, size_t bytes);
     bool (*reach_peer)(drs_device *device, drs_device *peer);
+    /* NULL where processes cannot share memory. */
+    bool (*export_memory)(drs_device *device, void *memory, drs_memory_handle *out);
+    void *(*import_memory)(drs_device *device, const drs_memory_handle *handle);
+    void (*unimport_memory)(drs_device *device, void *memory);
 
     drs_status (*create_queue)(drs_queue *queue, bool urgent, drs_error *err);
     void (*destroy_queue)(drs_queue *queue);

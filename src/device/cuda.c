@@ -112,6 +112,27 @@ static bool gpu_reach_peer(drs_device *device, drs_device *peer)
     return result == CUDA_SUCCESS || result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
 }
 
+_Static_assert(sizeof(CUipcMemHandle) == sizeof(drs_memory_handle), "a handle holds the driver's");
+
+static bool gpu_export_memory(drs_device *device, void *memory, drs_memory_handle *out)
+{
+    return enter(device)->cuIpcGetMemHandle((CUipcMemHandle *)out, (uintptr_t)memory) == CUDA_SUCCESS;
+}
+
+/* The driver counts how often a context has opened a handle. */
+static void *gpu_import_memory(drs_device *device, const drs_memory_handle *handle)
+{
+    CUdeviceptr address = 0;
+    const CUresult result = enter(device)->cuIpcOpenMemHandle(&address, *(const CUipcMemHandle *)handle,
+                                                              CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+    return result == CUDA_SUCCESS ? (void *)(uintptr_t)address : NULL;
+}
+
+static void gpu_unimport_memory(drs_device *device, void *memory)
+{
+    enter(device)->cuIpcCloseMemHandle((uintptr_t)memory);
+}
+
 static drs_status gpu_create_queue(drs_queue *queue, bool urgent, drs_error *err)
 {
     const drs_cuda_driver *cuda = enter(queue->device);
@@ -251,6 +272,9 @@ static const drs_device_backend gpu_backend = {
     .pin = gpu_pin,
     .unpin = gpu_unpin,
     .reach_peer = gpu_reach_peer,
+    .export_memory = gpu_export_memory,
+    .import_memory = gpu_import_memory,
+    .unimport_memory = gpu_unimport_memory,
     .create_queue = gpu_create_queue,
     .destroy_queue = gpu_destroy_queue,
     .copy = gpu_copy,

@@ -5,6 +5,7 @@
 #include "device/cuda_driver.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 
 const char *drs_cuda_explain(const drs_cuda_driver *driver, CUresult result)
@@ -32,6 +33,8 @@ drs_status drs_cuda_load(drs_cuda_driver *out, drs_error *err)
             return DRS_FAIL(err, DRS_FAILED, "the NVIDIA driver is too old: it lacks %s", functions[i].symbol);
         memcpy((char *)out + functions[i].offset, &address, sizeof address);
     }
+    /* Streams that share one of the default 8 hardware queues wait for each other's events. */
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
     int version = 0;
     CUresult result = out->cuInit(0);
     if (result == CUDA_SUCCESS)

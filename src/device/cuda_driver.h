@@ -30,6 +30,9 @@
     X(cuMemHostRegister, "_v2")                                                                                        \
     X(cuMemHostUnregister, "")                                                                                         \
     X(cuMemHostGetDevicePointer, "_v2")                                                                                \
+    X(cuIpcGetMemHandle, "")                                                                                           \
+    X(cuIpcOpenMemHandle, "_v2")                                                                                       \
+    X(cuIpcCloseMemHandle, "")                                                                                         \
     X(cuMemcpyAsync, "")                                                                                               \
     X(cuMemsetD8Async, "")                                                                                             \
     X(cuStreamCreateWithPriority, "")                                                                                  \

@@ -157,6 +157,26 @@ bool drs_device_reach_peer(drs_device *device, drs_device *peer)
            (!device->backend->reach_peer || device->backend->reach_peer(device, peer));
 }
 
+bool drs_device_export(drs_device *device, void *memory, drs_memory_handle *out)
+{
+    assert(find_range(&device->allocations, memory));
+    *out = (drs_memory_handle){0};
+    return device->backend->export_memory && device->backend->export_memory(device, memory, out);
+}
+
+void *drs_device_import(drs_device *device, const drs_memory_handle *handle)
+{
+    return device->backend->import_memory ? device->backend->import_memory(device, handle) : NULL;
+}
+
+void drs_device_unimport(drs_device *device, void *memory)
+{
+    if (!memory)
+        return;
+    drain_queues(device);
+    device->backend->unimport_memory(device, memory);
+}
+
 drs_status drs_queue_create(drs_device *device, bool urgent, drs_queue **out, drs_error *err)
 {
     drs_queue *queue = drs_allocate(1, sizeof *queue);

@@ -62,6 +62,18 @@ void drs_device_unpin(drs_device *device, void *memory);
 /* Lets kernels on `device` use the memory of `peer`. Returns whether they now can. */
 bool drs_device_reach_peer(drs_device *device, drs_device *peer);
 
+/* Names a block of GPU memory to the other processes of its node. */
+typedef struct {
+    unsigned char bytes[64];
+} drs_memory_handle;
+
+/* `memory` is a whole allocation, which must outlive its imports. Returns false on a CPU, or if the driver refuses. */
+bool drs_device_export(drs_device *device, void *memory, drs_memory_handle *out);
+/* Another process's memory, for this device's copies, or NULL, which does no harm. Each import needs its own unimport,
+ * which waits for the device's queues first. */
+void *drs_device_import(drs_device *device, const drs_memory_handle *handle);
+void drs_device_unimport(drs_device *device, void *memory);
+
 /* An urgent queue's kernels go ahead of the waiting blocks of other queues. Destroying a queue drains it. */
 drs_status drs_queue_create(drs_device *device, bool urgent, drs_queue **out, drs_error *err);
 void drs_queue_destroy(drs_queue *queue);

@@ -31,6 +31,11 @@ CUcontext shim_current_context(void)
     return current;
 }
 
+int shim_current_gpu(void)
+{
+    return (int)(shim_current_context() - contexts);
+}
+
 void shim_require_current(CUcontext context, const char *what)
 {
     if (context != shim_current_context())

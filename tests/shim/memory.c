@@ -2,11 +2,14 @@
  * one before and the one after. */
 #include "shim.h"
 
+#include <fcntl.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/queue.h>
+#include <unistd.h>
 
 enum {
     PAGE_BYTES = 4096,
@@ -20,6 +23,7 @@ typedef struct range {
     char *pages; /* the rest is for device memory only */
     size_t page_bytes;
     CUcontext owner;
+    int file; /* 0 unless it has been exported */
     LIST_ENTRY(range) link;
 } range;
 
@@ -112,18 +116,98 @@ static void check_untouched(const range *allocation, const char *start, const ch
             shim_fail("a kernel wrote byte %td of an allocation of %zu", at - allocation->start, allocation->bytes);
 }
 
+static range *allocation_at(CUdeviceptr address)
+{
+    range *allocation = find(&allocations, (char *)address, 1);
+    if (!allocation || allocation->start != (char *)address)
+        shim_fail("%p is not an allocation", (void *)address);
+    return allocation;
+}
+
+static void unmap(range *allocation)
+{
+    munmap(allocation->pages - GUARD_BYTES, allocation->page_bytes + (size_t)2 * GUARD_BYTES);
+    if (allocation->file)
+        close(allocation->file);
+    LIST_REMOVE(allocation, link);
+    free(allocation);
+}
+
 CUresult cuMemFree(CUdeviceptr dptr)
 {
-    range *allocation = find(&allocations, (char *)dptr, 1);
-    if (!allocation || allocation->start != (char *)dptr)
-        shim_fail("freeing %p, which is not an allocation", (void *)dptr);
+    range *allocation = allocation_at(dptr);
     expose(allocation, true);
     check_untouched(allocation, allocation->pages, allocation->start);
     check_untouched(allocation, allocation->start + allocation->bytes, allocation->pages + allocation->page_bytes);
-    munmap(allocation->pages - GUARD_BYTES, allocation->page_bytes + (size_t)2 * GUARD_BYTES);
+    if (allocation->file) /* for any process that still reads it */
+        memset(allocation->pages, SHIM_POISON, allocation->page_bytes);
     allocation->owner->used_bytes -= allocation->bytes;
-    LIST_REMOVE(allocation, link);
-    free(allocation);
+    unmap(allocation);
+    return CUDA_SUCCESS;
+}
+
+/* Exporting moves an allocation into a file in memory, which other processes open through /proc. */
+typedef struct {
+    int process, file, gpu;
+    size_t offset, bytes, page_bytes;
+} exported;
+
+static bool map_file(const range *allocation, int file)
+{
+    return mmap(allocation->pages, allocation->page_bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, file, 0) != MAP_FAILED;
+}
+
+CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
+{
+    range *allocation = allocation_at(dptr);
+    shim_require_current(allocation->owner, "memory");
+    if (!allocation->file) {
+        allocation->file = memfd_create("shim-memory", MFD_CLOEXEC);
+        expose(allocation, true);
+        if (write(allocation->file, allocation->pages, allocation->page_bytes) != (ssize_t)allocation->page_bytes ||
+            !map_file(allocation, allocation->file))
+            shim_fail("cannot share %zu bytes", allocation->bytes);
+    }
+    const exported block = {.process = getpid(),
+                            .file = allocation->file,
+                            .gpu = shim_current_gpu(),
+                            .offset = (size_t)(allocation->start - allocation->pages),
+                            .bytes = allocation->bytes,
+                            .page_bytes = allocation->page_bytes};
+    memcpy(pHandle, &block, sizeof block);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned Flags)
+{
+    (void)Flags;
+    exported block;
+    memcpy(&block, &handle, sizeof block);
+    if (block.process == getpid())
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (block.gpu / 2 != shim_current_gpu() / 2 || !shim_setting("DRSOLVE_SHIM_IPC", 1))
+        return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", block.process, block.file);
+    const int file = open(path, O_RDWR | O_CLOEXEC);
+    if (file < 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    range made = {.bytes = block.bytes,
+                  .pages = shim_map_guarded(block.page_bytes),
+                  .page_bytes = block.page_bytes,
+                  .owner = shim_current_context()};
+    made.start = made.pages + block.offset;
+    if (!map_file(&made, file))
+        shim_fail("cannot map %s", path);
+    close(file);
+    add(&allocations, made);
+    *pdptr = (uintptr_t)made.start;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuIpcCloseMemHandle(CUdeviceptr dptr)
+{
+    unmap(allocation_at(dptr));
     return CUDA_SUCCESS;
 }
 

@@ -30,6 +30,7 @@ _Noreturn void shim_fail(const char *format, ...) __attribute__((format(printf, 
 long long shim_setting(const char *name, long long otherwise);
 
 CUcontext shim_current_context(void);
+int shim_current_gpu(void);
 /* Fails unless the context is the current one. */
 void shim_require_current(CUcontext context, const char *what);
 /* Whether kernels of the current context may use the memory of `owner`. */

@@ -4,6 +4,7 @@
 #include "kernel/compile.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     THREADS = 96,
@@ -159,8 +160,45 @@ TEST(refusals_name_their_cause)
     close_gpu(&opened);
 }
 
-int main(void)
+/* The other process of the next test. Returns 0 if it saw the letters, through each of two imports. */
+static int read_imported(void)
 {
+    drs_memory_handle handle;
+    if (read(STDIN_FILENO, &handle, sizeof handle) != sizeof handle)
+        return 1;
+    const gpu opened = open_gpu(0);
+    char *first = drs_device_import(opened.device, &handle), *second = drs_device_import(opened.device, &handle);
+    char seen[5] = "";
+    assert_true(first && second);
+    assert_ok(drs_queue_copy(opened.queue, seen, first, 2, &err));
+    drs_device_unimport(opened.device, first);
+    assert_ok(drs_queue_copy(opened.queue, seen + 2, second + 2, 2, &err));
+    drs_device_unimport(opened.device, second);
+    close_gpu(&opened);
+    return strcmp(seen, "abcd") != 0;
+}
+
+TEST(another_process_reads_exported_memory)
+{
+    const gpu opened = open_gpu(0);
+    drs_memory_handle handle;
+    char *memory = NULL;
+    assert_ok(drs_device_allocate(opened.device, 1000, (void **)&memory, &err));
+    assert_ok(drs_queue_copy(opened.queue, memory, "ab", 2, &err));
+    assert_true(drs_device_export(opened.device, memory, &handle));
+    assert_null(drs_device_import(opened.device, &handle)); /* not in the same process, and it does no harm */
+    assert_ok(drs_queue_copy(opened.queue, memory + 2, "cd", 2, &err));
+    assert_ok(drs_queue_drain(opened.queue, &err));
+    FILE *reader = popen("exec /proc/$PPID/exe import", "w");
+    assert_int_equal(fwrite(&handle, sizeof handle, 1, reader), 1);
+    assert_int_equal(pclose(reader), 0);
+    close_gpu(&opened);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1 && strcmp(argv[1], "import") == 0)
+        return read_imported();
     if (drs_gpu_count(&err) == 0) {
         puts(err.message);
         return getenv("DRSOLVE_SHIM_GPUS") ? 1 : 77;
@@ -169,6 +207,7 @@ int main(void)
         cmocka_unit_test(one_thread_drives_any_two_gpus_or_one_twice),
         cmocka_unit_test(traits_are_those_of_a_gpu),
         cmocka_unit_test(timed_events_enclose_work),
+        cmocka_unit_test(another_process_reads_exported_memory),
         cmocka_unit_test(refusals_name_their_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -95,6 +95,24 @@ TEST(a_message_may_be_longer_than_one_piece)
     munmap(data, bytes);
 }
 
+TEST(a_part_of_the_ranks_can_work_alone)
+{
+    MPI_Comm part;
+    drs_comm *own = NULL;
+    MPI_Comm_split(MPI_COMM_WORLD, rank == 0 ? MPI_UNDEFINED : 1, rank, &part);
+    if (rank == 0) {
+        assert_fails(drs_comm_start_on(MPI_Comm_c2f(part), &own, &err), DRS_BAD_INPUT, "MPI_COMM_NULL");
+        assert_fails(drs_comm_start_on(9999, &own, &err), DRS_BAD_INPUT, "not valid");
+        return;
+    }
+    assert_ok(drs_comm_start_on(MPI_Comm_c2f(part), &own, &err));
+    MPI_Comm_free(&part);
+    int64_t sum = rank;
+    drs_comm_reduce_int64(own, DRS_COMM_SUM, &sum, 1);
+    assert_true(drs_comm_size(own) == 2 && drs_comm_rank(own) == rank - 1 && sum == 3);
+    drs_comm_stop(own);
+}
+
 /* Starts MPI itself, as a program that embeds the solver does. */
 int main(void)
 {
@@ -104,9 +122,11 @@ int main(void)
         cmocka_unit_test(gathers_keep_rank_order),
         cmocka_unit_test(reductions_respect_sign),
         cmocka_unit_test(messages_match_by_tag_and_then_in_order),
+        cmocka_unit_test(a_part_of_the_ranks_can_work_alone),
         cmocka_unit_test(a_message_may_be_longer_than_one_piece),
     };
     setenv("CMOCKA_TEST_ABORT", "1", 1); /* else the other ranks would wait for one that has failed */
+    assert_fails(drs_comm_start_on(0, &comm, &err), DRS_BAD_INPUT, "not initialised");
     MPI_Init(NULL, NULL);
     assert_ok(drs_comm_start(&comm, &err));
     rank = drs_comm_rank(comm);
