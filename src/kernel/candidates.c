@@ -9,16 +9,15 @@
 
 enum {
     WARP = 32,
-    REGISTERS_PER_PROCESSOR = 65536,
-    MOST_REGISTERS = 255,
     SHARED_RESERVE_BYTES = 1024, /* that the driver and static variables take of each block */
-    BYTES_IN_FLIGHT = 32 << 10,  /* per processor, to cover the latency of GPU memory */
+    BYTES_IN_FLIGHT = 28 << 10,  /* per processor: less exposes the latency of memory, more crowds L2 */
     MOST_INSTRUCTIONS = 5000,    /* per plane and thread: more overflows the instruction cache, and compiles slowly */
-    MOST_ARRAYS = 256,           /* in a launch of several steps */
+    MOST_BLOCKS = 16,
+    MOST_ARRAYS = 256, /* in a launch of several steps */
     DEEPEST_FLAT = 16,
     DEEPEST_SOLID = 8,
     GPU_CHUNK = 256, /* longer blocks drift apart in z and no longer share their rims through L2 */
-    FLAT_CHUNK = 2048
+    FLAT_CHUNK = 1024
 };
 
 typedef struct {
@@ -38,22 +37,36 @@ static int most_threads_per_processor(const drs_device_traits *device)
     return device->architecture == 75 ? 1024 : device->architecture % 10 || device->architecture >= 110 ? 1536 : 2048;
 }
 
-/* Registers come in eights, and each of the four schedulers has a quarter of them. */
 static int blocks_that_fit(const drs_device_traits *device, int threads, int registers, int64_t shared_bytes)
 {
-    const int64_t warps = 4 * (REGISTERS_PER_PROCESSOR / 4 / WARP / drs_round_up(registers, 8));
-    const int64_t by_threads = drs_min(warps * WARP, most_threads_per_processor(device)) / threads;
     const int64_t by_shared = device->shared_bytes / (shared_bytes + SHARED_RESERVE_BYTES);
-    return (int)drs_min(drs_min(by_threads, by_shared), 16);
+    drs_kernel_choice choice = {.threads = threads};
+    choice.blocks_per_processor =
+        (int)drs_min(drs_min(most_threads_per_processor(device) / threads, by_shared), MOST_BLOCKS);
+    while (choice.blocks_per_processor > 0 && drs_cost_register_limit(&choice) < registers)
+        choice.blocks_per_processor--;
+    return choice.blocks_per_processor;
 }
 
-static void add_candidate(search *found, const drs_design *design)
+static drs_kernel_choice predicted(const search *found, const drs_design *design)
 {
     drs_kernel_choice choice = design->choice;
     const drs_grid *grid = &found->problem->grid;
     choice.plane_s = drs_cost_plane_s(design, found->device);
     choice.cells_per_s = (double)grid->size[0] * (double)grid->size[1] * (double)grid->size[2] * choice.depth /
                          drs_kernel_launch_s(found->problem, found->device, &choice, grid->size, choice.depth);
+    return choice;
+}
+
+/* Keeps the design with the best of a few lengths of chunk. */
+static void add_candidate(search *found, drs_design *design)
+{
+    drs_kernel_choice choice = predicted(found, design);
+    for (int halvings = 0; halvings < 2 && design->flow->timetable; halvings++) {
+        design->choice.chunk /= 2;
+        const drs_kernel_choice shorter = predicted(found, design);
+        choice = shorter.cells_per_s > choice.cells_per_s ? shorter : choice;
+    }
     found->list.choices = drs_grow(found->list.choices, found->list.count, sizeof choice);
     found->list.choices[found->list.count++] = choice;
 }
@@ -70,10 +83,10 @@ static void try_patch(search *found, const drs_flow *flow, drs_kernel_choice cho
     drs_design design = drs_design_create(flow, found->device, &choice);
     const drs_patch_work work = drs_cost_patch_work(&design);
     const int blocks = blocks_that_fit(found->device, choice.threads, work.registers, design.shared_bytes);
-    if (blocks > 0 && work.registers <= MOST_REGISTERS && work.arithmetic + work.shuffles <= MOST_INSTRUCTIONS) {
+    if (blocks > 0 && work.arithmetic + work.shuffles <= MOST_INSTRUCTIONS) {
         const int64_t stage_bytes = drs_max(design.patch_memory.staged_inputs, 1) * tile_bytes;
         const int64_t spare = found->device->shared_bytes / blocks - SHARED_RESERVE_BYTES - design.shared_bytes;
-        const int64_t wanted = drs_max(drs_divide_up(BYTES_IN_FLIGHT, blocks * stage_bytes), 2) - 1;
+        const int64_t wanted = drs_divide_up(BYTES_IN_FLIGHT, blocks * stage_bytes) - 1;
         design.choice.stages += (int)drs_min(drs_min(wanted, spare / stage_bytes), 6);
         design.choice.blocks_per_processor = blocks;
         add_candidate(found, &design);
@@ -113,7 +126,9 @@ static void try_tile(search *found, const drs_flow *flow, drs_kernel_choice choi
         return;
     drs_design design = drs_design_create(flow, found->device, &choice);
     design.choice.blocks_per_processor =
-        found->device->is_gpu ? blocks_that_fit(found->device, choice.threads, 64, design.shared_bytes) : 1;
+        found->device->is_gpu
+            ? blocks_that_fit(found->device, choice.threads, flow->pipeline->count > 4 ? 128 : 64, design.shared_bytes)
+            : 1;
     if (design.choice.blocks_per_processor > 0)
         add_candidate(found, &design);
     drs_design_release(&design);
@@ -128,7 +143,7 @@ static void try_gpu_tiles(search *found, const drs_flow *flow, drs_kernel_choice
                          ? 2 * reach[0]
                          : 0;
     choice.chunk = flat ? FLAT_CHUNK : GPU_CHUNK;
-    for (choice.threads = 256; choice.threads <= 1024; choice.threads *= 2)
+    for (choice.threads = 128; choice.threads <= 1024; choice.threads *= 2)
         for (int width = flat ? 256 : 32; width <= (flat ? 2048 : drs_max(128, 4 * rims)); width *= 2)
             for (choice.height = flat ? 1 : 4; choice.height <= (flat ? 1 : 64); choice.height *= 2) {
                 choice.width = (int)drs_round_down(width - rims, DRS_ROW_ALIGNMENT);

@@ -5,6 +5,8 @@
 enum {
     WARP = 32,
     SCHEDULERS = 4,
+    LINE_BYTES = 128,
+    L1_BYTES = 160 << 10,
     CPU_VECTOR_BYTES = 32
 };
 
@@ -31,22 +33,33 @@ static double area_of(const drs_design *design, const drs_pipe_array *array)
     return extent_of(design, array, 0) * extent_of(design, array, 1);
 }
 
-/* Clocks for a processor's blocks to move one plane each. `rim_share` of the rims is not found in a cache. */
-static double memory_clocks(const drs_design *design, const drs_device_traits *device, double rim_share)
+/* What a block reads and writes for one plane, when `rim_share` of what it shares with its neighbours misses the cache.
+ */
+static double plane_bytes(const drs_design *design, const drs_device_traits *device, double rim_share)
 {
     const drs_pipeline *pipeline = design->flow->pipeline;
-    const double own = area_of(design, &(drs_pipe_array){0});
+    const drs_pipe_array bare = {0};
+    const double own = area_of(design, &bare);
+    const bool splits_lines = design->size.own[0] * (int)real_bytes(pipeline) % 64 != 0;
     double bytes = 0;
     for (const drs_pipe_array *array = pipeline->arrays; array < pipeline->arrays + pipeline->count; array++) {
-        if (array->is_result)
-            bytes += own * real_bytes(pipeline) * (device->is_gpu ? 1 : 2); /* a CPU reads a line to write it */
-        if (array->is_input)
-            bytes +=
-                (double)drs_element_bytes(pipeline->problem->fields[array->field].element) *
-                (array->level ? rim_share * area_of(design, array) : own + rim_share * (area_of(design, array) - own));
+        if (array->is_result && device->is_gpu)
+            bytes += own * real_bytes(pipeline) + (splits_lines ? 85 * extent_of(design, &bare, 1) : 0);
+        else if (array->is_result)
+            bytes += 2 * own * real_bytes(pipeline); /* a CPU reads a line to write it */
+        if (!array->is_input)
+            continue;
+        const double cell_bytes = (double)drs_element_bytes(pipeline->problem->fields[array->field].element);
+        const double loaded = cell_bytes * area_of(design, array) + LINE_BYTES * extent_of(design, array, 1);
+        bytes += array->level ? 0.43 * loaded : cell_bytes * own + rim_share * (loaded - cell_bytes * own);
     }
-    const double bytes_per_clock = 0.9 * device->memory_bytes_per_s / device->processors / clock_hz(device);
-    return design->choice.blocks_per_processor * bytes / bytes_per_clock;
+    return bytes;
+}
+
+static double memory_clocks(const drs_design *design, const drs_device_traits *device, double rim_share)
+{
+    const double bytes_per_clock = 0.92 * device->memory_bytes_per_s / device->processors / clock_hz(device);
+    return design->choice.blocks_per_processor * plane_bytes(design, device, rim_share) / bytes_per_clock;
 }
 
 /* Units that work side by side never overlap fully. */
@@ -86,15 +99,71 @@ drs_patch_work drs_cost_patch_work(const drs_design *design)
     return work;
 }
 
+int drs_cost_register_limit(const drs_kernel_choice *choice)
+{
+    const int64_t warps =
+        drs_divide_up((int64_t)choice->threads * choice->blocks_per_processor, (int64_t)WARP * SCHEDULERS);
+    return (int)drs_min(drs_round_down(DRS_REGISTERS_PER_PROCESSOR / SCHEDULERS / WARP / warps, 8), DRS_MOST_REGISTERS);
+}
+
+/* The arrays whose outside cells are filled within a plane. */
+static int mirrored_arrays(const drs_pipeline *pipeline)
+{
+    int count = 0;
+    for (const drs_pipe_array *array = pipeline->arrays; array < pipeline->arrays + pipeline->count; array++)
+        count += array->field != DRS_NO_FIELD && drs_pipeline_has_outside(pipeline, array);
+    return count;
+}
+
+/* Tiles at a face with outside cells take about three times as long. */
+static double face_slowdown(const drs_design *design)
+{
+    const drs_grid *grid = &design->flow->pipeline->problem->grid;
+    double share = 0;
+    for (int axis = 0; axis < 2 && mirrored_arrays(design->flow->pipeline); axis++)
+        if (!grid->periodic[axis] && grid->size[axis] > 1)
+            share += 2.0 / (double)drs_divide_up(grid->size[axis], design->size.own[axis]);
+    return 1 + 2 * fmin(share, 1);
+}
+
+/* The planes that the registers leave to the general code take about five times as long. */
+static double general_slowdown(const drs_design *design)
+{
+    const drs_flow *flow = design->flow;
+    const drs_grid *grid = &flow->pipeline->problem->grid;
+    double share = 0;
+    for (int axis = flow->composed ? 0 : 2; axis < DRS_AXES; axis++)
+        if (!grid->periodic[axis] &&
+            (flow->composed || (!flow->timetable->fills_z_faces && mirrored_arrays(flow->pipeline))))
+            share += 4.0 * flow->pipeline->reach[axis] / (double)grid->size[axis];
+    return 1 + 5 * fmin(share, 1);
+}
+
+static double spill_slowdown(const drs_design *design, const drs_patch_work *work)
+{
+    const drs_kernel_choice *choice = &design->choice;
+    const double patch_words = choice->rows * choice->thread_width * real_bytes(design->flow->pipeline) / 4;
+    const double wanted = work->registers + 9 + 6 * mirrored_arrays(design->flow->timetable->pipeline) +
+                          (choice->running_sums ? 0.4 * patch_words : 0);
+    return 1 + 0.015 * fmax(0, wanted - drs_cost_register_limit(choice));
+}
+
 static double patch_clocks(const drs_design *design, const drs_device_traits *device)
 {
     const drs_patch_work work = drs_cost_patch_work(design);
     const double warps = (double)design->choice.threads * design->choice.blocks_per_processor / WARP;
-    const double slowdown = design->flow->pipeline->problem->grid.real == DRS_FLOAT64 ? device->double_slowdown : 1;
+    const double slowdown =
+        design->flow->pipeline->problem->grid.real == DRS_FLOAT64 ? 1.1 * device->double_slowdown : 1;
     const double issued = work.arithmetic + work.shuffles + work.vector_moves + work.other;
-    const double arithmetic = warps / SCHEDULERS * fmax(issued, work.arithmetic * slowdown) * (1.1 + 2 / warps);
-    const double shared = warps * (work.shuffles + 4 * work.vector_moves);
-    return overlapped(arithmetic, shared, memory_clocks(design, device, 0.4)) + 150;
+    const double cache_misses = 1 + fmax(0, issued - 1600) / 2000; /* a long loop overflows the instruction cache */
+    const double arithmetic = warps / SCHEDULERS * fmax(issued, work.arithmetic * slowdown) * (0.9 + 1.2 / warps);
+    const double shared = 0.9 * warps * (work.shuffles + 4 * work.vector_moves);
+    /* The longer blocks run, the more they drift apart in z, and the less of their rims they find in L2. */
+    const double chunk = design->choice.chunk, drift = design->choice.height > 1 ? 0.04 * log2(chunk / 128) : 0;
+    const double memory = memory_clocks(design, device, 0.1 + drift) * chunk / (chunk + design->size.warm_up);
+    const double latency = design->choice.stages == 1 && design->patch_memory.staged_inputs == 1 ? 1.1 : 1;
+    return overlapped(arithmetic * cache_misses * face_slowdown(design), shared, memory) * latency *
+           spill_slowdown(design, &work) * general_slowdown(design);
 }
 
 static double gpu_tile_clocks(const drs_design *design, const drs_device_traits *device)
@@ -102,22 +171,28 @@ static double gpu_tile_clocks(const drs_design *design, const drs_device_traits 
     const drs_pipeline *pipeline = design->flow->pipeline;
     const bool in_shared = design->choice.strategy == DRS_STRATEGY_SHARED;
     const double slowdown = pipeline->problem->grid.real == DRS_FLOAT64 ? device->double_slowdown : 1;
-    double issued = 0, accesses = 0, waits = 0;
+    const double blocks = design->choice.blocks_per_processor;
+    double issued = 0, accesses = 0, waits = 0, plane_cells = 0;
     for (int a = 0; a < pipeline->count; a++) {
         const drs_pipe_array *array = &pipeline->arrays[a];
-        if (array->is_input && !design->rings[a].planes)
+        if (array->is_input && !design->rings[a].planes) {
+            plane_cells += area_of(design, array) * (2 * array->margin[2] + 1);
             continue;
+        }
         const drs_stage *stage = &pipeline->stages[array->stage];
         const double cells = exp2(ceil(log2(extent_of(design, array, 0)))) * extent_of(design, array, 1);
         const double touched = fmax(stage->tap_count, 1) + 1;
-        issued += cells * (drs_formula_cost(&stage->formula) * slowdown + touched + 8) + 80.0 * design->choice.threads;
-        accesses += cells * touched * real_bytes(pipeline) / 4 * (in_shared ? 1 : 1.6);
+        issued +=
+            cells * (drs_formula_cost(&stage->formula) * slowdown + 0.7 * touched + 8) + 100.0 * design->choice.threads;
+        accesses += cells * (0.5 * touched + 3) * real_bytes(pipeline) / 4;
         waits += ceil(cells / design->choice.threads / 4) * (in_shared && !array->is_input ? 150 : 700);
     }
-    const double blocks = design->choice.blocks_per_processor;
+    const bool overflows_l1 =
+        !in_shared && blocks * (plane_cells + (double)design->ring_cells) * real_bytes(pipeline) > L1_BYTES;
+    accesses *= in_shared ? 1 : overflows_l1 ? 4.5 : 2.5;
     return overlapped(blocks * issued / (WARP * SCHEDULERS), blocks * accesses / WARP,
-                      memory_clocks(design, device, 0.6)) +
-           waits;
+                      memory_clocks(design, device, 0.3)) +
+           waits / sqrt(blocks);
 }
 
 static double cpu_tile_clocks(const drs_design *design, const drs_device_traits *device)

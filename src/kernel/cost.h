@@ -5,6 +5,14 @@
 
 #include "kernel/design.h"
 
+enum {
+    DRS_REGISTERS_PER_PROCESSOR = 65536,
+    DRS_MOST_REGISTERS = 255
+};
+
+/* That a thread may use, with that many threads and blocks. Each of four schedulers has a quarter of them all. */
+int drs_cost_register_limit(const drs_kernel_choice *choice);
+
 /* What one thread does for one plane, where planes are held in registers. */
 typedef struct {
     double arithmetic, shuffles, vector_moves, other; /* instructions */

@@ -11,6 +11,8 @@ static drs_role role_of(const drs_problem *problem, const drs_program *program)
 {
     if (program == &problem->step)
         return DRS_ROLE_STEP;
+    if (program == &problem->monitors.view.program)
+        return DRS_ROLE_REDUCTION;
     return program == &problem->initial || program == &problem->initial_coefficients ? DRS_ROLE_INITIAL : DRS_ROLE_VIEW;
 }
 

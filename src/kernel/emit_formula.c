@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* `$a` to `$c` are the arguments, `$s` the slot, and `$x` to `$z` the offsets. */
@@ -65,9 +66,8 @@ static void write_constant(FILE *out, const drs_node *node)
         fprintf(out, "(drs_real)drs_from_bits(%" PRIu64 "ULL)", bits);
 }
 
-static void write_form(FILE *out, const drs_node *node, const drs_emit_scope *scope)
+static void write_form(FILE *out, const char *form, const drs_node *node, const drs_emit_scope *scope)
 {
-    const char *form = node->is_whole && whole_forms[node->op] ? whole_forms[node->op] : real_forms[node->op];
     for (; *form; form++) {
         if (*form != '$') {
             fputc(*form, out);
@@ -100,17 +100,30 @@ static void write_value(FILE *out, const drs_grid *grid, const drs_node *node, c
                 node->offset[node->slot], grid->spacing[node->slot]);
         break;
     default:
-        write_form(out, node, scope);
+        write_form(out, node->is_whole && whole_forms[node->op] ? whole_forms[node->op] : real_forms[node->op], node,
+                   scope);
     }
 }
 
 void drs_emit_formula(FILE *out, const drs_problem *problem, const drs_formula *formula, const drs_emit_scope *scope)
 {
+    /* 64 bits take two instructions on a GPU, and keep most CPUs from vectorising. */
+    bool *small = drs_allocate((size_t)formula->count, sizeof *small);
+    drs_formula_mark_small(formula, problem->grid.size, small);
     for (int n = 0; n < formula->count; n++) {
+        const drs_node *node = &formula->nodes[n];
         if (scope->marked && !scope->marked[n])
             continue;
-        fprintf(out, "%*sconst %s v%d = ", scope->indent, "", formula->nodes[n].is_whole ? "drs_whole" : "drs_real", n);
-        write_value(out, &problem->grid, &formula->nodes[n], scope);
+        fprintf(out, "%*sconst %s v%d = ", scope->indent, "",
+                small[n]         ? "int"
+                : node->is_whole ? "drs_whole"
+                                 : "drs_real",
+                n);
+        if (drs_formula_is_mask(formula, node))
+            write_form(out, "$a & ($b - 1)", node, scope);
+        else
+            write_value(out, &problem->grid, node, scope);
         fputs(";\n", out);
     }
+    free(small);
 }

@@ -126,9 +126,7 @@ static void emit_links(FILE *out, const drs_design *design)
     fputs("};\nDRS_TABLE int drs_kept_stage[] = {", out);
     for (int s = 0; s < pipeline->stage_count; s++)
         fprintf(out, "%d, ", pipeline->stages[s].kept);
-    fputs("};\nDRS_TABLE int drs_results[] = ", out);
-    emit_list(out, pipeline->results, pipeline->result_count);
-    fprintf(out, ";\n#define DRS_RESULTS %d\n#define DRS_ARRAYS %d\n", pipeline->result_count, pipeline->count);
+    fprintf(out, "};\n#define DRS_ARRAYS %d\n", pipeline->count);
     fprintf(out, "#define DRS_RING_CELLS %" PRId64 "LL\n", design->ring_cells);
 }
 
@@ -148,9 +146,12 @@ static void emit_features(FILE *out, const drs_design *design)
     fprintf(out, "#define DRS_HAS_DEPOSITS %d\n#define DRS_HAS_PROBES %d\n", deposits, probes);
     fprintf(out, "#define DRS_HAS_OUTSIDE %d\n#define DRS_HAS_FIXED %d\n", outside, fixed);
     fprintf(out, "#define DRS_PROBE_EVERY %" PRId64 "LL\n", probes ? pipeline->problem->probe_every : 1);
-    fprintf(out, "#define DRS_IS_VIEW %d\n", pipeline->role == DRS_ROLE_VIEW);
+    const int sinks = drs_pipeline_has_sinks(pipeline) ? pipeline->result_count : 0;
+    fprintf(out, "#define DRS_SINKS %d\n#define DRS_FIRST_SINK %d\n", sinks, pipeline->stage_count - sinks);
+    fprintf(out, "#define DRS_IS_REDUCTION %d\n", pipeline->role == DRS_ROLE_REDUCTION);
     fprintf(out, "#define DRS_RINGS_IN_SHARED %d\n", design->choice.strategy == DRS_STRATEGY_SHARED);
-    const bool is_hot = pipeline->role == DRS_ROLE_STEP, batches = most_nodes <= MOST_NODES_TO_BATCH;
+    const bool is_hot = pipeline->role == DRS_ROLE_STEP || pipeline->role == DRS_ROLE_REDUCTION,
+               batches = most_nodes <= MOST_NODES_TO_BATCH;
     fprintf(out, "#define DRS_BATCH_ROWS %d\n", is_hot && batches && design->size.own[1] > 1 ? BATCH_ROWS : 1);
     fprintf(out, "#define DRS_UNROLLS_ARRAYS %d\n",
             is_hot && !design->flow->timetable && pipeline->count <= MOST_ARRAYS_TO_UNROLL);

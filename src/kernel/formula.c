@@ -1,5 +1,6 @@
 #include "kernel/formula.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 drs_formula drs_formula_extract(const drs_graph *graph, int root, drs_arena *arena)
@@ -26,6 +27,58 @@ drs_formula drs_formula_extract(const drs_graph *graph, int root, drs_arena *are
     }
     free(place);
     return formula;
+}
+
+bool drs_formula_is_mask(const drs_formula *formula, const drs_node *node)
+{
+    if (node->op != DRS_OP_MODULO || !node->is_whole)
+        return false;
+    const drs_node *divisor = &formula->nodes[node->arguments[1]];
+    return divisor->op == DRS_OP_CONSTANT && divisor->whole > 0 && !(divisor->whole & (divisor->whole - 1));
+}
+
+/* The most that a whole node's magnitude can be, from those of its arguments. */
+static double magnitude_of(const drs_node *node, const double *magnitudes, const int64_t size[DRS_AXES])
+{
+    enum {
+        FARTHEST_OUTSIDE = 1 << 10
+    }; /* twice the greatest reach, with room to spare */
+    double of[DRS_NODE_ARGUMENTS] = {0};
+    for (int a = 0; a < DRS_NODE_ARGUMENTS && node->arguments[a] != DRS_NO_NODE; a++)
+        of[a] = magnitudes[node->arguments[a]];
+    switch (node->op) {
+    case DRS_OP_CONSTANT:
+        return fabs((double)node->whole);
+    case DRS_OP_INDEX:
+        return (double)(size[node->slot] + FARTHEST_OUTSIDE + abs(node->offset[node->slot]));
+    case DRS_OP_ADD:
+    case DRS_OP_SUBTRACT:
+        return of[0] + of[1];
+    case DRS_OP_MULTIPLY:
+        return of[0] * of[1];
+    case DRS_OP_MODULO:
+        return of[1];
+    case DRS_OP_NEGATE:
+    case DRS_OP_ABS:
+    case DRS_OP_MIN:
+    case DRS_OP_MAX:
+        return fmax(of[0], of[1]);
+    case DRS_OP_SELECT:
+        return fmax(of[1], of[2]);
+    default:
+        return node->op >= DRS_OP_LESS && node->op <= DRS_OP_OR ? 1 : 0x1p63;
+    }
+}
+
+void drs_formula_mark_small(const drs_formula *formula, const int64_t size[DRS_AXES], bool *small)
+{
+    double *magnitudes = drs_allocate((size_t)formula->count, sizeof *magnitudes);
+    for (int n = 0; n < formula->count; n++) {
+        magnitudes[n] =
+            formula->nodes[n].is_whole ? fmin(magnitude_of(&formula->nodes[n], magnitudes, size), 0x1p63) : 0x1p63;
+        small[n] = magnitudes[n] <= INT32_MAX;
+    }
+    free(magnitudes);
 }
 
 static double node_cost(const drs_node *node)

@@ -13,6 +13,12 @@ typedef struct {
 
 drs_formula drs_formula_extract(const drs_graph *graph, int root, drs_arena *arena);
 
+/* Marks the whole nodes whose values fit in 32 bits, at any cell of a grid of this size or near it. */
+void drs_formula_mark_small(const drs_formula *formula, const int64_t size[DRS_AXES], bool *small);
+
+/* Whether the node is a whole modulo by a constant power of two. */
+bool drs_formula_is_mask(const drs_formula *formula, const drs_node *node);
+
 /* About how many instructions of the run's precision one evaluation takes. */
 double drs_formula_cost(const drs_formula *formula);
 

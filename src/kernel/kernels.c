@@ -5,7 +5,13 @@
 #include "kernel/points.h"
 #include "kernel/utilities.h"
 
+#include <stddef.h>
 #include <stdlib.h>
+
+_Static_assert(sizeof(drs_tally) == DRS_SUM_WORDS * sizeof(uint64_t) &&
+                   offsetof(drs_tally, nans) == DRS_SUM_NANS * sizeof(uint64_t) &&
+                   offsetof(drs_tally, highest) == DRS_SUM_HIGHEST * sizeof(uint64_t),
+               "the kernels fill a drs_tally word by word");
 
 typedef struct {
     const drs_program *program;
@@ -138,7 +144,7 @@ static bool is_plain(const drs_problem *problem, const drs_view *view)
     for (int r = 0; r < view->program.result_count; r++)
         if (plain_field(problem, view, r) == DRS_NO_FIELD)
             return false;
-    return true;
+    return view != &problem->monitors.view;
 }
 
 drs_status drs_kernels_prepare_steps(drs_kernels *kernels, int steps, drs_error *err)
@@ -223,16 +229,11 @@ drs_status drs_kernels_view(drs_kernels *kernels, drs_queue *queue, const drs_vi
     return run_program(kernels, queue, &view->program, 1, &place, &target, err);
 }
 
-drs_status drs_kernels_tally(drs_kernels *kernels, drs_queue *queue, const void *values, int64_t count, int results,
-                             drs_tally *tallies, drs_error *err)
+drs_status drs_kernels_reduce(drs_kernels *kernels, drs_queue *queue, const drs_view *view, int64_t step,
+                              const drs_box *box, const drs_rings *from, drs_tally *tallies, drs_error *err)
 {
-    const int64_t bytes = count * (int64_t)drs_element_bytes(kernels->problem->grid.real);
-    drs_status status = DRS_OK;
-    for (int r = 0; r < results && status == DRS_OK; r++) {
-        const drs_tally_launch launch = {(const char *)values + r * bytes, count, (unsigned long long *)&tallies[r]};
-        status = drs_utilities_tally(&kernels->utilities, queue, &launch, err);
-    }
-    return status;
+    const drs_launch_place place = {.box = *box, .step = step, .stored = &kernels->column.stored, .from = from};
+    return run_program(kernels, queue, &view->program, 1, &place, &(drs_launch){.values = tallies}, err);
 }
 
 drs_status drs_kernels_sample(drs_kernels *kernels, drs_queue *queue, int64_t step, int64_t z_low, int64_t z_high,

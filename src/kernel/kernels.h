@@ -67,7 +67,7 @@ typedef struct {
     int32_t *not_finite;   /* NULL, or where to store 1 + the number of a field that got a NaN or an infinity */
 } drs_step_launch;
 
-/* Calls that run a program (step, initialise, view) share a workspace: keep them on one queue. */
+/* Calls that run a program (step, initialise, view, reduce) share a workspace: keep them on one queue. */
 drs_status drs_kernels_step(drs_kernels *kernels, drs_queue *queue, const drs_step_launch *launch, drs_error *err);
 
 /* Runs problem->initial or problem->initial_coefficients. `from` holds its inputs, up to its reach beyond `box`. Only
@@ -76,14 +76,15 @@ drs_status drs_kernels_initialise(drs_kernels *kernels, drs_queue *queue, const 
                                   const drs_box *box, const drs_rings *from, const drs_rings *to, int32_t *not_finite,
                                   drs_error *err);
 
-/* Evaluates a view at a box of its region's points (see drs_lattice_within). `values` gets reals, packed, one result
- * after another. `from` is read up to the view's reach beyond those points. */
+/* Evaluates any other view than the monitors' at a box of its region's points (see drs_lattice_within). `values` gets
+ * reals, packed, one result after another. `from` is read up to the view's reach beyond those points. */
 drs_status drs_kernels_view(drs_kernels *kernels, drs_queue *queue, const drs_view *view, int64_t step,
                             const drs_box *points, const drs_rings *from, void *values, drs_error *err);
 
-/* Adds `results` runs of `count` reals each to that many tallies in device memory. See base/tally.h for the limit. */
-drs_status drs_kernels_tally(drs_kernels *kernels, drs_queue *queue, const void *values, int64_t count, int results,
-                             drs_tally *tallies, drs_error *err);
+/* Adds the values of the monitors' view in `box` to one tally per result, in device memory. A tally that starts empty
+ * has room for a device's memory full of cells. */
+drs_status drs_kernels_reduce(drs_kernels *kernels, drs_queue *queue, const drs_view *view, int64_t step,
+                              const drs_box *box, const drs_rings *from, drs_tally *tallies, drs_error *err);
 
 /* Records the own probes in planes [z_low, z_high) of `from` as the row of `step`, if that step has one. */
 drs_status drs_kernels_sample(drs_kernels *kernels, drs_queue *queue, int64_t step, int64_t z_low, int64_t z_high,

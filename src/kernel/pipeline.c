@@ -94,6 +94,30 @@ static drs_stage describe_stage(drs_pipeline *pipeline, const drs_graph *graph, 
     return stage;
 }
 
+/* A sink repeats a helper's formula rather than wait for it in a ring. */
+static drs_stage describe_sink(drs_pipeline *pipeline, const drs_program *program, int result)
+{
+    if (program->arrays[result].field == DRS_NO_FIELD)
+        return pipeline->stages[result];
+    drs_node *tap = drs_arena_allocate(&pipeline->arena, 1, sizeof *tap);
+    *tap = (drs_node){.op = DRS_OP_TAP, .arguments = {DRS_NO_NODE, DRS_NO_NODE, DRS_NO_NODE}, .slot = result};
+    drs_stage stage = {.formula = {tap, 1}, .kept = DRS_NO_ARRAY};
+    add_taps_of(&stage, &stage.formula);
+    drs_arena_adopt(&pipeline->arena, stage.taps);
+    return stage;
+}
+
+static void add_sinks(drs_pipeline *pipeline, const drs_program *program)
+{
+    for (int r = 0; r < program->result_count; r++) {
+        const int stage = program->array_count + r;
+        pipeline->stages[stage] = describe_sink(pipeline, program, program->results[r]);
+        pipeline->results[pipeline->result_count++] = pipeline->links[stage] = pipeline->count;
+        pipeline->arrays[pipeline->count++] =
+            (drs_pipe_array){.stage = stage, .field = DRS_NO_FIELD, .is_result = true};
+    }
+}
+
 /* Gives every level all stages. From the second level on, an updated field's input is the level before's result. */
 static void unroll(drs_pipeline *pipeline, const drs_program *program)
 {
@@ -103,7 +127,7 @@ static void unroll(drs_pipeline *pipeline, const drs_program *program)
         probed[problem->probes[p].field] = true;
     int latest[DRS_MAX_FIELDS] = {0};
     for (int level = 0; level < pipeline->levels; level++)
-        for (int s = 0; s < pipeline->stage_count; s++) {
+        for (int s = 0; s < program->array_count; s++) {
             const int field = program->arrays[s].field;
             const bool is_input = program->arrays[s].value == DRS_NO_NODE;
             const bool is_next = pipeline->role == DRS_ROLE_STEP && !is_input && field != DRS_NO_FIELD;
@@ -240,15 +264,16 @@ drs_pipeline *drs_pipeline_create(const drs_problem *problem, const drs_graph *g
 {
     drs_pipeline *pipeline = drs_allocate(1, sizeof *pipeline);
     *pipeline = (drs_pipeline){.problem = problem, .role = role, .levels = levels, .stage_count = program->array_count};
-    const size_t most = (size_t)levels * (size_t)program->array_count;
-    pipeline->stages = drs_arena_allocate(&pipeline->arena, (size_t)program->array_count, sizeof *pipeline->stages);
+    pipeline->stage_count += drs_pipeline_has_sinks(pipeline) ? program->result_count : 0;
+    const size_t most = (size_t)levels * (size_t)pipeline->stage_count;
+    pipeline->stages = drs_arena_allocate(&pipeline->arena, (size_t)pipeline->stage_count, sizeof *pipeline->stages);
     pipeline->arrays = drs_arena_allocate(&pipeline->arena, most, sizeof *pipeline->arrays);
     pipeline->links = drs_arena_allocate(&pipeline->arena, most, sizeof *pipeline->links);
     pipeline->results = drs_arena_allocate(&pipeline->arena, (size_t)program->result_count, sizeof(int));
     for (int s = 0; s < program->array_count; s++)
         pipeline->stages[s] = describe_stage(pipeline, graph, program, s);
     unroll(pipeline, program);
-    mark_results(pipeline, program);
+    (drs_pipeline_has_sinks(pipeline) ? add_sinks : mark_results)(pipeline, program);
     trace_needs(pipeline);
     drop_unused(pipeline);
     return pipeline;

@@ -16,7 +16,8 @@ typedef enum {
     DRS_ROLE_STEP,
     DRS_ROLE_COMPOSED, /* several steps as one stencil, which knows of no faces or sources */
     DRS_ROLE_INITIAL,
-    DRS_ROLE_VIEW
+    DRS_ROLE_VIEW,     /* its results are sinks: further stages, one for each, that nothing reads */
+    DRS_ROLE_REDUCTION /* a view whose values are tallied */
 } drs_role;
 
 typedef struct {
@@ -67,6 +68,11 @@ typedef struct {
 drs_pipeline *drs_pipeline_create(const drs_problem *problem, const drs_graph *graph, const drs_program *program,
                                   drs_role role, int levels);
 void drs_pipeline_destroy(drs_pipeline *pipeline);
+
+static inline bool drs_pipeline_has_sinks(const drs_pipeline *pipeline)
+{
+    return pipeline->role == DRS_ROLE_VIEW || pipeline->role == DRS_ROLE_REDUCTION;
+}
 
 /* The array that `reader` means by a stage of the program. */
 static inline int drs_pipeline_link(const drs_pipeline *pipeline, const drs_pipe_array *reader, int stage)

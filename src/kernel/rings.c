@@ -6,9 +6,7 @@ static bool needs_ring(const drs_pipeline *pipeline, const drs_pipe_array *array
 {
     if (drs_pipeline_has_outside(pipeline, array))
         return true;
-    if (array->is_input)
-        return array->is_result;
-    return array->is_read || !array->is_result || pipeline->role == DRS_ROLE_VIEW;
+    return !array->is_input && (array->is_read || !array->is_result);
 }
 
 /* Lengthens the rings that `reader` looks into. A helper that is needed below the low face makes plane -q when it

@@ -32,7 +32,8 @@ drs_tiling drs_tiling_for(const drs_kernel_choice *choice, const drs_device_trai
         const int64_t waves = drs_divide_up(tiles * chunks, at_once);
         chunks = drs_min(waves * at_once / tiles, planes);
         const int64_t chunk = drs_divide_up(planes, chunks);
-        const double plane_times = (double)waves * (double)(chunk + size->warm_up);
+        /* The slowest block of the last wave ends a little after the rest. */
+        const double plane_times = ((double)waves + 0.15) * (double)(chunk + size->warm_up);
         if (plane_times < best.plane_times) {
             best.chunk = chunk;
             best.blocks = tiles * drs_divide_up(planes, chunk);

@@ -2,7 +2,6 @@
 
 #include "kernel/source.h"
 
-#include <stddef.h>
 #include <stdlib.h>
 
 enum {
@@ -10,11 +9,6 @@ enum {
     BLOCKS_PER_PROCESSOR = 8,
     ITEMS_PER_THREAD = 4
 };
-
-_Static_assert(sizeof(drs_tally) == DRS_SUM_WORDS * sizeof(uint64_t) &&
-                   offsetof(drs_tally, nans) == DRS_SUM_NANS * sizeof(uint64_t) &&
-                   offsetof(drs_tally, highest) == DRS_SUM_HIGHEST * sizeof(uint64_t),
-               "the kernels fill a drs_tally word by word");
 
 drs_status drs_utilities_load(drs_element real, drs_device *device, const char *emit_folder, drs_utilities *out,
                               drs_error *err)
@@ -25,8 +19,8 @@ drs_status drs_utilities_load(drs_element real, drs_device *device, const char *
     if (status == DRS_OK)
         status = drs_module_load(device, image.data, image.bytes, &out->module, err);
     free(image.data);
-    const char *const names[] = {"drs_move_boxes", "drs_compare", "drs_sample", "drs_tally_up"};
-    drs_function **const functions[] = {&out->move, &out->compare, &out->sample, &out->tally};
+    const char *const names[] = {"drs_move_boxes", "drs_compare", "drs_sample"};
+    drs_function **const functions[] = {&out->move, &out->compare, &out->sample};
     for (size_t f = 0; f < sizeof names / sizeof *names && status == DRS_OK; f++)
         status = drs_module_function(out->module, names[f], functions[f], err);
     return status;
@@ -80,12 +74,6 @@ drs_status drs_utilities_sample(const drs_utilities *utilities, drs_queue *queue
                                 drs_error *err)
 {
     return launch_for(utilities, queue, utilities->sample, launch->count, launch, sizeof *launch, err);
-}
-
-drs_status drs_utilities_tally(const drs_utilities *utilities, drs_queue *queue, const drs_tally_launch *launch,
-                               drs_error *err)
-{
-    return launch_for(utilities, queue, utilities->tally, launch->count, launch, sizeof *launch, err);
 }
 
 static drs_move_side side_of(const drs_strip *strip)

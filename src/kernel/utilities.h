@@ -7,7 +7,7 @@
 
 typedef struct {
     drs_module *module;
-    drs_function *move, *compare, *sample, *tally;
+    drs_function *move, *compare, *sample;
     int processors;
 } drs_utilities;
 
@@ -21,8 +21,6 @@ drs_status drs_utilities_compare(const drs_utilities *utilities, drs_queue *queu
                                  drs_error *err);
 drs_status drs_utilities_sample(const drs_utilities *utilities, drs_queue *queue, const drs_sample_launch *launch,
                                 drs_error *err);
-drs_status drs_utilities_tally(const drs_utilities *utilities, drs_queue *queue, const drs_tally_launch *launch,
-                               drs_error *err);
 
 drs_move drs_move_of_strips(const drs_strip_copy *copy);
 

@@ -58,8 +58,16 @@ DRS_INLINE drs_real drs_random(drs_cell cell, int dx, int dy, int dz, drs_whole 
 
 DRS_INLINE drs_real drs_look_up(const drs_real *entries, int count, drs_real label)
 {
-    const drs_real nearest = DRS_MATH(floor)(label + (drs_real)0.5);
-    return entries[nearest >= (drs_real)count ? count - 1 : nearest > 0 ? (int)nearest : 0];
+    const drs_real rounded_up = label + (drs_real)0.5;
+    if (count <= 4) { /* a few selects beat a load */
+        drs_real value = entries[0];
+        DRS_UNROLL
+        for (int n = 1; n < count; n++)
+            value = rounded_up >= (drs_real)n ? entries[n] : value;
+        return value;
+    }
+    const drs_real positive = rounded_up > 0 ? rounded_up : 0;
+    return entries[drs_least((int)(positive < (drs_real)count ? positive : (drs_real)count), count - 1)];
 }
 
 DRS_INLINE drs_whole drs_to_whole(drs_real value)

@@ -7,14 +7,24 @@ static __device__ __forceinline__ char *dynamic_shared()
     return block_memory;
 }
 
-/* Predicated here, since a branch around it would split the block of code that the compiler schedules. */
+/* Predicated here, since a branch around it would split the block of code that the compiler schedules. Asking for whole
+ * lines brings in the neighbour's rim early: 5% faster with one input, slower with several, which crowd L2. */
+template <bool WHOLE_LINES>
 static __device__ __forceinline__ void copy_async_16(void *shared, const void *global, bool wanted)
 {
 #if __CUDA_ARCH__ >= 800
     const unsigned address = (unsigned)__cvta_generic_to_shared(shared);
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p cp.async.cg.shared.global [%0], [%1], 16; }" ::"r"(address),
-                 "l"(global), "r"((int)wanted)
-                 : "memory");
+    if (WHOLE_LINES)
+        asm volatile(
+            "{ .reg .pred p; setp.ne.b32 p, %2, 0; @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16; }" ::"r"(
+                address),
+            "l"(global), "r"((int)wanted)
+            : "memory");
+    else
+        asm volatile(
+            "{ .reg .pred p; setp.ne.b32 p, %2, 0; @p cp.async.cg.shared.global [%0], [%1], 16; }" ::"r"(address),
+            "l"(global), "r"((int)wanted)
+            : "memory");
 #else
     if (wanted)
         *(int4 *)shared = __ldg((const int4 *)global);

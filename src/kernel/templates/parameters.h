@@ -50,7 +50,7 @@ typedef struct {
     int row_length;
 
     int stride[3]; /* a view keeps every stride-th cell from box.low on, packed in `values` */
-    void *values;
+    void *values;  /* or the tallies of a reduction */
 } drs_launch;
 
 /* Cell (x, y, z) is x * x_step + y * pitch + wrap(first_plane + z * z_step, planes) * plane_cells after `corner`. */
@@ -95,11 +95,5 @@ enum {
     DRS_SUM_LOWEST,
     DRS_SUM_WORDS
 };
-
-typedef struct {
-    const void *values;
-    long long count;
-    unsigned long long *words;
-} drs_tally_launch;
 
 #endif

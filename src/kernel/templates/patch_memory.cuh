@@ -120,8 +120,9 @@ template <int A, int LAG, int PLACE> struct StagedInput : Input<A, LAG> {
         Vector *to = Thread::staged(t.stage, PLACE) + Thread::lane();
         DRS_EACH (j, DRS_ROWS)
             DRS_EACH (v, VECTORS)
-                copy_async_16(to + j * STAGED_ROW + v * DRS_LANES, from + j * DRS_PITCH + cells_aside(v),
-                              wanted & bool(rows[v] >> j & 1));
+                copy_async_16<DRS_STAGED_INPUTS == 1>(to + j * STAGED_ROW + v * DRS_LANES,
+                                                      from + j * DRS_PITCH + cells_aside(v),
+                                                      wanted & bool(rows[v] >> j & 1));
     }
 
     __device__ __forceinline__ Patch<drs_real> take(const Thread &t) const
@@ -197,11 +198,14 @@ struct Output {
     {
         if (!owns_plane(t, t.front - lag))
             return;
+        constexpr drs_cells SOUND = DRS_PATCH_CELLS; /* the general code overwrites the rest, and checks it */
+        const int low_x = drs_most(t.own.low[0], SOUND.low[0]), high_x = drs_least(t.own.high[0], SOUND.high[0]);
         DRS_EACH (i, DRS_WIDTH) {
             drs_real zero = 0; /* or NaN, after a value that is not finite */
             DRS_EACH (j, DRS_ROWS)
-                zero = rows >> j & 1 ? DRS_MATH(fma)(patch.at[j][i], (drs_real)0, zero) : zero;
-            if (zero != 0 && t.x + i >= t.own.low[0] && t.x + i < t.own.high[0])
+                if ((rows >> j & 1) && (!DRS_IS_COMPOSED || (t.y + j >= SOUND.low[1] && t.y + j < SOUND.high[1])))
+                    zero = DRS_MATH(fma)(patch.at[j][i], (drs_real)0, zero);
+            if (zero != 0 && t.x + i >= low_x && t.x + i < high_x)
                 *t.p.launch.not_finite = 1 + field;
         }
     }

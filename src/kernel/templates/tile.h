@@ -73,7 +73,7 @@ DRS_INLINE void make_plane(const drs_tile *tile, int array, int z)
         fill_outside_plane(tile, array, area, z);
         return;
     }
-    const drs_plane plane = plane_of(tile, array, z);
+    const drs_plane nowhere = {0, 0}, plane = info.stage < DRS_FIRST_SINK ? plane_of(tile, array, z) : nowhere;
     drs_area computed = clip(tile, area, info.computed);
     if (!has_plane(info.computed, z))
         computed.y1 = computed.y0;
@@ -124,30 +124,6 @@ DRS_INLINE void store_field(const drs_tile *tile, int array, int z)
         *launch->not_finite = 1 + field;
 }
 
-DRS_INLINE void store_view(const drs_tile *tile, int array, int z)
-{
-    const drs_launch *launch = &tile->p->launch;
-    if ((z - launch->box.low[2]) % launch->stride[2] != 0)
-        return;
-    long long count[3];
-    for (int axis = 0; axis < 3; axis++)
-        count[axis] = (launch->box.high[axis] - launch->box.low[axis] - 1) / launch->stride[axis] + 1;
-    const int x0 = tile->own.low[0] - launch->box.low[0], y0 = tile->own.low[1] - launch->box.low[1];
-    const int stride_x = launch->stride[0], stride_y = launch->stride[1];
-    const drs_area own = own_area(tile, 0, 0);
-    const drs_area points = {(x0 + stride_x - 1) / stride_x, (x0 + own.x1 - 1) / stride_x + 1,
-                             (y0 + stride_y - 1) / stride_y, (y0 + own.y1 - 1) / stride_y + 1};
-    const drs_plane plane = plane_of(tile, array, z);
-    for (int result = 0; result < DRS_RESULTS; result++) {
-        if (drs_results[result] != array)
-            continue;
-        drs_real *values = (drs_real *)launch->values +
-                           (result * count[2] + (z - launch->box.low[2]) / launch->stride[2]) * count[1] * count[0];
-        DRS_EACH_CELL (points, i, j)
-            values[j * count[0] + i] = DRS_AT(drs_real, plane, i * stride_x - x0, j * stride_y - y0);
-    }
-}
-
 DRS_INLINE void advance_array(const drs_tile *tile, int array, int front)
 {
     const drs_array_info info = drs_arrays[array];
@@ -162,13 +138,11 @@ DRS_INLINE void advance_array(const drs_tile *tile, int array, int front)
         if (DRS_RING_CELLS > 0 || tile->p->launch.not_finite)
             DRS_BARRIER(); /* the plane is read next, and the rings that it was made from are written next */
     }
-    if (!has_plane(tile->own, z) || !(info.is_result || info.has_probes))
+    if (DRS_SINKS > 0 || !has_plane(tile->own, z) || !(info.is_result || info.has_probes))
         return;
     if (DRS_HAS_PROBES && info.has_probes)
         record_probes(tile, array, z);
-    if (info.is_result && DRS_IS_VIEW)
-        store_view(tile, array, z);
-    else if (info.is_result)
+    if (info.is_result)
         store_field(tile, array, z);
     if (drs_rings[array].planes)
         DRS_BARRIER(); /* the next plane may take this one's place in the ring */
@@ -176,7 +150,18 @@ DRS_INLINE void advance_array(const drs_tile *tile, int array, int front)
 
 DRS_INLINE void drs_run_tile(const drs_parameters *p, drs_real *rings, drs_cells own)
 {
-    const drs_tile tile = {p, rings, own};
+#if DRS_IS_REDUCTION
+    drs_word words[DRS_SINKS][DRS_SUM_WORDS] = {{0}};
+    drs_sum sums[DRS_SINKS];
+    DRS_UNROLL
+    for (int sink = 0; sink < DRS_SINKS; sink++) {
+        const drs_sum empty = {{0, 0, 0}, 0, 0, 0, words[sink]};
+        sums[sink] = empty;
+    }
+    const drs_tile tile = {p, rings, own, sums};
+#else
+    const drs_tile tile = {p, rings, own, 0};
+#endif
     for (int front = own.low[2] - 2 * DRS_REACH_2; front < own.high[2]; front++) {
 #if DRS_GPU
 #pragma unroll(DRS_UNROLLS_ARRAYS ? DRS_ARRAYS : 1) /* turns the tables into constants */
@@ -184,6 +169,15 @@ DRS_INLINE void drs_run_tile(const drs_parameters *p, drs_real *rings, drs_cells
         for (int array = 0; array < DRS_ARRAYS; array++)
             advance_array(&tile, array, front);
     }
+#if DRS_IS_REDUCTION
+#if DRS_GPU
+    DRS_UNROLL
+#else
+#pragma omp critical
+#endif
+    for (int sink = 0; sink < DRS_SINKS; sink++)
+        drs_sum_merge(sums + sink, (drs_word *)p->launch.values + sink * DRS_SUM_WORDS);
+#endif
 }
 
 #if DRS_GPU

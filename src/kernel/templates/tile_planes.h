@@ -3,11 +3,13 @@
 #define DRS_TEMPLATES_TILE_PLANES_H
 
 #include "arrays.h"
+#include "sums.h"
 
 typedef struct {
     const drs_parameters *p;
     drs_real *rings;
     drs_cells own;
+    drs_sum *sums; /* one for each sink of a reduction */
 } drs_tile;
 
 typedef struct {

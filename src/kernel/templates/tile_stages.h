@@ -15,6 +15,32 @@ DRS_INLINE void open_windows(const drs_tile *tile, int array, int stage, int z, 
     }
 }
 
+/* A view keeps the cells on its lattice, packed, one result after another. */
+DRS_INLINE void put_in_view(const drs_tile *tile, int result, int x, int y, int z, drs_real value)
+{
+    const drs_launch *launch = &tile->p->launch;
+    const int cell[3] = {tile->own.low[0] + x, tile->own.low[1] + y, z};
+    long long place = result;
+    DRS_UNROLL
+    for (int axis = 2; axis >= 0; axis--) {
+        const int stride = launch->stride[axis], from_first = cell[axis] - launch->box.low[axis];
+        if (from_first % stride != 0)
+            return;
+        place = place * ((launch->box.high[axis] - launch->box.low[axis] - 1) / stride + 1) + from_first / stride;
+    }
+    ((drs_real *)launch->values)[place] = value;
+}
+
+DRS_INLINE void put(const drs_tile *tile, int stage, drs_plane out, int x, int y, int z, drs_real value)
+{
+    if (stage < DRS_FIRST_SINK)
+        DRS_AT(drs_real, out, x, y) = value;
+    else if (DRS_IS_REDUCTION)
+        drs_sum_add(tile->sums + (stage - DRS_FIRST_SINK), value);
+    else
+        put_in_view(tile, stage - DRS_FIRST_SINK, x, y, z, value);
+}
+
 #if DRS_GPU
 
 /* A thread takes ROWS cells of a column before it stores any, so that their loads overlap and repeat less. */
@@ -35,7 +61,7 @@ DRS_INLINE void evaluate_rows(const drs_tile *tile, int stage, const drs_plane *
         DRS_UNROLL
         for (int j = 0; j < ROWS; j++)
             if (y + j >= first)
-                DRS_AT(drs_real, out, x, y + j) = values[j];
+                put(tile, stage, out, x, y + j, z, values[j]);
     }
 }
 
@@ -55,10 +81,12 @@ DRS_INLINE void evaluate_area(const drs_tile *tile, int stage, const drs_plane *
 {
     const drs_cell corner = cell_of(tile, 0, 0, z, level);
     for (int y = area.y0; y < area.y1; y++) {
+#if !DRS_IS_REDUCTION
 #pragma GCC ivdep /* a stage never reads the plane that it writes */
+#endif
         for (int x = area.x0; x < area.x1; x++) {
             const drs_cell cell = {{corner.at[0] + x, corner.at[1] + y, z}, corner.step, corner.uniforms};
-            DRS_AT(drs_real, out, x, y) = drs_stage_value(stage, planes, x, y, cell);
+            put(tile, stage, out, x, y, z, drs_stage_value(stage, planes, x, y, cell));
         }
     }
 }

@@ -1,4 +1,4 @@
-/* Kernels that depend on the precision alone: copies of boxes, comparisons, samples and exact sums. */
+/* Kernels that depend on the precision alone: copies of boxes, comparisons and samples. */
 #include "generated.h"
 
 #include "utility_steps.h"
@@ -40,18 +40,6 @@ extern "C" __global__ void drs_sample(const __grid_constant__ drs_sample_launch 
     sample_points(&launch, thread_number(), thread_total());
 }
 
-extern "C" __global__ void drs_tally_up(const __grid_constant__ drs_tally_launch launch)
-{
-    __shared__ drs_word words[DRS_SUM_WORDS];
-    if (DRS_THREAD < DRS_SUM_WORDS)
-        words[DRS_THREAD] = 0;
-    __syncthreads(); /* cleared before anyone adds */
-    tally_values((const drs_real *)launch.values, thread_number(), launch.count, thread_total(), words);
-    __syncthreads(); /* all have added */
-    if (DRS_THREAD < DRS_SUM_WORDS)
-        merge_word(launch.words, DRS_THREAD, words[DRS_THREAD]);
-}
-
 #else
 
 enum {
@@ -78,19 +66,6 @@ void drs_sample(const drs_sample_launch *launch, int threads)
 {
     (void)threads;
     sample_points(launch, 0, 1);
-}
-
-void drs_tally_up(const drs_tally_launch *launch, int threads)
-{
-#pragma omp parallel num_threads(threads) if (launch->count > CELLS_WORTH_A_TEAM)
-    {
-        drs_word words[DRS_SUM_WORDS] = {0};
-        const long long part = omp_get_thread_num(), parts = omp_get_num_threads();
-        tally_values(launch->values, launch->count * part / parts, launch->count * (part + 1) / parts, 1, words);
-#pragma omp critical
-        for (int which = 0; which < DRS_SUM_WORDS; which++)
-            merge_word(launch->words, which, words[which]);
-    }
 }
 
 #endif

@@ -6,7 +6,7 @@ inline char *dynamic_shared()
     return shim_dynamic_shared();
 }
 
-inline void copy_async_16(void *shared, const void *global, bool wanted = true)
+template <bool WHOLE_LINES = false> inline void copy_async_16(void *shared, const void *global, bool wanted = true)
 {
     if (wanted)
         shim_copy_async(shared, global);

@@ -1,0 +1,88 @@
+/* A thread's share of an exact sum, minimum and maximum: the words of base/tally.h. */
+#ifndef DRS_TEMPLATES_SUMS_H
+#define DRS_TEMPLATES_SUMS_H
+
+#include "dialect.h"
+
+/* Neighbouring values mostly fall into the same three bins, so those stay in registers until one does not. */
+typedef struct {
+    drs_word parts[3], highest, lowest;
+    int bin;
+    drs_word *words; /* the thread's own, and zero at first */
+} drs_sum;
+
+DRS_INLINE void drs_sum_flush(drs_sum *sum)
+{
+    DRS_UNROLL
+    for (int part = 0; part < 3; part++) {
+        sum->words[sum->bin + part] += sum->parts[part];
+        sum->parts[part] = 0;
+    }
+}
+
+DRS_INLINE void drs_sum_add(drs_sum *sum, double value)
+{
+    const drs_word sign_bit = 1ULL << 63, hidden_bit = 1ULL << 52;
+    const drs_word bits = drs_bits_of(value), fraction = bits & (hidden_bit - 1);
+    const int exponent = (int)(bits >> 52 & 2047);
+    const bool negative = (bits & sign_bit) != 0;
+    if (exponent == 2047)
+        sum->words[fraction ? DRS_SUM_NANS : negative ? DRS_SUM_NEGATIVE : DRS_SUM_POSITIVE] = 1;
+    if (exponent == 2047 && fraction)
+        return;
+    const drs_word key = negative ? ~bits : bits | sign_bit;
+    sum->highest = key > sum->highest ? key : sum->highest;
+    sum->lowest = ~key > sum->lowest ? ~key : sum->lowest;
+    if (exponent == 2047 || value == 0)
+        return;
+    const int place = drs_most(exponent, 1) - 1, shift = place & 31;
+    if (place >> 5 != sum->bin) {
+        drs_sum_flush(sum);
+        sum->bin = place >> 5;
+    }
+    const drs_word magnitude = exponent ? fraction | hidden_bit : fraction;
+    const drs_word mantissa = negative ? 0 - magnitude : magnitude;
+    sum->parts[0] += mantissa << shift & 0xFFFFFFFFULL;
+    sum->parts[1] += mantissa << shift >> 32;
+    sum->parts[2] += (drs_word)((drs_whole)mantissa >> 32 >> (32 - shift));
+}
+
+/* On a GPU every thread of the warp calls this together. */
+DRS_INLINE void merge_word(drs_word *total, drs_word word, bool takes_greatest)
+{
+#if DRS_GPU
+    if (!__any_sync(~0U, word != 0))
+        return;
+    for (int distance = 16; distance > 0; distance /= 2) {
+        const drs_word other = __shfl_down_sync(~0U, word, distance);
+        word = !takes_greatest ? word + other : word > other ? word : other;
+    }
+    if (DRS_THREAD % 32 == 0 && takes_greatest)
+        atomicMax(total, word);
+    else if (DRS_THREAD % 32 == 0)
+        atomicAdd(total, word);
+#else
+    *total = !takes_greatest ? *total + word : *total > word ? *total : word;
+#endif
+}
+
+/* Carries first, so that no thread moves a bin of the tally by 2^32 or more. */
+DRS_INLINE void drs_sum_merge(drs_sum *sum, drs_word *tally)
+{
+    drs_sum_flush(sum);
+    sum->words[DRS_SUM_HIGHEST] = sum->highest;
+    sum->words[DRS_SUM_LOWEST] = sum->lowest;
+    drs_whole carry = 0;
+    for (int which = 0; which < DRS_SUM_WORDS; which++) {
+        drs_whole word = (drs_whole)sum->words[which];
+        if (which < DRS_SUM_BINS)
+            word += carry;
+        if (which < DRS_SUM_BINS - 1) {
+            carry = (word - (int)word) >> 32;
+            word = (int)word;
+        }
+        merge_word(tally + which, (drs_word)word, which >= DRS_SUM_HIGHEST);
+    }
+}
+
+#endif
