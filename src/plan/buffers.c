@@ -12,10 +12,11 @@ enum {
     DISK_STAGING_BYTES = 128 * MIB,
     /* Long enough to hide the latency of a message, short enough to pipeline packing, sending and unpacking. */
     MESSAGE_BYTES = 2 * MIB,
-    /* Values that are tallied stay in a GPU's L2 cache. */
+    GPU_MESSAGE_BYTES = 8 * MIB,
+    /* Long enough for a disk to write at full speed. */
     PIECE_BYTES = 16 * MIB,
     /* Uploads follow downloads round a ring at about this distance. */
-    CHASE_BYTES = 128 * MIB,
+    CHASE_BYTES = 64 * MIB,
     /* How many levels ahead of the launches carries may be fetched. */
     CARRY_SLACK = 8
 };
@@ -66,20 +67,14 @@ void drs_sketch_lay_out(drs_sketch *sketch)
     plan->layout = drs_plan_layout(demands->problem, plan, multiple);
 }
 
-static int64_t longest_sweep_steps(const drs_plan *plan)
-{
-    if (plan->tier != DRS_TIER_DEVICE)
-        return plan->sweep_steps;
-    return drs_min(plan->sweep_steps * plan->most_stretch, DRS_STEPS_PER_CHECK);
-}
-
 static void size_home(drs_sketch *sketch)
 {
     const drs_demands *demands = sketch->demands;
     const drs_grid *grid = &demands->problem->grid;
     drs_plan *plan = &sketch->plan;
     const int sides = drs_plan_sides(grid, plan, 2);
-    plan->halo[2] = sides > 0 ? longest_sweep_steps(plan) * demands->reach[2] + demands->view_reach[2] : 0;
+    plan->halo[2] =
+        sides > 0 ? drs_plan_longest_sweep(plan, plan->most_stretch) * demands->reach[2] + demands->view_reach[2] : 0;
     const int64_t planes = sketch->extents.most[2] + sides * plan->halo[2];
     plan->buffers.home_planes = grid->periodic[2] ? planes : drs_min(planes, grid->size[2]);
     if (plan->tier == DRS_TIER_DISK)
@@ -116,7 +111,8 @@ static void size_rings(drs_sketch *sketch)
                                drs_min(slab / 4, CARRY_SLACK * launch_reach);
         buffers->window_planes = buffers->trail_planes + 2 * slab;
     } else {
-        const int64_t chase = drs_min(slab, drs_divide_up(CHASE_BYTES, plane_bytes(sketch, demands->real_bytes)));
+        const int64_t chase =
+            drs_min(drs_divide_up(slab, 8), drs_divide_up(CHASE_BYTES, plane_bytes(sketch, demands->real_bytes)));
         buffers->ring_planes = buffers->trail_planes + slab + (plan->overlaps_slabs ? slab + chase : 0);
     }
 }
@@ -158,9 +154,16 @@ static void size_mailboxes(drs_sketch *sketch)
     }
     if (least == 0)
         return;
-    const int64_t room = drs_min(wanted, 4 * allowance(sketch, host_budget(plan)));
-    buffers->message_bytes = drs_round_up(clamp(room / 4, least, MESSAGE_BYTES), buffers->alignment);
+    /* A kernel that packed straight into host memory would hold a GPU for as long as PCIe takes. */
+    const bool packs_on_device =
+        plan->machine.device.is_gpu && plan->machine.ranks > 1 && drs_sketch_trades_halos(sketch);
+    const int64_t host_room = times(host_budget(plan), 4);
+    const int64_t budget = packs_on_device ? drs_min(host_room, device_budget(plan)) : host_room;
+    const int64_t room = drs_min(wanted, allowance(sketch, budget));
+    buffers->message_bytes = drs_round_up(
+        clamp(room / 4, least, plan->machine.device.is_gpu ? GPU_MESSAGE_BYTES : MESSAGE_BYTES), buffers->alignment);
     buffers->mailbox_bytes = buffers->message_bytes * (drs_divide_up(room, buffers->message_bytes) + 1);
+    buffers->device_mailbox_bytes = packs_on_device ? buffers->mailbox_bytes : 0;
 }
 
 static void size_observers(drs_sketch *sketch)
@@ -184,7 +187,7 @@ static void size_observers(drs_sketch *sketch)
         buffers->host_tally_bytes = buffers->tally_bytes * clamp(room / drs_max(buffers->tally_bytes, 1), slots, 64);
     }
     if (problem->probe_count > 0) {
-        const int64_t rows = longest_sweep_steps(plan) / problem->probe_every + 1;
+        const int64_t rows = drs_plan_longest_sweep(plan, plan->most_stretch) / problem->probe_every + 1;
         buffers->sample_bytes = drs_round_up(rows * problem->probe_count * demands->real_bytes, DRS_DEVICE_ALIGNMENT);
     }
 }
@@ -208,7 +211,8 @@ static int64_t device_bytes(const drs_sketch *sketch)
     const int64_t spares =
         rings_bytes(sketch, buffers->spare_rings, buffers->spare_rings * demands->real_bytes, buffers->ring_planes);
     const int64_t stepping = spares + (resident ? 0 : set) + (plan->parks_carries ? set : 0) +
-                             buffers->device_view_bytes + buffers->tally_bytes + buffers->sample_bytes +
+                             2 * buffers->device_mailbox_bytes + buffers->device_view_bytes + buffers->tally_bytes +
+                             buffers->sample_bytes +
                              rings_bytes(sketch, 1, demands->updated_bytes, buffers->device_carry_planes);
 
     /* Initialisation borrows all but the home. */
@@ -230,7 +234,8 @@ static int64_t host_bytes(const drs_sketch *sketch)
     const drs_demands *demands = sketch->demands;
     const drs_buffers *buffers = &sketch->plan.buffers;
     int64_t bytes = 2 * buffers->staging_bytes + 2 * buffers->mailbox_bytes + buffers->host_view_bytes +
-                    buffers->host_tally_bytes + buffers->sample_bytes + (int64_t)DRS_FLAG_SLOTS * DRS_FLAG_BYTES +
+                    buffers->host_tally_bytes + DRS_SAMPLE_SLOTS * buffers->sample_bytes +
+                    (int64_t)DRS_FLAG_SLOTS * DRS_FLAG_BYTES + DRS_TOKEN_BYTES +
                     times(plane_bytes(sketch, demands->updated_bytes), buffers->host_carry_planes) +
                     times(plane_bytes(sketch, demands->coefficient_bytes), buffers->window_planes);
     if (sketch->plan.tier == DRS_TIER_HOST)

@@ -6,8 +6,9 @@
 static const double gpu_task_s = 6e-6, cpu_task_s = 25e-6, call_s = 60e-6;
 /* Measured on an H100: copies slow the launches beside them by this share of their own time. */
 static const double gpu_interference = 0.05;
-/* Processes that share a GPU take turns of about this length. */
-static const double time_slice_s = 2e-3;
+static const double host_copy_bytes_per_s = 8e9; /* of one thread */
+/* For a GPU to turn from one process to another. */
+static const double context_switch_s = 100e-6;
 /* A call is made long enough that filling and draining the pipeline costs about 1%, within these limits. */
 static const double starts_per_call = 100, shortest_call_s = 1, longest_call_s = 120;
 
@@ -63,8 +64,7 @@ static double monitors_s(const drs_sketch *sketch)
         return 0;
     const int64_t *most = sketch->extents.most;
     const int64_t every = monitors->every > 0 ? drs_min(monitors->every, demands->halt_steps) : demands->halt_steps;
-    const double cell_bytes =
-        (double)(demands->updated_bytes + monitors->view.program.result_count * demands->real_bytes);
+    const double cell_bytes = 1.5 * (double)demands->updated_bytes;
     return (cell_bytes * (double)(most[0] * most[1] * most[2]) / sketch->plan.machine.device.memory_bytes_per_s +
             3 * task_s(&sketch->plan)) /
            (double)every;
@@ -78,7 +78,9 @@ static double launches_s(const drs_sketch *sketch)
     const int rest = (int)(run % plan->kernel.depth);
     const double run_s =
         (full > 0 ? (double)full * level_s(sketch, plan->kernel.depth) : 0) + (rest > 0 ? level_s(sketch, rest) : 0);
-    return (run_s / (double)run + monitors_s(sketch)) * plan->machine.device_sharers;
+    const double sweep_s = (sketch->demands->problem->probe_count > 0 ? 8 : 1) * task_s(plan);
+    return (run_s / (double)run + monitors_s(sketch) + sweep_s / (double)plan->sweep_steps) *
+           plan->machine.device_sharers;
 }
 
 /* Bytes per step that a column gets across an axis. */
@@ -103,49 +105,70 @@ static double network_bytes(const drs_sketch *sketch, int axis)
            plan->devices[axis];
 }
 
+/* Ranks are numbered with x fastest, and are taken to fill one node after another. */
+static bool goes_between_peers(const drs_plan *plan, int axis)
+{
+    int spanned = 1;
+    for (int a = 0; a <= axis; a++)
+        spanned *= plan->ranks[a];
+    return plan->machine.links.peer_bytes_per_s > 0 && (axis < 2 || plan->tier == DRS_TIER_DEVICE) &&
+           plan->machine.ranks / plan->machine.nodes % spanned == 0;
+}
+
 typedef struct {
-    double copies_s, network_s; /* per step */
-    double latency_s;           /* per exchange */
+    double device_s, copies_s, network_s; /* per step; the first is taken from the launches */
+    double latency_s;                     /* per exchange */
 } exchange_cost;
 
-static exchange_cost cost_across(const drs_sketch *sketch, int first_axis, int last_axis)
+static void add_axis(const drs_sketch *sketch, int axis, exchange_cost *cost)
 {
     const drs_plan *plan = &sketch->plan;
     const drs_machine *machine = &plan->machine;
-    exchange_cost cost = {0};
-    for (int axis = first_axis; axis <= last_axis; axis++) {
-        const double bytes = face_bytes(sketch, axis), sent = network_bytes(sketch, axis);
-        /* Strips across x use a small part of each cache line. */
-        const double waste =
-            axis == 0 ? fmax(1, 64.0 / (double)drs_max(1, plan->halo[0] * sketch->demands->real_bytes)) : 1;
-        cost.copies_s += 2 * bytes * waste / machine->device.memory_bytes_per_s;
-        if (sent > 0 || (axis == 2 && plan->tier != DRS_TIER_DEVICE))
-            cost.copies_s += bytes / machine->links.pcie_bytes_per_s;
-        cost.network_s += sent / machine->links.network_bytes_per_s;
-        if (bytes > 0)
-            cost.latency_s = fmax(cost.latency_s, (drs_plan_cuts(plan, axis) > 1 ? 4 : 1) * task_s(plan));
-        if (sent > 0)
-            cost.latency_s =
-                fmax(cost.latency_s, machine->links.network_latency_s + 6 * task_s(plan) +
-                                         (machine->device.is_gpu ? (machine->device_sharers - 1) * time_slice_s : 0));
+    const double bytes = face_bytes(sketch, axis), sent = network_bytes(sketch, axis);
+    if (bytes == 0)
+        return;
+    /* Strips across x use a small part of each cache line, and those that are sent are copied twice. */
+    const double waste = axis == 0 ? 1 + 128 / (double)(plan->halo[0] * sketch->demands->real_bytes) : 1;
+    const double copies = sent > 0 && axis < 2 ? 2 : 1;
+    cost->device_s += 2 * copies * bytes * waste * machine->device_sharers / machine->device.memory_bytes_per_s;
+    if (sent > 0 && goes_between_peers(plan, axis)) {
+        cost->copies_s += bytes / machine->links.peer_bytes_per_s;
+    } else if (sent > 0) {
+        cost->copies_s += bytes / machine->links.pcie_bytes_per_s;
+        cost->network_s += sent / machine->links.network_bytes_per_s;
+    } else if (axis == 2 && plan->tier != DRS_TIER_DEVICE) {
+        cost->copies_s += bytes * machine->devices_per_rank / host_copy_bytes_per_s;
     }
-    return cost;
+    const double hops = sent > 0 ? 6 : drs_plan_cuts(plan, axis) > 1 ? 4 : 1;
+    cost->latency_s = fmax(cost->latency_s, hops * task_s(plan) + (sent > 0 ? machine->links.network_latency_s : 0));
 }
 
-/* Each part's exchange runs while the other parts are advanced. */
+/* What it takes from the device to send or take a part's planes, however few. */
+static double turn_s(const drs_plan *plan)
+{
+    const drs_machine *machine = &plan->machine;
+    const bool switches = machine->device.is_gpu && machine->device_sharers > machine->devices_per_rank;
+    return machine->device_sharers * (task_s(plan) + (switches ? context_switch_s : 0));
+}
+
+/* Each part's exchange runs while the other parts are advanced, and the other columns that share the device. */
 static void cost_halos(drs_sketch *sketch)
 {
     const drs_plan *plan = &sketch->plan;
     drs_costs *costs = &sketch->plan.costs;
-    const exchange_cost cost = cost_across(sketch, 0, 1);
+    exchange_cost cost = {0};
+    add_axis(sketch, 0, &cost);
+    add_axis(sketch, 1, &cost);
+    if (cost.device_s == 0)
+        return;
     const double slabs =
         plan->tier == DRS_TIER_DEVICE ? 1 : fmax(1, (double)sketch->extents.most[2] / (double)plan->slab_planes);
     const double exchanges = slabs / (double)drs_min(plan->exchange_steps, plan->sweep_steps);
     const double one_part_s = exchanges * cost.latency_s + (cost.copies_s + cost.network_s) / plan->parts;
-    const double others_s = costs->launches_s * (plan->parts - 1) / plan->parts;
-    costs->halo_wait_s += fmax(0, one_part_s - others_s);
-    if (plan->parts > 1)
-        costs->halo_wait_s += costs->interference * cost.copies_s + exchanges * plan->parts * task_s(plan);
+    const double others_s = costs->launches_s * (1 - 1 / (plan->parts * plan->machine.device_sharers));
+    /* Messages vary in their time, so some are late even when the mean has room to spare. */
+    costs->halo_wait_s += cost.device_s + costs->interference * cost.copies_s + exchanges * plan->parts * turn_s(plan) +
+                          fmax(fmax(0, one_part_s - others_s), (one_part_s - others_s / 2) / 4);
     costs->network_s += cost.network_s;
 }
 
@@ -154,18 +177,22 @@ static void cost_margins(drs_sketch *sketch)
 {
     const drs_plan *plan = &sketch->plan;
     drs_costs *costs = &sketch->plan.costs;
-    const exchange_cost cost = cost_across(sketch, 2, 2);
-    double wait_s = cost.latency_s / (double)plan->sweep_steps + cost.copies_s + cost.network_s;
+    exchange_cost cost = {0};
+    add_axis(sketch, 2, &cost);
+    if (cost.device_s == 0)
+        return;
+    const double steps = (double)plan->sweep_steps;
+    double wait_s = cost.latency_s / steps + cost.copies_s + cost.network_s;
     if (plan->tier == DRS_TIER_DISK)
         wait_s += 2 * face_bytes(sketch, 2) * plan->machine.devices_per_rank / plan->machine.links.disk_bytes_per_s;
     if (plan->tier == DRS_TIER_DEVICE && drs_sketch_trades_margins(sketch)) {
-        const double middle = 1 - (double)(sides(sketch, 2) * plan->halo[2]) / (double)sketch->extents.least[2];
-        const double phase =
-            drs_sketch_trades_halos(sketch) ? (double)plan->exchange_steps / (double)plan->sweep_steps : 1;
-        const double hidden_s = middle > 0.5 ? middle * fmin(phase, 1) * costs->launches_s : 0;
-        wait_s = fmax(wait_s - hidden_s, costs->interference * cost.copies_s);
+        const double middle =
+            1 - sides(sketch, 2) * steps * (double)sketch->demands->reach[2] / (double)sketch->extents.least[2];
+        const double phase = drs_sketch_trades_halos(sketch) ? fmin((double)plan->exchange_steps / steps, 1) : 1;
+        wait_s =
+            fmax(wait_s - (middle > 0.5 ? middle * phase * costs->launches_s : 0), costs->interference * cost.copies_s);
     }
-    costs->halo_wait_s += wait_s;
+    costs->halo_wait_s += wait_s + cost.device_s + turn_s(plan) / steps;
     costs->network_s += cost.network_s;
 }
 
@@ -235,6 +262,13 @@ void drs_sketch_cost(drs_sketch *sketch)
     plan->stepping_s = drs_plan_halting_seconds(plan, plan->steps, sketch->demands->halt_steps);
 }
 
+/* Stages that are about equally slow also wait for each other: two take 9% longer than one. */
+static double overlapped(double a_s, double b_s, double c_s)
+{
+    const double a = a_s * a_s * a_s * a_s, b = b_s * b_s * b_s * b_s, c = c_s * c_s * c_s * c_s;
+    return sqrt(sqrt(sqrt(a * a + b * b + c * c)));
+}
+
 /* The time of a whole sweep at the pace of one moment: when that share of its levels have planes to advance, and when
  * it is or is not reading its first level and writing its last. */
 static double pace_s(const drs_plan *plan, double steps, double share, bool reading, bool writing)
@@ -246,7 +280,7 @@ static double pace_s(const drs_plan *plan, double steps, double share, bool read
     const double device_s = share * steps * fmax(costs->launches_s + costs->halo_wait_s, costs->network_s);
     if (!plan->overlaps_slabs)
         return device_s + fmax(up_s + down_s, disk_s);
-    return fmax(device_s + costs->interference * (up_s + down_s) / 2, fmax(fmax(up_s, down_s), disk_s));
+    return overlapped(device_s + costs->interference * (up_s + down_s) / 2, fmax(up_s, down_s), disk_s);
 }
 
 /* A streamed sweep ramps up while it only reads, and down while it only writes. */
@@ -262,6 +296,14 @@ static double sweep_s(const drs_plan *plan, double steps)
         seconds += ramp / samples * (pace_s(plan, steps, share, true, false) + pace_s(plan, steps, share, false, true));
     }
     return seconds;
+}
+
+int64_t drs_plan_longest_sweep(const drs_plan *plan, int stretch)
+{
+    if (plan->tier != DRS_TIER_DEVICE)
+        return plan->sweep_steps;
+    const int64_t between_checks = drs_round_down(DRS_STEPS_PER_CHECK, plan->kernel.depth);
+    return drs_max(plan->sweep_steps, drs_min(plan->sweep_steps * stretch, between_checks));
 }
 
 int64_t drs_plan_sweep_steps(const drs_plan *plan, int64_t remaining)
@@ -317,14 +359,17 @@ drs_traffic drs_sketch_traffic(const drs_sketch *sketch)
     const double steps = (double)plan->steps, columns = (double)plan->machine.ranks * plan->machine.devices_per_rank;
     const double sweeps =
         (double)(runs * drs_divide_up(halt, plan->sweep_steps) + drs_divide_up(plan->steps % halt, plan->sweep_steps));
-    double sent = 0;
-    for (int axis = 0; axis < DRS_AXES; axis++)
-        sent += steps * plan->machine.ranks * network_bytes(sketch, axis);
+    double sent = 0, staged = 0;
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        const double across = steps * plan->machine.ranks * network_bytes(sketch, axis);
+        sent += across;
+        staged += goes_between_peers(plan, axis) || (axis == 2 && plan->tier != DRS_TIER_DEVICE) ? 0 : across;
+    }
 
     const stream_bytes bytes = plan->tier == DRS_TIER_DEVICE ? (stream_bytes){0} : streamed(sketch);
     const double carried = columns * steps * bytes.carried_in, on_disk = plan->tier == DRS_TIER_DISK;
-    return (drs_traffic){.to_device = whole_bytes(columns * sweeps * bytes.in + carried + sent),
-                         .from_device = whole_bytes(columns * sweeps * bytes.out + carried + sent),
+    return (drs_traffic){.to_device = whole_bytes(columns * sweeps * bytes.in + carried + staged),
+                         .from_device = whole_bytes(columns * sweeps * bytes.out + carried + staged),
                          .disk_read = whole_bytes(on_disk * columns * sweeps * bytes.in),
                          .disk_written = whole_bytes(on_disk * columns * sweeps * bytes.out),
                          .network = whole_bytes(sent)};

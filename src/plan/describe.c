@@ -76,6 +76,8 @@ static void put_links(FILE *out, const drs_plan *plan)
     if (plan->machine.ranks > 1)
         fprintf(out, ", %s/s and %.3g ms between ranks", drs_bytes_text((int64_t)links->network_bytes_per_s).text,
                 1e3 * links->network_latency_s);
+    if (plan->machine.ranks > plan->machine.nodes && links->peer_bytes_per_s > 0)
+        fprintf(out, ", %s/s between the GPUs of a node", drs_bytes_text((int64_t)links->peer_bytes_per_s).text);
     fputs("\n", out);
 }
 

@@ -31,6 +31,7 @@ enum {
     HOST_MEMORY,
     SCRATCH_SPACE,
     PCIE,
+    PEER,
     DISK,
     NETWORK,
     LATENCY,
@@ -48,6 +49,7 @@ static const struct {
                      [HOST_MEMORY] = {"host_memory", "512 GB", sizes, 1e15},
                      [SCRATCH_SPACE] = {"scratch_space", "4 TB", sizes, 1e15},
                      [PCIE] = {"pcie", "35 GB/s", rates, 1e15},
+                     [PEER] = {"peer", "300 GB/s", rates, 1e15},
                      [DISK] = {"disk", "2.9 GB/s", rates, 1e15},
                      [NETWORK] = {"network", "200 Gbit/s", rates, 1e15},
                      [LATENCY] = {"latency", "5 us", times, 10}};
@@ -100,7 +102,7 @@ static void read_entry(description *cluster, const char *name, const char *text)
         (void)snprintf(
             mistake, sizeof cluster->mistake,
             "unknown key '%s': the keys are nodes, gpus_per_node, ranks_per_node, gpu, gpu_memory, host_memory, "
-            "scratch_space, pcie, disk, network and latency",
+            "scratch_space, pcie, peer, disk, network and latency",
             name);
     } else if (!read_value(cluster, key, text)) {
         (void)snprintf(mistake, sizeof cluster->mistake, "%s takes a positive value such as '%s', at most %g, not '%s'",
@@ -159,7 +161,8 @@ drs_links drs_typical_links(const drs_device_traits *device)
     return (drs_links){.pcie_bytes_per_s = device->is_gpu ? 35e9 : 8e9,
                        .disk_bytes_per_s = 2.9e9,
                        .network_bytes_per_s = 12.5e9,
-                       .network_latency_s = 10e-6};
+                       .network_latency_s = 10e-6,
+                       .peer_bytes_per_s = device->is_gpu ? 35e9 : 0};
 }
 
 /* `reserve` is for all that the budget does not count. A key may cut into that, but not ask for more than there is. */
@@ -205,6 +208,7 @@ drs_status drs_machine_read(const char *path, const drs_problem *problem, drs_ma
                          .links = {value_or(&cluster, PCIE, typical.pcie_bytes_per_s),
                                    value_or(&cluster, DISK, typical.disk_bytes_per_s) / ranks,
                                    value_or(&cluster, NETWORK, typical.network_bytes_per_s) / ranks,
-                                   value_or(&cluster, LATENCY, typical.network_latency_s)}};
+                                   value_or(&cluster, LATENCY, typical.network_latency_s),
+                                   value_or(&cluster, PEER, typical.peer_bytes_per_s)}};
     return DRS_OK;
 }

@@ -12,6 +12,7 @@ typedef struct {
     double disk_bytes_per_s;    /* of a rank, reads and writes together */
     double network_bytes_per_s; /* sent by a rank */
     double network_latency_s;
+    double peer_bytes_per_s; /* between GPUs of different ranks on a node; 0 if they must go through the host */
 } drs_links;
 
 typedef struct {

@@ -29,11 +29,12 @@ typedef struct {
     int64_t widest_carry_planes, device_carry_planes, host_carry_planes;
     int64_t window_planes; /* of coefficients, in host memory */
 
-    int64_t chunk_planes;  /* moved at once through staging, or initialised at once */
-    int64_t staging_bytes; /* each way, for files and the disk */
-    int64_t message_bytes; /* the most that one chunk of an exchange sends or receives */
-    int64_t mailbox_bytes; /* each way */
-    int64_t piece_bytes;   /* the most that one chunk of a view yields */
+    int64_t chunk_planes;         /* moved at once through staging, or initialised at once */
+    int64_t staging_bytes;        /* each way, for files and the disk */
+    int64_t message_bytes;        /* the most that one chunk of an exchange sends or receives */
+    int64_t mailbox_bytes;        /* each way */
+    int64_t device_mailbox_bytes; /* as much again, where halos are packed on the device */
+    int64_t piece_bytes;          /* the most that one chunk of a view yields */
     int64_t device_view_bytes, host_view_bytes;
     int64_t tally_bytes, host_tally_bytes, sample_bytes;
     int64_t checksum_bytes; /* for each field: one per plane on disk */
@@ -85,13 +86,18 @@ enum {
     DRS_DEVICE_ALIGNMENT = 256,
     DRS_RING_STAGGER_BYTES = 1280, /* between rings, so that equal offsets fall into different sets of a cache */
     DRS_FLAG_BYTES = 256,
-    DRS_FLAG_SLOTS = 2
+    DRS_FLAG_SLOTS = 2,
+    DRS_SAMPLE_SLOTS = 2, /* in host memory */
+    DRS_TOKEN_BYTES = 2048
 };
 
 /* Plans `steps` more steps of the problem, whose fields must have their final element types. A job that cannot fit
  * gives DRS_BAD_INPUT, with what it needs and the key to change. May compile, to choose a kernel. */
 drs_status drs_plan_make(const drs_problem *problem, const drs_machine *machine, int64_t steps, drs_plan *out,
                          drs_error *err);
+
+/* The most steps per sweep when exchanges are `stretch` times as seldom as planned. */
+int64_t drs_plan_longest_sweep(const drs_plan *plan, int stretch);
 
 /* How many of `remaining` steps the next sweep takes, so that all are of near-equal length. */
 int64_t drs_plan_sweep_steps(const drs_plan *plan, int64_t remaining);

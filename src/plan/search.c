@@ -16,6 +16,7 @@ enum {
 typedef struct {
     drs_sketch best;
     double score;
+    int64_t slab_grain; /* each slab that is tried is thicker than the last by this part */
 } contest;
 
 static bool has_idle_columns(const drs_sketch *sketch)
@@ -53,7 +54,7 @@ static double enter(contest *race, drs_sketch *sketch, int64_t sweep_steps)
     drs_sketch_cost(sketch);
     const double value = score(sketch);
     if (value < race->score)
-        *race = (contest){*sketch, value};
+        *race = (contest){*sketch, value, race->slab_grain};
     return value;
 }
 
@@ -121,7 +122,7 @@ static void try_streamed(contest *race, drs_sketch *sketch)
     drs_plan *plan = &sketch->plan;
     const bool may_park = plan->tier == DRS_TIER_DISK && !plan->machine.device_is_host;
     for (int64_t slab = plan->parts; slab <= drs_max(sketch->extents.most[2], plan->parts);
-         slab = drs_round_up(slab + drs_max(slab / 3, 1), plan->parts)) {
+         slab = drs_round_up(slab + drs_max(slab / race->slab_grain, 1), plan->parts)) {
         plan->slab_planes = slab;
         for (int room = 0; room <= 1 + may_park; room++) {
             plan->overlaps_slabs = room > 0;
@@ -179,7 +180,9 @@ void drs_sketch_each_decomposition(const drs_sketch *sketch, drs_sketch_visitor 
 /* Leaves room to exchange more seldom, should the network turn slow, where that costs next to nothing. */
 static void allow_stretching(drs_sketch *sketch)
 {
-    for (int stretch = MOST_STRETCH; stretch > 1 && sketch->plan.machine.ranks > 1; stretch /= 2) {
+    /* Columns that take turns on a device wait for each other anyway, so their waits say nothing of the network. */
+    const bool may_stretch = sketch->plan.machine.ranks > 1 && sketch->plan.machine.device_sharers == 1;
+    for (int stretch = MOST_STRETCH; stretch > 1 && may_stretch; stretch /= 2) {
         drs_sketch wide = *sketch;
         wide.plan.most_stretch = stretch;
         drs_sketch_lay_out(&wide);
@@ -196,11 +199,13 @@ static void allow_stretching(drs_sketch *sketch)
 
 bool drs_sketch_search(drs_sketch *sketch)
 {
-    contest race = {.score = INFINITY};
+    contest race = {.score = INFINITY, .slab_grain = 2};
     sketch->plan.most_stretch = 1;
     drs_sketch_each_decomposition(sketch, try_decomposition, &race);
-    if (race.score == INFINITY)
+    if (!race.best.demands)
         return false;
+    race.slab_grain = 16;
+    try_decomposition(&race.best, &race);
     *sketch = race.best;
     allow_stretching(sketch);
     return true;

@@ -34,6 +34,8 @@ static void add_lanes(drs_column *column, drs_scheduler *scheduler, drs_device *
                  {&lanes->compute, "kernels", DRS_LANE_QUEUE, DRS_WAIT_COUNT},
                  {&lanes->pack, "halos out", DRS_LANE_QUEUE, DRS_WAIT_HALO},
                  {&lanes->send, "network out", DRS_LANE_NETWORK, DRS_WAIT_HALO},
+                 {&lanes->receipts_in, "receipts in", DRS_LANE_NETWORK, DRS_WAIT_HALO},
+                 {&lanes->receipts_out, "receipts out", DRS_LANE_NETWORK, DRS_WAIT_HALO},
                  {&lanes->park, "carries out", DRS_LANE_QUEUE, DRS_WAIT_DOWNLOAD},
                  {&lanes->views, "output downloads", DRS_LANE_QUEUE, DRS_WAIT_OUTPUT},
                  {&lanes->download, "downloads", DRS_LANE_QUEUE, DRS_WAIT_DOWNLOAD},
@@ -141,8 +143,11 @@ static void carve_pools(drs_column *column)
     column->outbox = carve(column, DRS_TIER_HOST, buffers->mailbox_bytes, buffers->alignment);
     column->host_views = carve(column, DRS_TIER_HOST, buffers->host_view_bytes, DRS_DEVICE_ALIGNMENT);
     column->host_tallies = carve(column, DRS_TIER_HOST, buffers->host_tally_bytes, DRS_DEVICE_ALIGNMENT);
-    column->host_samples = carve(column, DRS_TIER_HOST, buffers->sample_bytes, DRS_DEVICE_ALIGNMENT);
+    column->host_samples = carve(column, DRS_TIER_HOST, DRS_SAMPLE_SLOTS * buffers->sample_bytes, DRS_DEVICE_ALIGNMENT);
     column->flags = carve(column, DRS_TIER_HOST, (int64_t)DRS_FLAG_SLOTS * DRS_FLAG_BYTES, DRS_DEVICE_ALIGNMENT);
+    column->tokens = carve(column, DRS_TIER_HOST, DRS_TOKEN_BYTES, DRS_DEVICE_ALIGNMENT);
+    column->device_inbox = carve(column, DRS_TIER_DEVICE, buffers->device_mailbox_bytes, DRS_DEVICE_ALIGNMENT);
+    column->device_outbox = carve(column, DRS_TIER_DEVICE, buffers->device_mailbox_bytes, DRS_DEVICE_ALIGNMENT);
     column->device_views = carve(column, DRS_TIER_DEVICE, buffers->device_view_bytes, DRS_DEVICE_ALIGNMENT);
     column->device_tallies = carve(column, DRS_TIER_DEVICE, buffers->tally_bytes, DRS_DEVICE_ALIGNMENT);
     column->device_samples = carve(column, DRS_TIER_DEVICE, buffers->sample_bytes, DRS_DEVICE_ALIGNMENT);
@@ -202,6 +207,7 @@ void drs_column_release(drs_column *column)
     }
     free(column->areas);
     free(column->neighbours);
+    free(column->imports);
     drs_kernels_destroy(column->kernels);
     if (column->pinned)
         drs_device_unpin(column->device, column->host_memory.data);

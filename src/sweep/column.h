@@ -16,12 +16,18 @@ typedef struct {
     drs_column *direct; /* where this rank's kernels can copy between the two, else NULL */
 } drs_neighbour;
 
+/* The device memory of a column of another rank. */
+typedef struct {
+    drs_site site;
+    char *memory;
+} drs_import;
+
 typedef struct {
     drs_task_lane *compute, *upload, *download;
     drs_task_lane *fetch, *park; /* carries, which must not queue behind a slab */
     drs_task_lane *pack, *unpack, *views;
     drs_task_lane *read, *verify, *seal, *write;
-    drs_task_lane *send, *receive;
+    drs_task_lane *send, *receive, *receipts_in, *receipts_out;
 } drs_column_lanes;
 
 struct drs_column {
@@ -33,6 +39,8 @@ struct drs_column {
     drs_column_lanes lanes;
     drs_neighbour *neighbours;
     int neighbour_count;
+    drs_import *imports;
+    int import_count;
 
     drs_area *slots[DRS_SLOTS]; /* the rings, by slot; when resident, those of level 0 are the home */
     int64_t shift;              /* of all the rings */
@@ -46,7 +54,8 @@ struct drs_column {
     int64_t coefficients_low;             /* the lowest plane of them that the slab has */
 
     /* Pools. */
-    drs_area *inbound, *outbound, *inbox, *outbox, *device_views, *host_views, *host_tallies, *flags;
+    drs_area *inbound, *outbound, *inbox, *outbox, *device_views, *host_views, *host_tallies, *flags, *tokens;
+    drs_area *device_inbox, *device_outbox; /* empty, or used in step with those on the host */
     drs_area *device_tallies, *device_samples, *host_samples;
 
     char *device_memory;

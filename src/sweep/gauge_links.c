@@ -29,6 +29,12 @@ typedef struct {
     bool pinned;
 } copier;
 
+static int64_t copy_bytes(const drs_plan *plan)
+{
+    return drs_min(COPY_BYTES,
+                   drs_min(plan->device_bytes, plan->machine.host_bytes / plan->machine.devices_per_rank) / 2);
+}
+
 static drs_status open_copier(copier *link, int64_t bytes, drs_error *err)
 {
     const int node = drs_host_node_near(drs_device_describe(link->device)->pci_address);
@@ -77,9 +83,8 @@ static drs_status copy_both_ways(const copier *links, int count, int64_t bytes, 
 
 drs_status drs_gauge_pcie(const drs_gauge *gauge, double *bytes_per_s, drs_error *err)
 {
-    const drs_plan *plan = gauge->plan;
-    const int count = plan->machine.devices_per_rank;
-    const int64_t bytes = drs_min(COPY_BYTES, drs_min(plan->device_bytes, plan->machine.host_bytes / count) / 2);
+    const int count = gauge->plan->machine.devices_per_rank;
+    const int64_t bytes = copy_bytes(gauge->plan);
     copier *links = drs_allocate((size_t)count, sizeof *links);
     drs_status status = DRS_OK;
     for (int d = 0; d < count && status == DRS_OK; d++) {
@@ -97,6 +102,55 @@ drs_status drs_gauge_pcie(const drs_gauge *gauge, double *bytes_per_s, drs_error
     for (int d = 0; d < count; d++)
         close_copier(&links[d]);
     free(links);
+    return status;
+}
+
+typedef struct {
+    int node;
+    bool exported;
+    drs_memory_handle handle;
+} offer;
+
+static drs_status pull_for(const drs_gauge *gauge, const copier *link, const char *peer, int64_t bytes,
+                           double *bytes_per_s, drs_error *err)
+{
+    const double begin_s = drs_clock_s();
+    drs_status status = DRS_OK;
+    double moved = 0;
+    while (status == DRS_OK && (moved == 0 || drs_clock_s() < begin_s + gauge->seconds / 4)) {
+        for (int i = 0; i < REQUESTS && status == DRS_OK; i++, moved += (double)bytes)
+            status = drs_queue_copy(link->up, (char *)link->memory + bytes, peer, bytes, err);
+        if (status == DRS_OK)
+            status = drs_queue_drain(link->up, err);
+    }
+    *bytes_per_s = moved / (drs_clock_s() - begin_s);
+    return status;
+}
+
+drs_status drs_gauge_peer(const drs_gauge *gauge, double *bytes_per_s, drs_error *err)
+{
+    const int rank = drs_comm_rank(gauge->comm), size = drs_comm_size(gauge->comm);
+    const int64_t bytes = copy_bytes(gauge->plan);
+    copier link = {.device = gauge->devices[0]};
+    drs_status status = open_copier(&link, bytes, err);
+    offer mine = {.node = drs_comm_node_leader(gauge->comm)}, *all = drs_allocate((size_t)size, sizeof *all);
+    mine.exported = status == DRS_OK && drs_device_export(link.device, link.memory, &mine.handle);
+    drs_comm_allgather(gauge->comm, &mine, sizeof mine, all);
+    int next = (rank + 1) % size;
+    while (all[next].node != mine.node)
+        next = (next + 1) % size;
+
+    void *peer = status == DRS_OK && next != rank && all[next].exported
+                     ? drs_device_import(link.device, &all[next].handle)
+                     : NULL;
+    *bytes_per_s = next == rank ? INFINITY : 0;
+    if (peer) {
+        status = pull_for(gauge, &link, peer, bytes, bytes_per_s, err);
+        drs_device_unimport(link.device, peer);
+    }
+    drs_comm_barrier(gauge->comm); /* before memory that another rank imported is freed */
+    close_copier(&link);
+    free(all);
     return status;
 }
 

@@ -18,6 +18,8 @@ typedef struct {
 
 drs_status drs_gauge_pcie(const drs_gauge *gauge, double *bytes_per_s, drs_error *err);
 drs_status drs_gauge_disk(const drs_gauge *gauge, double *bytes_per_s, drs_error *err);
+/* Gives 0 if the rank's first GPU cannot import the memory of the next rank on its node, or infinity if it is alone. */
+drs_status drs_gauge_peer(const drs_gauge *gauge, double *bytes_per_s, drs_error *err);
 void drs_gauge_network(const drs_gauge *gauge, double *bytes_per_s, double *latency_s);
 
 /* Gives the measured speed of a launch over the modelled one, or infinity on a rank without cells. */

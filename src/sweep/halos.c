@@ -1,6 +1,6 @@
 #include "sweep/halos.h"
 
-#include "sweep/planes.h"
+#include "sweep/post.h"
 
 enum {
     STRIPS_PER_CALL = 128
@@ -189,10 +189,17 @@ static drs_slice take_mailbox(const halo_exchange *exchange, bool outgoing)
         if (!other->direct)
             bytes += outgoing ? bytes_between(exchange, &other->site, &column->site)
                               : bytes_between(exchange, &column->site, &other->site);
-    *(outgoing ? &exchange->sweep->traffic.from_device : &exchange->sweep->traffic.to_device) += bytes;
+    if (column->device_outbox->bytes == 0)
+        *(outgoing ? &exchange->sweep->traffic.from_device : &exchange->sweep->traffic.to_device) += bytes;
     const drs_slice slice =
         drs_area_take(outgoing ? column->outbox : column->inbox, bytes, column->plan->buffers.alignment);
     return (drs_slice){slice.area, slice.offset, 0};
+}
+
+/* Where a message is packed or unpacked: at the same place in the device's mailbox, if it has one. */
+static drs_slice bench_for(drs_slice message, drs_area *on_device)
+{
+    return on_device->bytes > 0 ? (drs_slice){on_device, message.offset, message.bytes} : message;
 }
 
 static void trade_messages(const halo_exchange *exchange)
@@ -206,15 +213,15 @@ static void trade_messages(const halo_exchange *exchange)
             continue;
         out = (drs_slice){out.area, out.offset + out.bytes, bytes_between(exchange, &other->site, &column->site)};
         if (out.bytes > 0) {
-            add_copy(exchange, column->lanes.pack, &pack, (strip_end){.site = &other->site, .message = out},
-                     rings_of(column));
-            drs_send_slice(exchange->sweep, column, &other->site, out);
+            const strip_end packed = {.site = &other->site, .message = bench_for(out, column->device_outbox)};
+            add_copy(exchange, column->lanes.pack, &pack, packed, rings_of(column));
+            drs_post_send(exchange->sweep, column, &other->site, packed.message, out);
         }
         in = (drs_slice){in.area, in.offset + in.bytes, bytes_between(exchange, &column->site, &other->site)};
         if (in.bytes > 0) {
-            drs_receive_slice(exchange->sweep, column, &other->site, in);
-            add_copy(exchange, column->lanes.unpack, &unpack, rings_of(column),
-                     (strip_end){.site = &other->site, .message = in});
+            const strip_end packed = {.site = &other->site, .message = bench_for(in, column->device_inbox)};
+            drs_post_receive(exchange->sweep, column, &other->site, packed.message, in);
+            add_copy(exchange, column->lanes.unpack, &unpack, rings_of(column), packed);
         }
     }
 }

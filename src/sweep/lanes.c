@@ -37,13 +37,17 @@ static const drs_task *unfinished(const drs_scheduler *scheduler, int64_t number
     return number >= scheduler->oldest && task->state != DRS_TASK_DONE ? task : NULL;
 }
 
-/* Between queues of devices, a task need only have been queued: an event does the waiting. */
-static bool is_ready(const drs_scheduler *scheduler, const drs_task *task)
+/* Between queues of devices, a task need only have been queued: an event does the waiting. But one that overtakes must
+ * not wait in the queue, where it would hold up those that it passed. */
+static bool is_ready(const drs_scheduler *scheduler, const drs_task *task, bool overtakes)
 {
-    const bool by_event = task->lane->spec.kind == DRS_LANE_QUEUE && !scheduler->abandoned;
+    const bool may_wait = task->lane->spec.kind == DRS_LANE_QUEUE && !scheduler->abandoned;
     for (size_t i = 0; i < task->after_count; i++) {
         const drs_task *earlier = unfinished(scheduler, task->after[i]);
-        if (earlier && !(by_event && earlier->lane->spec.kind == DRS_LANE_QUEUE && earlier->state == DRS_TASK_STARTED))
+        if (!earlier)
+            continue;
+        const bool queued = earlier->lane->spec.kind == DRS_LANE_QUEUE && earlier->state == DRS_TASK_STARTED;
+        if (!may_wait || !queued || (overtakes && earlier->lane != task->lane))
             return false;
     }
     return true;
@@ -54,7 +58,7 @@ static drs_task *take_ready(const drs_scheduler *scheduler, drs_task_lane *lane)
     int64_t before = DRS_NO_TASK, number = lane->waiting.first;
     for (int i = 0; number != DRS_NO_TASK && i < (lane->spec.any_order ? CHOICE_TASKS : 1); i++) {
         const drs_task *task = drs_scheduler_task(scheduler, number);
-        if (is_ready(scheduler, task))
+        if (is_ready(scheduler, task, i > 0))
             return take_after(scheduler, &lane->waiting, before);
         before = number;
         number = task->next;
@@ -140,21 +144,30 @@ static void start_batch(drs_scheduler *scheduler, drs_task *first)
     drs_scheduler_fail(scheduler, status, &err);
 }
 
+static drs_transfer *start_transfer(const drs_scheduler *scheduler, drs_slice to, drs_slice from)
+{
+    if (to.area->tier == DRS_TIER_DISK)
+        return drs_scratch_write(scheduler->scratch, to.area->disk_offset + to.offset, drs_slice_data(from), to.bytes);
+    return drs_scratch_read(scheduler->scratch, from.area->disk_offset + from.offset, drs_slice_data(to), to.bytes);
+}
+
+static drs_message *start_message(const drs_scheduler *scheduler, drs_carriage *load)
+{
+    const drs_slice slice = load->receives ? load->to : load->from;
+    void *data = slice.area ? (void *)drs_slice_data(slice) : &load->word;
+    const size_t bytes = slice.area ? (size_t)slice.bytes : sizeof load->word;
+    if (load->receives)
+        return drs_comm_receive(scheduler->comm, load->rank, load->tag, data, bytes);
+    return drs_comm_send(scheduler->comm, load->rank, load->tag, data, scheduler->abandoned ? 0 : bytes);
+}
+
 static void start_carriage(const drs_scheduler *scheduler, drs_task *task)
 {
-    const drs_carriage *load = task->payload;
-    const drs_slice to = load->to, from = load->from;
-    if (task->lane->spec.kind == DRS_LANE_DISK && to.area->tier == DRS_TIER_DISK)
-        task->transfer =
-            drs_scratch_write(scheduler->scratch, to.area->disk_offset + to.offset, drs_slice_data(from), to.bytes);
-    else if (task->lane->spec.kind == DRS_LANE_DISK)
-        task->transfer =
-            drs_scratch_read(scheduler->scratch, from.area->disk_offset + from.offset, drs_slice_data(to), to.bytes);
-    else if (to.area)
-        task->message = drs_comm_receive(scheduler->comm, load->rank, load->tag, drs_slice_data(to), (size_t)to.bytes);
+    drs_carriage *load = task->payload;
+    if (task->lane->spec.kind == DRS_LANE_DISK)
+        task->transfer = start_transfer(scheduler, load->to, load->from);
     else
-        task->message = drs_comm_send(scheduler->comm, load->rank, load->tag, drs_slice_data(from),
-                                      scheduler->abandoned ? 0 : (size_t)from.bytes);
+        task->message = start_message(scheduler, load);
     task->begin_s = drs_clock_s();
     mark_started(scheduler, task);
 }

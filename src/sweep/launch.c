@@ -13,6 +13,7 @@ typedef struct {
     const drs_advance *advance;
     const drs_column *column;
     int64_t first_row, row_count;
+    const void *rows;
 } delivery_task;
 
 static bool samples_first_level(const drs_sweep *sweep)
@@ -116,7 +117,7 @@ static drs_status run_delivery(const void *payload, drs_queue *queue, drs_error 
     int64_t count;
     const int64_t *probes = drs_kernels_probes(task->column->kernels, &count);
     return task->advance->take_samples(task->advance->context, probes, count, task->first_row, task->row_count,
-                                       task->column->host_samples->data, err);
+                                       task->rows, err);
 }
 
 void drs_deliver_samples(drs_sweep *sweep, drs_column *column)
@@ -130,10 +131,11 @@ void drs_deliver_samples(drs_sweep *sweep, drs_column *column)
                   rows = drs_levels_last(&sweep->levels)->step / sweep->problem->probe_every + 1 - first;
     if (rows <= 0)
         return;
-    const drs_slice samples = {column->host_samples, 0, rows * count * sweep->demands.real_bytes};
+    const drs_slice samples =
+        drs_area_take(column->host_samples, rows * count * sweep->demands.real_bytes, DRS_DEVICE_ALIGNMENT);
     drs_move_slice(sweep, column, column->lanes.compute, samples,
                    (drs_slice){column->device_samples, 0, samples.bytes});
     delivery_task *task = drs_scheduler_add(sweep->scheduler, sweep->caller, &job, sizeof *task, 0);
-    *task = (delivery_task){sweep->advance, column, first, rows};
+    *task = (delivery_task){sweep->advance, column, first, rows, drs_slice_data(samples)};
     drs_scheduler_touch(sweep->scheduler, samples, DRS_READ);
 }

@@ -137,7 +137,7 @@ static int64_t wanted_steps(const drs_plan *plan, int stretch, int64_t remaining
 {
     if (plan->tier != DRS_TIER_DEVICE)
         return drs_plan_sweep_steps(plan, remaining);
-    return drs_min(remaining, drs_min(plan->sweep_steps * stretch, DRS_STEPS_PER_CHECK));
+    return drs_min(remaining, drs_plan_longest_sweep(plan, stretch));
 }
 
 void drs_levels_take(drs_levels *levels, const drs_problem *problem, const drs_plan *plan, int stretch,

@@ -213,7 +213,7 @@ static void finish_slab(drs_sweep *sweep, column_slab *slab)
 static bool is_checked(const drs_sweep *sweep)
 {
     const int64_t step = drs_levels_last(&sweep->levels)->step;
-    const int64_t next_step = step + sweep->plan.sweep_steps * sweep->stretch;
+    const int64_t next_step = step + drs_plan_longest_sweep(&sweep->plan, sweep->stretch);
     return sweep->levels.count > 1 && (!is_resident(sweep) || next_step > sweep->checked_step + DRS_STEPS_PER_CHECK ||
                                        step == sweep->advance->first_step + sweep->advance->steps);
 }

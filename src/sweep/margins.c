@@ -1,6 +1,7 @@
 #include "sweep/margins.h"
 
 #include "sweep/planes.h"
+#include "sweep/post.h"
 
 /* A column some places along z, and the planes that pass between it and this one. */
 typedef struct {
@@ -39,22 +40,19 @@ static void copy_directly(drs_sweep *sweep, drs_column *column, const partner *g
                     drs_column_home(column, field), from, giver->planes);
 }
 
-/* A home in host memory needs no mailbox. */
 static void pass_messages(drs_sweep *sweep, drs_column *column, const partner *other, int field, bool outgoing)
 {
     const drs_buffers *buffers = &sweep->plan.buffers;
     const drs_plane_ring home = drs_column_home(column, field);
-    const int64_t chunk = buffers->message_bytes / home.plane_bytes;
-    const bool boxed = home.area->tier != DRS_TIER_HOST;
+    const bool boxed = drs_post_needs_mailbox(column, &other->site, home.area->tier);
+
+    const bool is_pulled = !boxed && home.area->tier == DRS_TIER_DEVICE;
+    const int64_t chunk = is_pulled ? sweep->plan.halo[2] : buffers->message_bytes / home.plane_bytes;
     for (int64_t z = other->planes.low; z < other->planes.high; z += chunk) {
         const drs_slice kept = drs_ring_slice(&home, (drs_planes){z, drs_min(z + chunk, other->planes.high)});
-        const drs_slice message =
-            boxed ? drs_area_take(outgoing ? column->outbox : column->inbox, kept.bytes, buffers->alignment) : kept;
-        if (outgoing && boxed)
-            drs_move_slice(sweep, column, column->lanes.pack, message, kept);
-        (outgoing ? drs_send_slice : drs_receive_slice)(sweep, column, &other->site, message);
-        if (!outgoing && boxed)
-            drs_move_slice(sweep, column, column->lanes.unpack, kept, message);
+        const drs_slice mailbox =
+            drs_area_take(outgoing ? column->outbox : column->inbox, boxed ? kept.bytes : 0, buffers->alignment);
+        (outgoing ? drs_post_send : drs_post_receive)(sweep, column, &other->site, kept, mailbox);
     }
 }
 

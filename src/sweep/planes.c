@@ -60,34 +60,3 @@ void drs_move_planes(drs_sweep *sweep, drs_column *column, drs_task_lane *lane, 
         planes.low += target.bytes / to.plane_bytes;
     }
 }
-
-static int tag_between(const drs_sweep *sweep, const drs_site *to, const drs_site *from)
-{
-    const int tag = to->device * sweep->plan.machine.devices_per_rank + from->device;
-    assert(tag < DRS_COMM_TAGS);
-    return tag;
-}
-
-void drs_send_slice(drs_sweep *sweep, drs_column *column, const drs_site *to, drs_slice slice)
-{
-    if (to->rank != column->site.rank)
-        sweep->traffic.network += slice.bytes;
-    drs_scheduler_send(sweep->scheduler, column->lanes.send, slice, to->rank, tag_between(sweep, to, &column->site));
-}
-
-void drs_receive_slice(drs_sweep *sweep, drs_column *column, const drs_site *from, drs_slice slice)
-{
-    drs_scheduler_receive(sweep->scheduler, column->lanes.receive, slice, from->rank,
-                          tag_between(sweep, &column->site, from));
-}
-
-drs_column *drs_reachable_column(drs_sweep *sweep, const drs_column *column, const drs_site *site)
-{
-    for (drs_column *other = sweep->columns; other < sweep->columns + sweep->column_count; other++)
-        if (other->site.rank == site->rank && other->site.device == site->device)
-            return other == column || (drs_device_reach_peer(column->device, other->device) &&
-                                       drs_device_reach_peer(other->device, column->device))
-                       ? other
-                       : NULL;
-    return NULL;
-}

@@ -12,11 +12,4 @@ void drs_move_planes(drs_sweep *sweep, drs_column *column, drs_task_lane *lane, 
 /* The same for bytes, between two tiers that reach each other. */
 void drs_move_slice(drs_sweep *sweep, drs_column *column, drs_task_lane *lane, drs_slice to, drs_slice from);
 
-/* Messages between two columns match in the order they are added. */
-void drs_send_slice(drs_sweep *sweep, drs_column *column, const drs_site *to, drs_slice slice);
-void drs_receive_slice(drs_sweep *sweep, drs_column *column, const drs_site *from, drs_slice slice);
-
-/* The rank's own column at that site, if its memory and that of `column` reach each other. Else NULL. */
-drs_column *drs_reachable_column(drs_sweep *sweep, const drs_column *column, const drs_site *site);
-
 #endif

@@ -177,7 +177,19 @@ void drs_scheduler_send(drs_scheduler *scheduler, drs_task_lane *lane, drs_slice
 void drs_scheduler_receive(drs_scheduler *scheduler, drs_task_lane *lane, drs_slice to, int rank, int tag)
 {
     static const drs_job job = {.name = "receive"};
-    carry(scheduler, lane, &job, (drs_carriage){.to = to, .rank = rank, .tag = tag});
+    carry(scheduler, lane, &job, (drs_carriage){.to = to, .receives = true, .rank = rank, .tag = tag});
+}
+
+void drs_scheduler_send_word(drs_scheduler *scheduler, drs_task_lane *lane, int64_t word, int rank, int tag)
+{
+    static const drs_job job = {.name = "send word"};
+    carry(scheduler, lane, &job, (drs_carriage){.rank = rank, .tag = tag, .word = word});
+}
+
+void drs_scheduler_await_word(drs_scheduler *scheduler, drs_task_lane *lane, int rank, int tag)
+{
+    static const drs_job job = {.name = "await word"};
+    carry(scheduler, lane, &job, (drs_carriage){.receives = true, .rank = rank, .tag = tag});
 }
 
 /* Of the tasks that this one follows, the last to end, if its lane had to wait for that. */

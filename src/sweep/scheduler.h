@@ -62,6 +62,10 @@ void drs_scheduler_copy(drs_scheduler *scheduler, drs_task_lane *lane, drs_slice
 void drs_scheduler_send(drs_scheduler *scheduler, drs_task_lane *lane, drs_slice from, int rank, int tag);
 void drs_scheduler_receive(drs_scheduler *scheduler, drs_task_lane *lane, drs_slice to, int rank, int tag);
 
+/* Messages of one number, that touch nothing by themselves. A word may be received into a slice, or just awaited. */
+void drs_scheduler_send_word(drs_scheduler *scheduler, drs_task_lane *lane, int64_t word, int rank, int tag);
+void drs_scheduler_await_word(drs_scheduler *scheduler, drs_task_lane *lane, int rank, int tag);
+
 /* The number of tasks added so far. */
 int64_t drs_scheduler_task_count(const drs_scheduler *scheduler);
 /* How many tasks the program may be ahead by. Only tasks within that window can overlap. */

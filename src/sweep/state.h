@@ -22,6 +22,7 @@ struct drs_sweep {
 
     drs_column *columns; /* the rank's own, without those that have no cells */
     int column_count;
+    bool connected; /* they may have imported the memory of other ranks */
     drs_scratch *scratch;
     drs_host_usage host_usage;
     drs_device *workers; /* threads for the lanes below that need one */
@@ -34,7 +35,8 @@ struct drs_sweep {
     int64_t checked_step; /* the last at which the fields will have been checked */
     drs_blow_up blow_up;
 
-    int stretch; /* of the exchange interval */
+    int stretch;     /* of the exchange interval */
+    int quiet_calls; /* in a row, in which halos came in good time */
     drs_timeline timeline;
     drs_traffic traffic;
     double compiling_s, running_s, output_s, disk_busy_s;

@@ -125,14 +125,17 @@ static drs_status measure(const drs_gauge *gauge, drs_machine *machine, drs_erro
         status = drs_comm_agree(gauge->comm, drs_gauge_pcie(gauge, &links->pcie_bytes_per_s, err), err);
     if (status == DRS_OK && plan->tier == DRS_TIER_DISK)
         status = drs_comm_agree(gauge->comm, drs_gauge_disk(gauge, &links->disk_bytes_per_s, err), err);
+    if (status == DRS_OK && machine->device.is_gpu && machine->ranks > machine->nodes)
+        status = drs_comm_agree(gauge->comm, drs_gauge_peer(gauge, &links->peer_bytes_per_s, err), err);
     if (status == DRS_OK && machine->ranks > 1)
         drs_gauge_network(gauge, &links->network_bytes_per_s, &links->network_latency_s);
 
-    double least[] = {machine->kernel_speed, links->pcie_bytes_per_s, links->disk_bytes_per_s};
+    double least[] = {machine->kernel_speed, links->pcie_bytes_per_s, links->disk_bytes_per_s, links->peer_bytes_per_s};
     drs_comm_reduce_double(gauge->comm, DRS_COMM_MIN, least, sizeof least / sizeof *least);
     machine->kernel_speed = least[0];
     links->pcie_bytes_per_s = least[1];
     links->disk_bytes_per_s = least[2];
+    links->peer_bytes_per_s = least[3];
     return status;
 }
 

@@ -3,6 +3,7 @@
 #include "sweep/finite.h"
 #include "sweep/halos.h"
 #include "sweep/march.h"
+#include "sweep/post.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -10,7 +11,11 @@
 
 /* Shares of a call that devices wait for halos, above which exchanges are made more seldom and below which they return
  * to the plan. */
-static const double slow_network_share = 0.05, quick_network_share = 0.005;
+static const double slow_network_share = 0.05, quick_network_share = 0.01;
+
+enum {
+    QUIET_CALLS_TO_RETURN = 16
+};
 
 static void place_columns(drs_sweep *sweep, const drs_sweep_setup *setup)
 {
@@ -98,7 +103,9 @@ drs_status drs_sweep_create(const drs_sweep_setup *setup, drs_sweep **out, drs_e
                          .timeline.keeps_spans = setup->keep_trace};
     const drs_status status = drs_comm_agree(sweep->comm, create_locally(sweep, setup, err), err);
     sweep->timeline.origin_s = drs_clock_s();
-    if (status != DRS_OK) {
+    if (status == DRS_OK) {
+        drs_post_connect(sweep);
+    } else {
         drs_sweep_destroy(sweep);
         sweep = NULL;
     }
@@ -111,6 +118,7 @@ void drs_sweep_destroy(drs_sweep *sweep)
     if (!sweep)
         return;
     drs_scheduler_destroy(sweep->scheduler);
+    drs_post_disconnect(sweep);
     drs_scratch_destroy(sweep->scratch);
     for (int c = 0; c < sweep->column_count; c++)
         drs_column_release(&sweep->columns[c]);
@@ -172,14 +180,19 @@ static double per_column(const drs_sweep *sweep, double seconds)
     return seconds / (double)drs_max(sweep->column_count, 1);
 }
 
-/* Longer intervals recompute a little more, and give each message longer to arrive. */
-static void adapt_exchanges(drs_sweep *sweep, double waiting_share)
+/* Longer intervals recompute a little more, and give each message longer to arrive. A slow link soon holds up every
+ * rank, while a rank that is slow itself does not wait: so the least wait counts. */
+static void adapt_exchanges(drs_sweep *sweep, double waited_s, double running_s)
 {
-    drs_comm_reduce_double(sweep->comm, DRS_COMM_MAX, &waiting_share, 1);
-    if (waiting_share > slow_network_share && sweep->stretch < sweep->plan.most_stretch)
+    double share = sweep->column_count > 0 ? per_column(sweep, waited_s) / running_s : INFINITY;
+    drs_comm_reduce_double(sweep->comm, DRS_COMM_MIN, &share, 1);
+    sweep->quiet_calls = share < quick_network_share ? sweep->quiet_calls + 1 : 0;
+    if (share > slow_network_share && sweep->stretch < sweep->plan.most_stretch)
         sweep->stretch *= 2;
-    else if (waiting_share < quick_network_share && sweep->stretch > 1)
-        sweep->stretch /= 2;
+    if (sweep->quiet_calls == QUIET_CALLS_TO_RETURN) {
+        sweep->stretch = (int)drs_max(sweep->stretch / 2, 1);
+        sweep->quiet_calls = 0;
+    }
 }
 
 drs_status drs_sweep_advance(drs_sweep *sweep, const drs_advance *advance, drs_error *err)
@@ -205,8 +218,7 @@ drs_status drs_sweep_advance(drs_sweep *sweep, const drs_advance *advance, drs_e
     sweep->output_s += advance->steps == 0 ? running_s : fmax(0, fmin(output_s, running_s - least_s));
     sweep->disk_busy_s += advance->steps == 0 ? 0 : disk_s;
     if (status == DRS_OK && sweep->plan.most_stretch > 1 && advance->steps > 0)
-        adapt_exchanges(sweep,
-                        per_column(sweep, after->waited_s[DRS_WAIT_HALO] - before.waited_s[DRS_WAIT_HALO]) / running_s);
+        adapt_exchanges(sweep, after->waited_s[DRS_WAIT_HALO] - before.waited_s[DRS_WAIT_HALO], running_s);
     return status;
 }
 
@@ -252,9 +264,7 @@ void drs_sweep_statistics(const drs_sweep *sweep, drs_sweep_figures *out)
     *out = (drs_sweep_figures){0};
     gather_times(sweep, out);
     gather_bytes(sweep, out);
-    const int64_t sweep_steps = plan->tier == DRS_TIER_DEVICE
-                                    ? drs_min(plan->sweep_steps * sweep->stretch, DRS_STEPS_PER_CHECK)
-                                    : plan->sweep_steps;
+    const int64_t sweep_steps = drs_plan_longest_sweep(plan, sweep->stretch);
     if (plan->halo[0] > 0 || plan->halo[1] > 0)
         out->exchange_steps = drs_min(plan->exchange_steps * sweep->stretch, sweep_steps);
     else if (plan->halo[2] > 0)

@@ -22,6 +22,7 @@ typedef struct {
 
 /* Collective. Sets the devices' budgets, and reserves all memory and scratch space. */
 drs_status drs_sweep_create(const drs_sweep_setup *setup, drs_sweep **out, drs_error *err);
+/* Collective. */
 void drs_sweep_destroy(drs_sweep *sweep);
 
 /* Fills `values` with a box of a field, packed, in the field's element type. The box is inside the grid. It is called
@@ -44,7 +45,7 @@ drs_status drs_sweep_store(drs_sweep *sweep, int field, const drs_box *cells, co
 typedef struct {
     int64_t step;
     const drs_view *view; /* the problem's state, or the view of an output or of the monitors */
-    drs_tally *tallies;   /* one per result, to get this rank's values merged in; or NULL, to get pieces */
+    drs_tally *tallies;   /* for the monitors' view: one per result, to get this rank's values merged in; else NULL */
     void *sink;           /* for take_piece */
 } drs_observation;
 

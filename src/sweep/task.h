@@ -19,7 +19,9 @@ typedef enum {
 /* The payload of a copy or a message. */
 typedef struct {
     drs_slice to, from;
+    bool receives;
     int rank, tag;
+    int64_t word; /* the message, if there is no slice */
 } drs_carriage;
 
 /* Tasks that were queued together, between two events. */

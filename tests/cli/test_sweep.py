@@ -138,6 +138,17 @@ def test_gpus_that_cannot_reach_each_other_go_through_the_host(drsolve, size):
     assert_same_bits(result.fields("out.h5"), interpreted(drsolve, {"grid.size": size, "time.steps": 3}))
 
 
+@pytest.mark.parametrize(("cut", "imports"), [("1 2 1", True), ("1 1 2", True), ("1 2 1", False)])
+def test_ranks_of_a_node_copy_between_their_gpus_where_they_can(drsolve, cut, imports):
+    small = {"grid.size": "8 12 24", "time.steps": 5, "grid.periodic": "y z"}
+    gpus = {"DRSOLVE_SHIM_IPC": int(imports), "DRSOLVE_SHIM_PROCESSORS": 1}
+    overrides = small | machine(backend="cuda", strategy="cache", ranks=cut)
+    result = drsolve.run(HEAT, ranks=2, overrides=overrides, shim=True, env=gpus)
+    moved = result.report["bytes"]
+    assert moved["network"] > 0 and moved["to_device"] == (0 if imports else moved["network"])
+    assert_same_bits(result.fields("out.h5"), interpreted(drsolve, small))
+
+
 @pytest.mark.parametrize("budgets", [{}, ON_DISK | machine(round_steps=60)])
 def test_an_infinity_is_reported_with_its_cell(drsolve, budgets):
     overrides = {"equations.u'": "u + 1 / (abs(i - 5) + abs(j - 6) + abs(k - 70) + abs(step - 130))", "time.steps": 600}

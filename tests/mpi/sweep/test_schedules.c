@@ -1,5 +1,6 @@
 /* Every shape of sweep gives the interpreter's bits, also those that the planner would seldom pick. The shapes are
- * drawn at random; an argument sets how many. All share one layout, so that kernels are compiled once. */
+ * drawn at random, but share one layout, so that kernels are compiled once.
+ * Optional arguments: the number of shapes, and the word "cuda". */
 #include "oracle.h"
 #include "plan/buffers.h"
 #include "support/testing.h"
@@ -41,6 +42,8 @@ static int draw(unsigned *seed, int low, int high)
 static drs_plan draw_plan(const drs_demands *demands, const drs_kernel_choice *kernel, unsigned *seed)
 {
     const drs_machine machine = {.ranks = drs_comm_size(comm),
+                                 .nodes = 1,
+                                 .links.peer_bytes_per_s = *seed % 3,
                                  .devices_per_rank = draw(seed, 1, MOST_DEVICES),
                                  .device = *drs_device_describe(devices[0]),
                                  .device_bytes = 1 << 30,
@@ -302,7 +305,7 @@ int main(int count, char **words)
     (void)setenv("DRSOLVE_SHUFFLE", "1", 0);
     assert_ok(drs_comm_start(&comm, &err));
     for (int d = 0; d < MOST_DEVICES; d++)
-        assert_ok(drs_device_open_cpu(1, &devices[d], &err));
+        assert_ok(count > 2 ? drs_device_open_gpu(0, &devices[d], &err) : drs_device_open_cpu(1, &devices[d], &err));
     const struct CMUnitTest tests[] = {cmocka_unit_test(any_schedule_diffuses_through_labels_like_the_interpreter),
                                        cmocka_unit_test(any_schedule_moves_a_periodic_wave_like_the_interpreter),
                                        cmocka_unit_test(a_sink_that_fails_on_one_rank_fails_all_in_mid_exchange),

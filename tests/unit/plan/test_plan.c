@@ -29,7 +29,7 @@ static drs_machine machine_of(int ranks, int64_t device_bytes, int64_t host_byte
                          .device_bytes = device_bytes,
                          .host_bytes = host_bytes,
                          .scratch_bytes = 1000 * gb,
-                         .links = {35e9, 2.9e9, 12.5e9, 1e-5}};
+                         .links = {35e9, 2.9e9, 12.5e9, 1e-5, 0}};
 }
 
 static drs_plan plan_for(const char *size, const char *more, drs_machine machine, int64_t steps)
