@@ -25,6 +25,7 @@ from property_cases import Case
 TIERS = ["device", "host", "disk"]
 PREFIX = shlex.split(os.environ.get("DRSOLVE_PROPERTY_PREFIX", ""))
 PROBE_PLANES = 100_000
+TIMEOUT_S = 400  # the stand-in and the sanitizers are slow
 
 
 def parameters():
@@ -46,7 +47,7 @@ class Layout:
     def run(self, drsolve, case, size, *arguments, machine=None, overrides=None, **options):
         settings = {f"machine.{key}": value for key, value in (self.keys | (machine or {})).items()}
         settings |= {"grid.size": " ".join(map(str, size))} | (overrides or {})
-        options |= {"ranks": self.ranks, "shim": self.target == "shim", "overrides": settings}
+        options |= {"ranks": self.ranks, "shim": self.target == "shim", "overrides": settings, "timeout": TIMEOUT_S}
         return drsolve.run(case.text, *arguments, **options)
 
 
@@ -90,6 +91,8 @@ def choose_size(pick, case, target, layouts):
         size[0] = pick.choice([size[0], size[0], 32, 65])
     if any(layout.tier == "disk" for layout in layouts):  # or the padding would dwarf the planes
         size[0] += 300 if len(case.axes) == 2 else 20
+        if target == "shim" and len(case.axes) == 3:
+            size[1] = max(size[1], 32)
     least = [4 if axis in case.periodic else max(case.least_size, 4) for axis in case.axes]
     return [max(pair) for pair in zip(size, least, strict=True)]
 
