@@ -1,7 +1,9 @@
-/* The C interface of drsolve. docs/command-line.md shows it in use.
+/* The C interface of drsolve. The manual's api.md shows it in use, and says what it does to the process.
  *
- * A run spans all ranks of MPI_COMM_WORLD, and needs no mpirun to run on one. Every rank makes the same calls with the
- * same arguments, from one thread, and gets the same status and message. The library installs no signal handlers.
+ * A function that returns a drs_status is collective, as is drs_run_destroy: every rank of the run calls it, from the
+ * thread that initialised MPI, and gets the same status. With any status but DRS_OK, `err` holds the message. Arguments
+ * are the same on every rank, and pointers are not NULL, unless stated otherwise. Text is copied.
+ *
  * Later versions only add functions, enumerators, and members at the end of drs_progress. */
 #ifndef DRSOLVE_DRSOLVE_H
 #define DRSOLVE_DRSOLVE_H
@@ -13,20 +15,26 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#pragma GCC visibility push(default)
 
 typedef struct drs_run drs_run;
 
 /* Such as "0.1.0". */
 const char *drs_version(void);
 
-/* Initialises MPI unless the caller has, and then drs_run_destroy finalises it. A program that makes several runs, or
- * uses MPI itself, initialises it first, with MPI_THREAD_FUNNELED or more. */
+/* On the ranks of a communicator, which is duplicated. Pass MPI_Comm_c2f(communicator): with that handle this header
+ * needs no mpi.h, and other languages can call it. Initialise MPI first, with MPI_THREAD_FUNNELED or more. On failure
+ * `*out` is NULL. */
+drs_status drs_run_create_on(int64_t communicator, drs_run **out, drs_error *err);
+/* On MPI_COMM_WORLD; one rank needs no mpirun. Initialises MPI unless the caller has, and then drs_run_destroy
+ * finalises it for good, so a program that makes several runs initialises it itself. */
 drs_status drs_run_create(drs_run **out, drs_error *err);
 /* Accepts NULL. A run that is still under way leaves its traces and monitor rows, but no new checkpoint. */
 void drs_run_destroy(drs_run *run);
+/* In the run's communicator. */
 int drs_run_rank(const drs_run *run);
 
-/* Each does what the flag of that name does. */
+/* Each does what the command's flag of that name does. */
 typedef enum {
     DRS_OPTION_SET = 0,     /* "KEY=VALUE"; may be given many times */
     DRS_OPTION_RESTART = 1, /* a file */
@@ -37,7 +45,7 @@ typedef enum {
     DRS_OPTION_EMIT = 6     /* a folder */
 } drs_option;
 
-/* Before drs_run_load. The value is copied. */
+/* Before drs_run_load. */
 drs_status drs_run_option(drs_run *run, drs_option option, const char *value, drs_error *err);
 
 typedef enum {
@@ -46,7 +54,8 @@ typedef enum {
     DRS_MESSAGE_ANSWER = 2 /* what was asked for: a plan, a tuned choice, a verdict */
 } drs_message_kind;
 
-/* Called on rank 0 only. The text may have several lines and does not end in a newline. */
+/* Called on rank 0 only, and must not call the run. The text may have several lines and does not end in a newline.
+ * Without a listener, or with NULL, messages are dropped. */
 typedef void drs_listener(void *context, drs_message_kind kind, const char *text);
 void drs_run_listen(drs_run *run, drs_listener *listener, void *context);
 
@@ -61,43 +70,56 @@ typedef enum {
     DRS_QUIT = 2   /* the same, but without that section end with DRS_FAILED */
 } drs_request;
 
-/* Called on every rank, several times a second, and must not call the run. One rank's request holds for all. */
+/* Called within drs_run_advance, on its thread, several times a second on each rank that has one, and not in step with
+ * the others. It must not call the run. One rank's request holds for all. */
 typedef drs_request drs_watcher(void *context, const drs_progress *progress);
 void drs_run_watch(drs_run *run, drs_watcher *watcher, void *context);
 
-/* Reads and checks a run file or .stc file, once. If `text` is not NULL, it stands for the contents of that file. */
+/* Reads and checks a run file or .stc file, once. If `text` is not NULL, it stands for the contents of that file, which
+ * need not exist: `path` then names it in messages, and gives the folder where inputs are found. */
 drs_status drs_run_load(drs_run *run, const char *path, const char *text, drs_error *err);
 
-/* Either of these takes the place of running. Plans for this machine or the one that `cluster_path` describes. */
+/* Fills in nx, ny and nz, which is 1 in 2D. Returns 2 or 3 dimensions, or 0 if no run file is loaded. */
+int drs_run_size(const drs_run *run, int64_t size[3]);
+
+/* Either of these takes the place of running. Plans for the cluster that a file describes, or with NULL for this one.
+ */
 drs_status drs_run_plan(drs_run *run, const char *cluster_path, drs_error *err);
 /* Searches the kernel parameters and remembers the best. `table_path` is NULL, or gets every candidate as CSV. */
 drs_status drs_run_tune(drs_run *run, const char *table_path, drs_error *err);
 
+/* Gives the fields their initial values or those of a checkpoint, unless that is done, and records nothing yet. If the
+ * checkpoint shows that the run has finished, it is over at once and holds no fields. */
+drs_status drs_run_start(drs_run *run, drs_error *err);
+
 #define DRS_ALL_STEPS INT64_MAX
 
-/* Takes up to that many steps, and writes what the run file asks for on the way. The first call sets the run up and
- * resumes it. The run is over at its last step, when stop_when holds, and after any status but DRS_OK; later calls then
- * do nothing and give the same status. */
+/* Starts the run if need be, takes up to that many steps, and writes what the run file asks for on the way. The run is
+ * over at its last step, when stop_when holds, and after a stop or a failure; later calls then do nothing and give the
+ * same status. */
 drs_status drs_run_advance(drs_run *run, int64_t steps, drs_error *err);
-/* The number of steps finished, those before a restart included. */
+/* The number of steps finished, those before a restart included, and their time. */
 int64_t drs_run_step(const drs_run *run);
+double drs_run_time(const drs_run *run);
 int drs_run_is_over(const drs_run *run);
 
-/* These need the fields: call them after drs_run_advance, unless it gave DRS_FAILED, DRS_BAD_INPUT or DRS_NOT_FINITE.
- */
+/* The rest need the fields. A run holds them from its start, also once it is over, unless it failed or they ceased to
+ * be finite. DRS_BAD_INPUT leaves the run as it was. */
 
-/* Gives every rank the cells low <= (i, j, k) < high of an updated field, x fastest. In 2D, k is ignored. */
+/* Gets the cells low <= (i, j, k) < high of an updated field, x fastest. In 2D, k is ignored. Each rank names any box
+ * of the grid, which may be empty; `values` may then be NULL. */
 drs_status drs_run_read(drs_run *run, const char *field, const int64_t low[3], const int64_t high[3], double *values,
                         drs_error *err);
-/* Replaces those cells, with the same finite values on every rank, while the run is under way. Outputs, traces and
- * monitor rows of the current step keep the old values. */
+/* Replaces such cells with finite values, rounded to the run's precision, until the run is over. Where the boxes of
+ * ranks overlap, the highest rank's values stay. What drs_run_advance has recorded of this step is not changed. */
 drs_status drs_run_write(drs_run *run, const char *field, const int64_t low[3], const int64_t high[3],
                          const double *values, drs_error *err);
 /* The value of a monitor at the current step. */
 drs_status drs_run_monitor(drs_run *run, const char *name, double *value, drs_error *err);
-/* Writes a checkpoint of the current step, unless there is one. */
+/* Writes a checkpoint of the fields as they are, unless there is one, to the file that [checkpoint] names. */
 drs_status drs_run_checkpoint(drs_run *run, drs_error *err);
 
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif

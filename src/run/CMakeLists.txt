@@ -1,4 +1,16 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 drs_add_module(drs_io drs_sweep drs_plan drs_kernel drs_store drs_reference PkgConfig::JANSSON)
 target_compile_definitions(drs_run PRIVATE DRS_VERSION="${PROJECT_VERSION}")
-add_library(drsolve::drsolve ALIAS drs_run)
+foreach(module base stencil model reference comm store device kernel plan sweep io run)
+    set_target_properties(drs_${module} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+endforeach()
+
+# This folder defines the public calls, and so draws in all that they need.
+add_library(libdrsolve SHARED $<TARGET_OBJECTS:drs_run>)
+add_library(drsolve::drsolve ALIAS libdrsolve)
+target_link_libraries(libdrsolve PRIVATE drs_run)
+target_include_directories(libdrsolve INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_options(libdrsolve PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+                                       LINKER:--no-undefined LINKER:--as-needed)
+set_target_properties(libdrsolve PROPERTIES OUTPUT_NAME drsolve EXPORT_NAME drsolve VERSION ${PROJECT_VERSION}
+                                            SOVERSION 0 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,5 +1,6 @@
 /* The public calls that take the place of running. */
 #include "base/clock.h"
+#include "base/conventions.h"
 #include "kernel/tune.h"
 #include "run/report.h"
 #include "run/setup.h"
@@ -63,6 +64,7 @@ static drs_status show_plan(drs_run *run, drs_error *err)
 
 drs_status drs_run_plan(drs_run *run, const char *cluster_path, drs_error *err)
 {
+    DRS_STANDARD_CONVENTIONS;
     drs_status status = check_unused(run, err);
     if (status != DRS_OK)
         return status;
@@ -105,6 +107,7 @@ static drs_status tune(const drs_run *run, const char *table_path, drs_error *er
 
 drs_status drs_run_tune(drs_run *run, const char *table_path, drs_error *err)
 {
+    DRS_STANDARD_CONVENTIONS;
     drs_status status = check_unused(run, err);
     if (status != DRS_OK)
         return status;

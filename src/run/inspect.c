@@ -3,6 +3,38 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MOST_JOINED_CELLS = 1 << 24 /* in one reduction, for which MPI takes as much memory again */
+};
+
+int drs_inspect_find(const char *const *names, int count, const char *name)
+{
+    for (int i = 0; i < count; i++)
+        if (strcmp(names[i], name) == 0)
+            return i;
+    return -1;
+}
+
+int drs_inspect_field(const drs_problem *problem, int result)
+{
+    const drs_program *state = &problem->state.program;
+    return state->arrays[state->results[result]].field;
+}
+
+drs_status drs_inspect_refuse(drs_error *err)
+{
+    return DRS_FAIL(err, DRS_BAD_INPUT,
+                    "the run holds no fields: it has not been started, has failed, or had nothing to do");
+}
+
+drs_status drs_inspect_conclude(drs_run *run, drs_status status, const drs_error *err)
+{
+    if (status == DRS_OK)
+        return status;
+    run->holds_fields = false;
+    return drs_run_close(run, status, err);
+}
+
 void drs_inspect_join_tallies(const drs_comm *comm, drs_tally *tallies, int64_t count)
 {
     if (count == 0 || drs_comm_size(comm) == 1)
@@ -81,7 +113,8 @@ drs_status drs_inspect_box(const drs_run *run, const drs_engine *engine, int res
                                  .take_piece = take_piece};
     const drs_status status = engine->table->advance(engine->state, &advance, err);
     /* Each cell is on one rank and its bits are zero on the others, so adding the words joins them unchanged. */
-    if (status == DRS_OK)
-        drs_comm_reduce_uint64(run->comm, DRS_COMM_SUM, (uint64_t *)values, count);
+    for (int64_t done = 0; status == DRS_OK && done < (int64_t)count; done += MOST_JOINED_CELLS)
+        drs_comm_reduce_uint64(run->comm, DRS_COMM_SUM, (uint64_t *)values + done,
+                               (size_t)drs_min((int64_t)count - done, MOST_JOINED_CELLS));
     return status;
 }

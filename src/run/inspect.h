@@ -1,16 +1,26 @@
-/* Looks at the fields as they are at the current step. All calls are collective. */
+/* Looks at the fields as they are at the current step. */
 #ifndef DRS_RUN_INSPECT_H
 #define DRS_RUN_INSPECT_H
 
 #include "run/state.h"
 
-/* Gives every rank the tallies of all ranks together. */
+/* The number of a name, or -1. */
+int drs_inspect_find(const char *const *names, int count, const char *name);
+/* The field behind a result of problem->state. */
+int drs_inspect_field(const drs_problem *problem, int result);
+
+/* The failure of a call that needs the fields of a run that holds none. */
+drs_status drs_inspect_refuse(drs_error *err);
+/* Returns the status of a call to the engine. After a failure the engine cannot go on, so the run is over. */
+drs_status drs_inspect_conclude(drs_run *run, drs_status status, const drs_error *err);
+
+/* Collective. Gives every rank the tallies of all ranks together. */
 void drs_inspect_join_tallies(const drs_comm *comm, drs_tally *tallies, int64_t count);
 
-/* Fills run->monitors. */
+/* Collective. Fills run->monitors. */
 drs_status drs_inspect_monitors(drs_run *run, drs_error *err);
 
-/* Gives every rank a box of one result of problem->state, packed. */
+/* Collective. Gives every rank a box of one result of problem->state, packed. */
 drs_status drs_inspect_box(const drs_run *run, const drs_engine *engine, int result, const drs_box *cells,
                            double *values, drs_error *err);
 

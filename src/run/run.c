@@ -1,5 +1,6 @@
 /* The life of a run: created, loaded, advanced, concluded. */
 #include "base/clock.h"
+#include "base/conventions.h"
 #include "run/loop.h"
 #include "run/report.h"
 #include "run/setup.h"
@@ -13,21 +14,35 @@ const char *drs_version(void)
     return DRS_VERSION;
 }
 
-drs_status drs_run_create(drs_run **out, drs_error *err)
+static drs_run *create(drs_comm *comm, double created_at_s)
 {
     drs_run *run = drs_allocate(1, sizeof *run);
-    run->created_at_s = drs_clock_s();
-    const drs_status status = drs_comm_start(&run->comm, err);
-    if (status != DRS_OK) {
-        free(run);
-        run = NULL;
-    }
-    *out = run;
+    run->comm = comm;
+    run->created_at_s = created_at_s;
+    return run;
+}
+
+drs_status drs_run_create_on(int64_t communicator, drs_run **out, drs_error *err)
+{
+    drs_comm *comm = NULL;
+    const drs_status status = drs_comm_start_on(communicator, &comm, err);
+    *out = status == DRS_OK ? create(comm, drs_clock_s()) : NULL;
+    return status;
+}
+
+drs_status drs_run_create(drs_run **out, drs_error *err)
+{
+    DRS_STANDARD_CONVENTIONS;
+    const double begin_s = drs_clock_s();
+    drs_comm *comm = NULL;
+    const drs_status status = drs_comm_start(&comm, err);
+    *out = status == DRS_OK ? create(comm, begin_s) : NULL;
     return status;
 }
 
 void drs_run_destroy(drs_run *run)
 {
+    DRS_STANDARD_CONVENTIONS;
     if (!run)
         return;
     drs_error ignored;
@@ -47,21 +62,6 @@ void drs_run_destroy(drs_run *run)
     free(run->options.overrides);
     drs_comm_stop(run->comm);
     free(run);
-}
-
-int drs_run_rank(const drs_run *run)
-{
-    return drs_comm_rank(run->comm);
-}
-
-int64_t drs_run_step(const drs_run *run)
-{
-    return run->step;
-}
-
-int drs_run_is_over(const drs_run *run)
-{
-    return run->phase == DRS_PHASE_OVER;
 }
 
 void drs_run_listen(drs_run *run, drs_listener *listener, void *context)
@@ -114,6 +114,7 @@ drs_status drs_run_option(drs_run *run, drs_option option, const char *value, dr
 
 drs_status drs_run_load(drs_run *run, const char *path, const char *text, drs_error *err)
 {
+    DRS_STANDARD_CONVENTIONS;
     if (run->phase != DRS_PHASE_EMPTY)
         return DRS_FAIL(err, DRS_BAD_INPUT, "a run can load only one run file");
     const drs_status status = drs_setup_problem(run, path, text, err);
@@ -224,16 +225,26 @@ static drs_status start(drs_run *run, drs_error *err)
     return DRS_OK;
 }
 
-drs_status drs_run_advance(drs_run *run, int64_t steps, drs_error *err)
+drs_status drs_run_start(drs_run *run, drs_error *err)
 {
-    if (run->phase == DRS_PHASE_EMPTY || steps < 0)
-        return DRS_FAIL(err, DRS_BAD_INPUT, "advancing needs a loaded run file, and zero or more steps");
+    DRS_STANDARD_CONVENTIONS;
+    if (run->phase == DRS_PHASE_EMPTY)
+        return DRS_FAIL(err, DRS_BAD_INPUT, "no run file is loaded");
     if (run->phase == DRS_PHASE_LOADED)
         start(run, err);
-    if (run->phase == DRS_PHASE_OVER) {
+    if (run->outcome != DRS_OK)
         *err = run->failure;
-        return run->outcome;
-    }
+    return run->outcome;
+}
+
+drs_status drs_run_advance(drs_run *run, int64_t steps, drs_error *err)
+{
+    DRS_STANDARD_CONVENTIONS;
+    if (steps < 0)
+        return DRS_FAIL(err, DRS_BAD_INPUT, "a run cannot go back: the number of steps is %" PRId64, steps);
+    const drs_status started = drs_run_start(run, err);
+    if (run->phase != DRS_PHASE_RUNNING)
+        return started;
     const drs_status status = drs_loop_advance(run, run->step + drs_min(steps, run->problem->steps - run->step), err);
     return status != DRS_OK || drs_run_at_end(run) ? conclude(run, status, err) : DRS_OK;
 }

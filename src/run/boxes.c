@@ -1,0 +1,169 @@
+/* The public calls that read and write boxes of fields. Each rank has a wish of its own, and all serve them in turn. */
+#include "base/conventions.h"
+#include "run/inspect.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    int64_t result; /* of problem->state */
+    drs_box cells;
+} wish;
+
+static drs_status check_wish(const drs_run *run, const char *field, const int64_t low[3], const int64_t high[3],
+                             wish *out, drs_error *err)
+{
+    const drs_problem *problem = run->problem;
+    out->result = drs_inspect_find(problem->state.names, problem->state.program.result_count, field);
+    if (out->result < 0)
+        return DRS_FAIL(err, DRS_BAD_INPUT, "no updated field is called %s", field);
+    int64_t size[3];
+    const int dimensions = drs_run_size(run, size);
+    for (int axis = 0; axis < dimensions; axis++)
+        if (low[axis] < 0 || high[axis] < low[axis] || high[axis] > size[axis])
+            return DRS_FAIL(err, DRS_BAD_INPUT,
+                            "the box of %s spans %" PRId64 ":%" PRId64 " along %c, which is no part of 0:%" PRId64,
+                            field, low[axis], high[axis], "xyz"[axis], size[axis]);
+    out->cells = dimensions == 2 ? (drs_box){{low[0], 0, low[1]}, {high[0], 1, high[1]}}
+                                 : (drs_box){{low[0], low[1], low[2]}, {high[0], high[1], high[2]}};
+    return DRS_OK;
+}
+
+/* Every rank's wish, and room for the largest. */
+typedef struct {
+    wish *wishes;
+    const wish *mine;
+    int count;
+    void *room;
+} wish_list;
+
+static void release_list(const wish_list *list)
+{
+    free(list->wishes);
+    free(list->room);
+}
+
+/* Collective. `status` says whether this rank's wish is sound. Release the list whatever the result. */
+static drs_status share_wishes(const drs_run *run, const wish *mine, drs_status status, size_t cell_bytes,
+                               wish_list *list, drs_error *err)
+{
+    status = drs_comm_agree(run->comm, status, err);
+    if (status != DRS_OK)
+        return status;
+    list->count = drs_comm_size(run->comm);
+    list->wishes = drs_allocate((size_t)list->count, sizeof *mine);
+    list->mine = &list->wishes[drs_comm_rank(run->comm)];
+    drs_comm_allgather(run->comm, mine, sizeof *mine, list->wishes);
+    int64_t cells = 1;
+    for (int rank = 0; rank < list->count; rank++)
+        cells = drs_max(cells, drs_box_cells(&list->wishes[rank].cells));
+    list->room = calloc((size_t)cells, cell_bytes);
+    if (!list->room)
+        status = DRS_FAIL(err, DRS_BAD_INPUT, "there is no memory for a box of %" PRId64 " cells", cells);
+    return drs_comm_agree(run->comm, status, err);
+}
+
+static bool is_same(const wish *a, const wish *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+/* Of equal wishes, only the highest rank's is served. */
+static bool is_served(const wish_list *list, int rank)
+{
+    for (int higher = rank + 1; higher < list->count; higher++)
+        if (is_same(&list->wishes[rank], &list->wishes[higher]))
+            return false;
+    return drs_box_cells(&list->wishes[rank].cells) > 0;
+}
+
+static drs_status read_boxes(const drs_run *run, const wish_list *list, double *values, drs_error *err)
+{
+    drs_status status = DRS_OK;
+    for (int rank = 0; status == DRS_OK && rank < list->count; rank++) {
+        const wish *box = &list->wishes[rank];
+        if (is_served(list, rank))
+            status = drs_inspect_box(run, &run->engine, (int)box->result, &box->cells,
+                                     is_same(box, list->mine) ? values : list->room, err);
+    }
+    return status;
+}
+
+drs_status drs_run_read(drs_run *run, const char *field, const int64_t low[3], const int64_t high[3], double *values,
+                        drs_error *err)
+{
+    DRS_STANDARD_CONVENTIONS;
+    if (!run->holds_fields)
+        return drs_inspect_refuse(err);
+    wish mine = {0};
+    wish_list list = {0};
+    drs_status status = check_wish(run, field, low, high, &mine, err);
+    status = share_wishes(run, &mine, status, sizeof(double), &list, err);
+    if (status == DRS_OK)
+        status = drs_inspect_conclude(run, read_boxes(run, &list, values, err), err);
+    release_list(&list);
+    return status;
+}
+
+static drs_status check_finite(drs_element real, const char *field, const double *values, int64_t count, drs_error *err)
+{
+    for (int64_t i = 0; i < count; i++)
+        if (!isfinite(real == DRS_FLOAT32 ? (float)values[i] : values[i]))
+            return DRS_FAIL(err, DRS_BAD_INPUT,
+                            "value %" PRId64 " for %s is %g: NaN, infinite or too large for the precision", i, field,
+                            values[i]);
+    return DRS_OK;
+}
+
+static void round_values(drs_element real, const double *values, size_t count, void *reals)
+{
+    if (real == DRS_FLOAT64)
+        memcpy(reals, values, count * sizeof *values);
+    else
+        for (size_t i = 0; i < count; i++)
+            ((float *)reals)[i] = (float)values[i];
+}
+
+static drs_status write_boxes(drs_run *run, const wish_list *list, const double *values, drs_error *err)
+{
+    const drs_element real = run->problem->grid.real;
+    drs_status status = DRS_OK;
+    for (int rank = 0; status == DRS_OK && rank < list->count; rank++) {
+        if (!is_served(list, rank))
+            continue;
+        const wish *box = &list->wishes[rank];
+        const size_t count = (size_t)drs_box_cells(&box->cells);
+        if (box == list->mine)
+            round_values(real, values, count, list->room);
+        drs_comm_broadcast(run->comm, list->room, count * drs_element_bytes(real), rank);
+        const int field = drs_inspect_field(run->problem, (int)box->result);
+        status = run->engine.table->store(run->engine.state, field, &box->cells, list->room, err);
+        run->monitored_step = DRS_NO_STEP;
+        if (run->recorded.checkpoint == run->step)
+            run->recorded.checkpoint = DRS_NO_STEP;
+    }
+    return status;
+}
+
+drs_status drs_run_write(drs_run *run, const char *field, const int64_t low[3], const int64_t high[3],
+                         const double *values, drs_error *err)
+{
+    DRS_STANDARD_CONVENTIONS;
+    if (!run->holds_fields)
+        return drs_inspect_refuse(err);
+    if (run->phase != DRS_PHASE_RUNNING || run->options.verify)
+        return DRS_FAIL(err, DRS_BAD_INPUT, "a field cannot be written once the run is over, or while it is verified");
+    const drs_element real = run->problem->grid.real;
+    wish mine = {0};
+    wish_list list = {0};
+    drs_status status = check_wish(run, field, low, high, &mine, err);
+    if (status == DRS_OK)
+        status = check_finite(real, field, values, drs_box_cells(&mine.cells), err);
+    status = share_wishes(run, &mine, status, drs_element_bytes(real), &list, err);
+    if (status == DRS_OK)
+        status = drs_inspect_conclude(run, write_boxes(run, &list, values, err), err);
+    release_list(&list);
+    return status;
+}
