@@ -16,12 +16,14 @@ if(NOT CMOCKA_FOUND)
 endif()
 find_package(MPI REQUIRED COMPONENTS C)
 
+set(DRS_TEST_CACHE ${CMAKE_CURRENT_BINARY_DIR}/cache CACHE PATH "Where the C tests keep compiled kernels")
+
 # As in cli/harness.py: loopback only, any user, and more ranks than cores.
 set(environment
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
     OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
     OMP_WAIT_POLICY=passive
-    XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache
+    XDG_CACHE_HOME=${DRS_TEST_CACHE}
     ASAN_OPTIONS=protect_shadow_gap=0:fast_unwind_on_malloc=0 # the suppressions need whole stacks
     LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt:print_suppressions=0
     UBSAN_OPTIONS=print_stacktrace=1)
@@ -42,6 +44,8 @@ function(add_shim_test name program)
             DRSOLVE_SHIM_GPUS=3 "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/shim:$ENV{LD_LIBRARY_PATH}")
     endif()
 endfunction()
+
+add_subdirectory(fuzz)
 
 # KIND/MODULE/test_NAME.c becomes the program MODULE_NAME, linked to that module, the interpreter and the folder's other
 # files.
