@@ -16,4 +16,16 @@ add_stand_in(cuda 1 driver.c launch.c memory.c block.c)
 add_stand_in(nvrtc 13 nvrtc.c ${base}/host_files.c ${base}/memory.c)
 target_compile_definitions(shim_nvrtc PRIVATE SHIM_HEADERS="${CMAKE_CURRENT_SOURCE_DIR}/headers"
                                               SHIM_DRIVER="$<TARGET_FILE:shim_cuda>")
+
+# Cached images are keyed by the compiler's version, so that follows whatever shapes them here.
+file(GLOB shaping headers/* nvrtc.c)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shaping})
+set(digest "")
+foreach(path ${shaping})
+    file(READ ${path} text)
+    string(MD5 digest "${digest}${text}")
+endforeach()
+string(SUBSTRING ${digest} 0 6 digest)
+target_compile_definitions(shim_nvrtc PRIVATE SHIM_DIGEST=0x${digest})
+
 add_custom_target(shim DEPENDS shim_cuda shim_nvrtc)

@@ -20,7 +20,7 @@ struct _nvrtcProgram {
 nvrtcResult nvrtcVersion(int *major, int *minor)
 {
     *major = 13;
-    *minor = 999; /* no real version shares its cached images */
+    *minor = 1000 + SHIM_DIGEST; /* no real version shares its cached images */
     return NVRTC_SUCCESS;
 }
 

@@ -54,6 +54,6 @@ typedef struct {
     size_t static_bytes;
 } shim_grid;
 
-void shim_run_grid(const shim_grid *grid);
+void shim_run_grid(const shim_grid *launched);
 
 #endif

@@ -10,7 +10,7 @@
 
 enum {
     THREADS = 64,
-    BYTES = THREADS * 4 * sizeof(int)
+    BYTES = sizeof(int[THREADS][4])
 };
 
 /* Thread t should leave 1 in out[t]. A fault is planted by its number. */
