@@ -1,5 +1,11 @@
+# The text of --help becomes a string.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS usage.txt)
+file(READ usage.txt usage)
+string(REPLACE "\n" "\\n" usage "${usage}")
+file(CONFIGURE OUTPUT usage.c CONTENT "const char drs_usage[] = \"@usage@\";\n" @ONLY ESCAPE_QUOTES)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_executable(drsolve ${sources})
+add_executable(drsolve ${sources} ${CMAKE_CURRENT_BINARY_DIR}/usage.c)
 target_link_libraries(drsolve PRIVATE libdrsolve drs_base)
 target_link_options(drsolve PRIVATE LINKER:--as-needed)
 set_target_properties(drsolve PROPERTIES BUILD_RPATH $ORIGIN) # so that a copy finds the library beside it

@@ -4,29 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-const char drs_usage[] =
-    "Usage: [mpirun ...] drsolve -c RUN.ini [OPTION...]\n"
-    "Steps the stencil equations of a run file, or of a DRStencil .stc file, on GPUs or CPUs.\n"
-    "Run the same command again to resume from the newest sound checkpoint.\n"
-    "\n"
-    "  -c, --config FILE    the run file\n"
-    "  --set KEY=VALUE      override or add a key, as in time.steps=10 or machine.backend=cpu\n"
-    "  --restart FILE       continue from this checkpoint, or output of the whole grid\n"
-    "  --fresh              ignore checkpoints and start from step 0\n"
-    "  --plan               check the file, print the decomposition, memory and time, and run nothing\n"
-    "  --cluster FILE       with --plan: plan for the cluster that the file describes\n"
-    "  --verify             also run the reference interpreter, and compare (small grids)\n"
-    "  --tune[=TABLE.csv]   search the kernel parameters on this GPU, remember the best, and run nothing\n"
-    "  --report FILE.json   write the run's figures\n"
-    "  --trace FILE.json    write a timeline for Perfetto\n"
-    "  --emit DIR           write the generated source\n"
-    "  -q, --quiet          print only warnings, errors and what was asked for\n"
-    "  -h, --help           print this\n"
-    "  --version            print the version\n"
-    "\n"
-    "Exit status: 0 finished; 1 failed while running; 2 bad input, or a job that cannot fit;\n"
-    "3 a field became NaN or infinite; 4 stop_when was never met; 75 stopped early, so run it again.\n";
-
 enum {
     FLAG_PLAN = 256,
     FLAG_CLUSTER,

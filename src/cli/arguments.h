@@ -23,6 +23,7 @@ typedef struct {
 /* Flags that are options of the run go straight to it. */
 drs_status drs_arguments_parse(int count, char **words, drs_run *run, drs_arguments *out, drs_error *err);
 
+/* The text of usage.txt. */
 extern const char drs_usage[];
 
 #endif
