@@ -355,7 +355,7 @@ static int64_t whole_bytes(double bytes)
 drs_traffic drs_sketch_traffic(const drs_sketch *sketch)
 {
     const drs_plan *plan = &sketch->plan;
-    const int64_t halt = sketch->demands->halt_steps, runs = plan->steps / halt;
+    const int64_t halt = plan->halt_steps, runs = plan->steps / halt;
     const double steps = (double)plan->steps, columns = (double)plan->machine.ranks * plan->machine.devices_per_rank;
     const double sweeps =
         (double)(runs * drs_divide_up(halt, plan->sweep_steps) + drs_divide_up(plan->steps % halt, plan->sweep_steps));

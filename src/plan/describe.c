@@ -81,15 +81,15 @@ static void put_links(FILE *out, const drs_plan *plan)
     fputs("\n", out);
 }
 
-static bool halts_for_checkpoints(const drs_demands *demands)
+static bool halts_for_checkpoints(const drs_demands *demands, const drs_plan *plan)
 {
-    return demands->halt_steps == demands->problem->checkpoint.every_steps;
+    return plan->halt_steps != demands->problem->monitors.stop_every;
 }
 
 /* Whether halts cut sweeps short or drain the pipeline too often, or checkpoints take longer than the steps between. */
 static bool halts_dominate(const drs_demands *demands, const drs_plan *plan)
 {
-    if (demands->halt_steps >= plan->steps)
+    if (plan->halt_steps >= plan->steps)
         return false;
     drs_plan unbroken = *plan;
     if (plan->sweep_steps == demands->halt_steps && plan->tier != DRS_TIER_DEVICE)
@@ -97,8 +97,8 @@ static bool halts_dominate(const drs_demands *demands, const drs_plan *plan)
     if (plan->stepping_s > 1.25 * drs_plan_halting_seconds(&unbroken, plan->steps, plan->steps))
         return true;
     const double rank_bytes = (double)demands->cells * (double)demands->updated_bytes / plan->machine.ranks;
-    return halts_for_checkpoints(demands) &&
-           rank_bytes / plan->machine.links.disk_bytes_per_s > drs_plan_seconds(plan, demands->halt_steps);
+    return halts_for_checkpoints(demands, plan) &&
+           rank_bytes / plan->machine.links.disk_bytes_per_s > drs_plan_seconds(plan, plan->halt_steps);
 }
 
 static const char *slowest_part(const drs_plan *plan)
@@ -123,10 +123,10 @@ static const char *slowest_part(const drs_plan *plan)
 
 static void put_bottleneck(FILE *out, const drs_demands *demands, const drs_plan *plan)
 {
-    const bool checkpoints = halts_for_checkpoints(demands);
+    const bool checkpoints = halts_for_checkpoints(demands, plan);
     if (halts_dominate(demands, plan))
         fprintf(out, "bottleneck:    frequent %s, which halt the run every %" PRId64 " steps: raise %s\n",
-                checkpoints ? "checkpoints" : "tests of stop_when", demands->halt_steps,
+                checkpoints ? "checkpoints" : "tests of stop_when", plan->halt_steps,
                 checkpoints ? "checkpoint.every" : "monitor.stop_every");
     else
         fprintf(out, "bottleneck:    %s\n", slowest_part(plan));

@@ -6,6 +6,10 @@
 #include "device/device.h"
 #include "model/problem.h"
 
+enum {
+    DRS_MOST_DEVICES = 64 /* of one rank */
+};
+
 /* Each is what one device or rank gets while all use their links at once. */
 typedef struct {
     double pcie_bytes_per_s;    /* of a device, each way with both in use */

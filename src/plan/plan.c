@@ -5,6 +5,8 @@
 #include "plan/refusal.h"
 #include "plan/search.h"
 
+#include <math.h>
+
 static drs_status check_request(const drs_problem *problem, const drs_machine *machine, drs_error *err)
 {
     const int64_t *size = problem->grid.size;
@@ -62,6 +64,33 @@ static int64_t pass_steps(const drs_sketch *sketch)
     return drs_min(plan->sweep_steps, drs_max(plan->slab_planes / reach, plan->kernel.depth));
 }
 
+/* Checkpoints that come by the clock halt the run after however many steps fit. */
+static int64_t halt_steps(const drs_sketch *sketch)
+{
+    const double every_s = sketch->demands->problem->checkpoint.every_s;
+    if (every_s == 0)
+        return sketch->demands->halt_steps;
+    const double between_s = fmax(every_s, 2 * drs_plan_seconds(&sketch->plan, 1));
+    int64_t fits = 1;
+    for (int64_t beyond = sketch->demands->halt_steps + 1; beyond - fits > 1;) {
+        const int64_t steps = fits + (beyond - fits) / 2;
+        *(drs_plan_seconds(&sketch->plan, steps) <= between_s ? &fits : &beyond) = steps;
+    }
+    return fits;
+}
+
+static drs_plan finish(drs_sketch *sketch)
+{
+    drs_plan *plan = &sketch->plan;
+    drs_sketch_buffer_outputs(sketch);
+    plan->pass_steps = pass_steps(sketch);
+    plan->round_steps = plan->tier == DRS_TIER_DISK ? plan->sweep_steps : 0;
+    plan->halt_steps = halt_steps(sketch);
+    plan->stepping_s = drs_plan_halting_seconds(plan, plan->steps, plan->halt_steps);
+    plan->traffic = drs_sketch_traffic(sketch);
+    return *plan;
+}
+
 drs_status drs_plan_make(const drs_problem *problem, const drs_machine *machine, int64_t steps, drs_plan *out,
                          drs_error *err)
 {
@@ -82,11 +111,7 @@ drs_status drs_plan_make(const drs_problem *problem, const drs_machine *machine,
         if (sketch.plan.kernel.depth == chosen)
             break;
     }
-    drs_sketch_buffer_outputs(&sketch);
-    sketch.plan.pass_steps = pass_steps(&sketch);
-    sketch.plan.round_steps = sketch.plan.tier == DRS_TIER_DISK ? sketch.plan.sweep_steps : 0;
-    sketch.plan.traffic = drs_sketch_traffic(&sketch);
-    *out = sketch.plan;
+    *out = finish(&sketch);
     return DRS_OK;
 }
 

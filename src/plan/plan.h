@@ -76,6 +76,7 @@ typedef struct {
 
     /* Predicted, for the steps that were planned. */
     int64_t steps;
+    int64_t halt_steps; /* between halts for checkpoints or stop_when */
     drs_costs costs;
     double stepping_s;
     drs_traffic traffic;

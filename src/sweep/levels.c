@@ -26,7 +26,8 @@ static drs_level level_at(int64_t step, int steps, const drs_agenda *agenda)
 
 static void append(drs_levels *levels, const drs_level *level, drs_agenda *agenda)
 {
-    levels->items = drs_grow(levels->items, (size_t)levels->count, sizeof *level);
+    if (levels->count == levels->room)
+        levels->items = drs_grow(levels->items, (size_t)levels->room++, sizeof *level);
     levels->items[levels->count++] = *level;
     agenda->step = level->step;
     if (level->observation_count > 0)

@@ -37,7 +37,7 @@ typedef struct {
 /* A zeroed struct is an empty list, which may be filled many times. */
 typedef struct {
     drs_level *items;
-    int count;
+    int count, room;
     int64_t trail; /* the greatest lag plus carry */
     uint8_t last_spares[DRS_MAX_FIELDS];
 } drs_levels;

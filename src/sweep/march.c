@@ -8,8 +8,6 @@
 #include "sweep/observe.h"
 #include "sweep/planes.h"
 
-#include <stdlib.h>
-
 /* A slab is cut along z into parts, whose bounds lean with the lag of the levels:
  *
  *     level 2    |    /     \     \     \    |
@@ -222,7 +220,7 @@ void drs_march(drs_sweep *sweep)
 {
     const drs_level *first = sweep->levels.items;
     const bool checked = is_checked(sweep);
-    column_slab *slabs = drs_allocate((size_t)sweep->column_count, sizeof *slabs);
+    column_slab slabs[DRS_MOST_DEVICES] = {0};
     for (int c = 0; c < sweep->column_count; c++) {
         drs_column *column = slabs[c].column = &sweep->columns[c];
         const int64_t low = drs_column_planes(column, first).low;
@@ -244,5 +242,4 @@ void drs_march(drs_sweep *sweep)
         drs_deliver_samples(sweep, &sweep->columns[c]);
     if (checked)
         sweep->checked_step = drs_levels_last(&sweep->levels)->step;
-    free(slabs);
 }

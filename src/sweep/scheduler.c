@@ -99,6 +99,7 @@ void *drs_scheduler_add(drs_scheduler *scheduler, drs_task_lane *lane, const drs
                        .job = job,
                        .work = work,
                        .after = task->after,
+                       .after_room = task->after_room,
                        .payload = task->payload,
                        .payload_room = task->payload_room};
     drs_task_list_append(scheduler, &lane->waiting, task);
@@ -122,7 +123,8 @@ static void follow(void *context, int64_t number)
             task->after[i] = drs_max(task->after[i], number);
             return;
         }
-    task->after = drs_grow(task->after, task->after_count, sizeof number);
+    if (task->after_count == task->after_room)
+        task->after = drs_grow(task->after, task->after_room++, sizeof number);
     task->after[task->after_count++] = number;
 }
 

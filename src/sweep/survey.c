@@ -9,10 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MOST_DEVICES = 64
-};
-
 /* Jobs that look shorter than this are not worth measuring for. Else each gauge takes a share of the job's time. */
 static const double shortest_gauged_s = 0.25, gauge_share = 0.1, longest_gauge_s = 0.25;
 
@@ -20,7 +16,7 @@ static const double shortest_gauged_s = 0.25, gauge_share = 0.1, longest_gauge_s
 typedef struct {
     int node;
     int threads; /* of all its CPU devices */
-    unsigned char identities[MOST_DEVICES][16];
+    unsigned char identities[DRS_MOST_DEVICES][16];
 } rank_devices;
 
 /* How many columns of this node take turns on the device. */
@@ -86,7 +82,7 @@ static drs_machine survey(const drs_comm *comm, const drs_problem *problem, drs_
                           int device_count)
 {
     const double node_size = drs_comm_node_size(comm);
-    int64_t count = drs_min(device_count, MOST_DEVICES);
+    int64_t count = drs_min(device_count, DRS_MOST_DEVICES);
     drs_comm_reduce_int64(comm, DRS_COMM_MIN, &count, 1);
     drs_machine machine = {.ranks = drs_comm_size(comm),
                            .devices_per_rank = (int)count,

@@ -46,7 +46,7 @@ typedef struct {
 
     /* These two blocks are kept for the next task in this place. */
     int64_t *after;
-    size_t after_count;
+    size_t after_count, after_room;
     void *payload;
     size_t payload_room;
 } drs_task;

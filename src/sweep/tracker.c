@@ -17,7 +17,8 @@ static bool conflicts(drs_access a, drs_access b)
 
 static void append(drs_tracker *tracker, drs_access access, drs_touch touch)
 {
-    tracker->touches[access] = drs_grow(tracker->touches[access], tracker->counts[access], sizeof touch);
+    if (tracker->counts[access] == tracker->rooms[access])
+        tracker->touches[access] = drs_grow(tracker->touches[access], tracker->rooms[access]++, sizeof touch);
     tracker->touches[access][tracker->counts[access]++] = touch;
 }
 

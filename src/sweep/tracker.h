@@ -22,7 +22,7 @@ typedef struct {
 /* A zeroed struct has seen nothing. */
 typedef struct {
     drs_touch *touches[DRS_ACCESS_COUNT];
-    size_t counts[DRS_ACCESS_COUNT];
+    size_t counts[DRS_ACCESS_COUNT], rooms[DRS_ACCESS_COUNT];
 } drs_tracker;
 
 typedef void drs_conflict_visitor(void *context, int64_t task);

@@ -15,7 +15,11 @@ enum {
 
 static drs_comm *comm;
 static drs_device *devices[MOST_DEVICES];
+#ifdef __SANITIZE_ADDRESS__
+static long case_count = 4; /* each allocation unwinds the stack */
+#else
 static long case_count = 12;
+#endif
 
 #define OBSERVERS                                                                                                      \
     "h = laplace(u, 6)\n[time]\nsteps = 24\n[machine]\nscratch = .\nfused_steps = 2\n"                                 \
@@ -274,8 +278,7 @@ TEST(a_sink_that_fails_on_one_rank_fails_all_in_mid_exchange)
 static void check_corruption(const oracle *truth, const drs_plan *plan, unsigned *seed)
 {
     (void)seed;
-    if (plan->tier != DRS_TIER_DISK)
-        return;
+    assert_int_equal(plan->tier, DRS_TIER_DISK);
     drs_sweep *sweep = create_sweep(truth, plan, &(oracle_moment){truth, 0});
     if (drs_comm_rank(comm) == 0) {
         drs_buffer block;
@@ -293,7 +296,7 @@ static void check_corruption(const oracle *truth, const drs_plan *plan, unsigned
 
 TEST(damaged_scratch_is_noticed_when_it_is_read_back)
 {
-    for_each_plan(diffusion, 6, check_corruption);
+    for_each_plan(diffusion, 1, check_corruption);
 }
 
 int main(int count, char **words)

@@ -177,6 +177,7 @@ TEST(the_bottleneck_is_named)
                  {"", slow_pcie, "(PCIe)"},
                  {"", slow_disk, "bottleneck:    the disk"},
                  {"[checkpoint]\nfile = c.h5\nevery = 10", machine_of(1, 80 * gb, gb), "raise checkpoint.every"},
+                 {"[checkpoint]\nfile = c.h5\nevery = 1 s", machine_of(1, 80 * gb, gb), "raise checkpoint.every"},
                  {"[monitor]\ns = sum(u)\nevery = 2\nstop_when = s < 1", machine_of(1, 8 * gb, 24 * gb),
                   "raise monitor.stop_every"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
