@@ -2,8 +2,10 @@
 #include "drsolve/drsolve.h"
 #include "support/testing.h"
 
+#include <fenv.h>
 #include <math.h>
 #include <mpi.h>
+#include <signal.h>
 #include <unistd.h>
 
 /* After n steps, u is i + 10 j + n. */
@@ -71,6 +73,119 @@ TEST(goes_on_from_written_cells)
     }
 }
 
+static void find_tier(void *tier, drs_message_kind kind, const char *text)
+{
+    (void)kind;
+    if (strstr(text, "; tier "))
+        sscanf(strstr(text, "; tier "), "; tier %7[a-z]", (char *)tier);
+}
+
+static double stamp(int rank, int64_t i, int64_t j, int64_t k)
+{
+    return (double)(1000000 * (int64_t)(rank + 1) + i + 20 * (j + 10 * k));
+}
+
+/* Rank 0 has no box. Those of ranks 1 and 2 overlap, and cross the blocks of all three. */
+static const int64_t lows[3][3] = {{5, 5, 5}, {0, 1, 3}, {7, 0, 90}},
+                     highs[3][3] = {{5, 9, 9}, {11, 9, 150}, {20, 4, 300}};
+
+static double written(int64_t i, int64_t j, int64_t k)
+{
+    for (int rank = 2; rank > 0; rank--)
+        if (i >= lows[rank][0] && i < highs[rank][0] && j >= lows[rank][1] && j < highs[rank][1] &&
+            k >= lows[rank][2] && k < highs[rank][2])
+            return stamp(rank, i, j, k);
+    return 0;
+}
+
+/* A step moves u one cell up along z. */
+static void assert_moved(drs_run *run, const int64_t low[3], const int64_t high[3], double *values)
+{
+    assert_ok(drs_run_read(run, "u", low, high, values, &err));
+    for (int64_t k = low[2]; k < high[2]; k++)
+        for (int64_t j = low[1]; j < high[1]; j++)
+            for (int64_t i = low[0]; i < high[0]; i++)
+                assert_true(*values++ == written(i, j, k - drs_run_step(run)));
+}
+
+static void try_boxes(const char *machine, const char *expected_tier)
+{
+    char tier[8] = "";
+    char *text = drs_format("[grid]\nsize = 20 10 300\n[time]\nsteps = 9\ndt = 0.5\n[field v]\n[field u]\n"
+                            "boundary = constant 0\n[equations]\nv' = v\nu' = u[0, 0, -1]\n"
+                            "[machine]\nbackend = cpu\nfused_steps = 1\nscratch = .\n%s",
+                            machine);
+    drs_run *run = NULL;
+    assert_ok(drs_run_create(&run, &err));
+    drs_run_listen(run, find_tier, tier);
+    assert_ok(drs_run_load(run, "shift.ini", text, &err));
+    assert_ok(drs_run_start(run, &err));
+    const int rank = drs_run_rank(run);
+    assert_string_equal(tier, rank == 0 ? expected_tier : "");
+
+    int64_t size[3], count = 0;
+    assert_int_equal(drs_run_size(run, size), 3);
+    const int64_t *low = lows[rank], *high = highs[rank];
+    double *values = drs_allocate((size_t)(size[0] * size[1] * size[2]), sizeof *values);
+    for (int64_t k = low[2]; k < high[2]; k++)
+        for (int64_t j = low[1]; j < high[1]; j++)
+            for (int64_t i = low[0]; i < high[0]; i++)
+                values[count++] = stamp(rank, i, j, k);
+    assert_ok(drs_run_write(run, "u", low, high, count ? values : NULL, &err));
+    assert_moved(run, (int64_t[]){0, 0, 0}, size, values);
+    assert_ok(drs_run_advance(run, 5, &err));
+    assert_true(drs_run_time(run) == 2.5);
+    assert_moved(run, lows[2 - rank], highs[2 - rank], values);
+    assert_moved(run, (int64_t[]){0, 0, 0}, size, values);
+    drs_run_destroy(run);
+    free(values);
+    free(text);
+}
+
+TEST(gives_each_rank_its_own_box_on_every_tier)
+{
+    try_boxes("ranks = 1 3 1\ndevices = 0 0", "device");
+    try_boxes("ranks = 1 1 3\ndevice_memory = 200 KiB", "host");
+    try_boxes("ranks = 1 1 3\ndevice_memory = 200 KiB\nhost_memory = 300 KiB", "disk");
+}
+
+TEST(stays_on_the_callers_communicator)
+{
+    int rank = 0;
+    MPI_Comm team;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_split(MPI_COMM_WORLD, rank % 2, -rank, &team);
+    drs_run *run = NULL;
+    assert_fails(drs_run_create_on(MPI_Comm_c2f(MPI_COMM_NULL), &run, &err), DRS_BAD_INPUT, "MPI_COMM_NULL");
+    assert_null(run);
+    assert_ok(drs_run_create_on(MPI_Comm_c2f(team), &run, &err));
+    MPI_Comm_free(&team);
+    assert_int_equal(drs_run_rank(run), rank == 0);
+    assert_ok(drs_run_load(run, "ramp.ini", ramp, &err));
+    assert_ok(drs_run_advance(run, 3 + rank % 2, &err));
+    assert_ramp(run, 3 + rank % 2);
+    drs_run_destroy(run);
+}
+
+TEST(neither_heeds_nor_changes_the_callers_settings)
+{
+    struct sigaction before[NSIG] = {0}, after = {0};
+    for (int number = 1; number < SIGRTMIN; number++)
+        sigaction(number, NULL, &before[number]);
+    double value = 0;
+    fesetround(FE_UPWARD);
+    drs_run *run = load("equations.u'=u + 1e-30");
+    assert_ok(drs_run_advance(run, DRS_ALL_STEPS, &err));
+    assert_ok(drs_run_read(run, "u", (int64_t[]){1, 0, 0}, (int64_t[]){2, 1, 0}, &value, &err));
+    assert_int_equal(fegetround(), FE_UPWARD);
+    fesetround(FE_TONEAREST);
+    assert_true(value == 1);
+    for (int number = 1; number < SIGRTMIN; number++)
+        if (sigaction(number, NULL, &after) == 0)
+            assert_true(after.sa_handler == before[number].sa_handler);
+    drs_run_destroy(run);
+}
+
 static drs_request pause_on_rank_1(void *run, const drs_progress *progress)
 {
     assert_int_equal(progress->last_step, 10);
@@ -114,7 +229,8 @@ TEST(refuses_misuse_and_goes_on)
     assert_int_equal(drs_run_advance(run, -1, &err), DRS_BAD_INPUT);
     assert_ok(drs_run_advance(run, 1, &err));
     assert_int_equal(drs_run_read(run, "v", low, high, &value, &err), DRS_BAD_INPUT);
-    assert_int_equal(drs_run_read(run, "u", low, beyond, &value, &err), DRS_BAD_INPUT);
+    assert_fails(drs_run_read(run, "u", low, drs_run_rank(run) == 2 ? beyond : high, &value, &err), DRS_BAD_INPUT,
+                 "0:10 along y");
     assert_int_equal(drs_run_monitor(run, "bottom", &value, &err), DRS_BAD_INPUT);
     assert_int_equal(drs_run_checkpoint(run, &err), DRS_BAD_INPUT);
     assert_int_equal(drs_run_plan(run, NULL, &err), DRS_BAD_INPUT);
@@ -138,6 +254,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(advances_in_parts_and_shows_its_fields),
         cmocka_unit_test(goes_on_from_written_cells),
+        cmocka_unit_test(gives_each_rank_its_own_box_on_every_tier),
+        cmocka_unit_test(stays_on_the_callers_communicator),
+        cmocka_unit_test(neither_heeds_nor_changes_the_callers_settings),
         cmocka_unit_test(resumes_from_its_checkpoints),
         cmocka_unit_test(refuses_misuse_and_goes_on),
     };
