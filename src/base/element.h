@@ -41,4 +41,13 @@ static inline double drs_element_at(drs_element element, const void *values, int
     }
 }
 
+/* `real` is DRS_FLOAT32 or DRS_FLOAT64. */
+static inline void drs_real_set(drs_element real, void *values, int64_t index, double value)
+{
+    if (real == DRS_FLOAT32)
+        ((float *)values)[index] = (float)value;
+    else
+        ((double *)values)[index] = value;
+}
+
 #endif

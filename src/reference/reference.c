@@ -258,10 +258,7 @@ void drs_reference_read(const drs_reference *reference, const drs_view *view, co
                     const double value =
                         *drs_block_at(&reference->arrays[view->program.results[result]], first[0] + i * stride[0],
                                       first[1] + j * stride[1], first[2] + k * stride[2]);
-                    if (reference->problem->grid.real == DRS_FLOAT32)
-                        ((float *)values)[index++] = (float)value;
-                    else
-                        ((double *)values)[index++] = value;
+                    drs_real_set(reference->problem->grid.real, values, index++, value);
                 }
 }
 

@@ -117,15 +117,6 @@ static drs_status check_finite(drs_element real, const char *field, const double
     return DRS_OK;
 }
 
-static void round_values(drs_element real, const double *values, size_t count, void *reals)
-{
-    if (real == DRS_FLOAT64)
-        memcpy(reals, values, count * sizeof *values);
-    else
-        for (size_t i = 0; i < count; i++)
-            ((float *)reals)[i] = (float)values[i];
-}
-
 static drs_status write_boxes(drs_run *run, const wish_list *list, const double *values, drs_error *err)
 {
     const drs_element real = run->problem->grid.real;
@@ -134,10 +125,10 @@ static drs_status write_boxes(drs_run *run, const wish_list *list, const double 
         if (!is_served(list, rank))
             continue;
         const wish *box = &list->wishes[rank];
-        const size_t count = (size_t)drs_box_cells(&box->cells);
-        if (box == list->mine)
-            round_values(real, values, count, list->room);
-        drs_comm_broadcast(run->comm, list->room, count * drs_element_bytes(real), rank);
+        const int64_t count = drs_box_cells(&box->cells);
+        for (int64_t i = 0; box == list->mine && i < count; i++)
+            drs_real_set(real, list->room, i, values[i]);
+        drs_comm_broadcast(run->comm, list->room, (size_t)count * drs_element_bytes(real), rank);
         const int field = drs_inspect_field(run->problem, (int)box->result);
         status = run->engine.table->store(run->engine.state, field, &box->cells, list->room, err);
         run->monitored_step = DRS_NO_STEP;

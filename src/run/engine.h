@@ -10,6 +10,7 @@ typedef struct {
     void (*destroy)(void *state);
     drs_status (*load)(void *state, const drs_loader *loader, drs_error *err);
     drs_status (*store)(void *state, int field, const drs_box *cells, const void *values, drs_error *err);
+    drs_status (*fetch)(void *state, int field, const drs_box *cells, void *values, drs_error *err);
     drs_status (*advance)(void *state, const drs_advance *advance, drs_error *err);
     void (*statistics)(const void *state, drs_sweep_figures *out);
     drs_status (*write_trace)(const void *state, const char *path, drs_error *err); /* NULL if it keeps none */

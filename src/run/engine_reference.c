@@ -195,6 +195,19 @@ static drs_status store(void *state, int field, const drs_box *cells, const void
     return DRS_OK;
 }
 
+static drs_status fetch(void *state, int field, const drs_box *cells, void *values, drs_error *err)
+{
+    (void)err;
+    const interpreter *self = state;
+    int64_t next = 0;
+    for (int64_t z = cells->low[2]; self->reference && z < cells->high[2]; z++)
+        for (int64_t y = cells->low[1]; y < cells->high[1]; y++)
+            for (int64_t x = cells->low[0]; x < cells->high[0]; x++)
+                drs_real_set(self->problem->grid.real, values, next++,
+                             drs_reference_get(self->reference, field, (int64_t[]){x, y, z}));
+    return DRS_OK;
+}
+
 static drs_status observe(const interpreter *self, const drs_advance *request, const drs_observation *observation,
                           drs_error *err)
 {
@@ -221,10 +234,7 @@ static drs_status sample(const interpreter *self, const drs_advance *request, in
         return DRS_OK;
     for (int64_t i = 0; i < problem->probe_count; i++) {
         const double value = drs_reference_get(self->reference, problem->probes[i].field, problem->probes[i].cell);
-        if (problem->grid.real == DRS_FLOAT32)
-            ((float *)self->samples)[i] = (float)value;
-        else
-            ((double *)self->samples)[i] = value;
+        drs_real_set(problem->grid.real, self->samples, i, value);
     }
     return request->take_samples(request->context, self->probes, problem->probe_count, step / problem->probe_every, 1,
                                  self->samples, err);
@@ -278,6 +288,7 @@ const drs_engine_table drs_reference_engine = {
     .destroy = destroy,
     .load = load,
     .store = store,
+    .fetch = fetch,
     .advance = advance,
     .statistics = statistics,
     .next_steps = next_steps,

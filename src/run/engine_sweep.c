@@ -23,6 +23,11 @@ static drs_status store(void *state, int field, const drs_box *cells, const void
     return drs_sweep_store(state, field, cells, values, err);
 }
 
+static drs_status fetch(void *state, int field, const drs_box *cells, void *values, drs_error *err)
+{
+    return drs_sweep_fetch(state, field, cells, values, err);
+}
+
 static drs_status advance(void *state, const drs_advance *request, drs_error *err)
 {
     return drs_sweep_advance(state, request, err);
@@ -43,6 +48,7 @@ const drs_engine_table drs_sweep_engine = {
     .destroy = destroy,
     .load = load,
     .store = store,
+    .fetch = fetch,
     .advance = advance,
     .statistics = statistics,
     .write_trace = write_trace,

@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum {
-    MOST_JOINED_CELLS = 1 << 24 /* in one reduction, for which MPI takes as much memory again */
+    MOST_JOINED_WORDS = 1 << 24 /* in one reduction, for which MPI takes as much memory again */
 };
 
 int drs_inspect_find(const char *const *names, int count, const char *name)
@@ -70,51 +70,31 @@ drs_status drs_inspect_monitors(drs_run *run, drs_error *err)
     return status;
 }
 
-typedef struct {
-    bool is_single;
-    int result;
-    const drs_box *cells;
-    double *values;
-} box_sink;
-
-static int64_t index_in(const drs_box *box, int64_t x, int64_t y, int64_t z)
+/* In place, from the end. The copies keep the two types from aliasing. */
+static void widen_singles(double *values, int64_t count)
 {
-    return ((z - box->low[2]) * drs_box_extent(box, 1) + y - box->low[1]) * drs_box_extent(box, 0) + x - box->low[0];
-}
-
-static drs_status take_piece(void *context, const drs_observation *observation, const drs_box *points,
-                             const void *values, drs_error *err)
-{
-    (void)observation;
-    (void)err;
-    const box_sink *sink = context;
-    const drs_box both = drs_box_intersect(points, sink->cells);
-    for (int64_t z = both.low[2]; z < both.high[2]; z++)
-        for (int64_t y = both.low[1]; y < both.high[1]; y++) {
-            const int64_t from = sink->result * drs_box_cells(points) + index_in(points, both.low[0], y, z);
-            double *to = sink->values + index_in(sink->cells, both.low[0], y, z);
-            for (int64_t x = 0; x < both.high[0] - both.low[0]; x++)
-                to[x] = sink->is_single ? ((const float *)values)[from + x] : ((const double *)values)[from + x];
-        }
-    return DRS_OK;
+    for (int64_t i = count - 1; i >= 0; i--) {
+        float single = 0;
+        memcpy(&single, (char *)values + i * (int64_t)sizeof single, sizeof single);
+        values[i] = single;
+    }
 }
 
 drs_status drs_inspect_box(const drs_run *run, const drs_engine *engine, int result, const drs_box *cells,
                            double *values, drs_error *err)
 {
-    const size_t count = (size_t)drs_box_cells(cells);
-    memset(values, 0, count * sizeof *values);
-    box_sink sink = {run->problem->grid.real == DRS_FLOAT32, result, cells, values};
-    const drs_observation observation = {.step = run->step, .view = &run->problem->state};
-    const drs_advance advance = {.first_step = run->step,
-                                 .observations = &observation,
-                                 .observation_count = 1,
-                                 .context = &sink,
-                                 .take_piece = take_piece};
-    const drs_status status = engine->table->advance(engine->state, &advance, err);
+    const bool is_single = run->problem->grid.real == DRS_FLOAT32;
+    const int64_t count = drs_box_cells(cells), words = is_single ? drs_divide_up(count, 2) : count;
+    memset(values, 0, (size_t)words * sizeof(uint64_t));
+    const int field = drs_inspect_field(run->problem, result);
+    const drs_status status = engine->table->fetch(engine->state, field, cells, values, err);
+    if (status != DRS_OK)
+        return status;
     /* Each cell is on one rank and its bits are zero on the others, so adding the words joins them unchanged. */
-    for (int64_t done = 0; status == DRS_OK && done < (int64_t)count; done += MOST_JOINED_CELLS)
+    for (int64_t done = 0; done < words; done += MOST_JOINED_WORDS)
         drs_comm_reduce_uint64(run->comm, DRS_COMM_SUM, (uint64_t *)values + done,
-                               (size_t)drs_min((int64_t)count - done, MOST_JOINED_CELLS));
-    return status;
+                               (size_t)drs_min(words - done, MOST_JOINED_WORDS));
+    if (is_single)
+        widen_singles(values, count);
+    return DRS_OK;
 }

@@ -255,18 +255,42 @@ drs_planes drs_column_planes(const drs_column *column, const drs_level *level)
     return drs_planes_of(&box);
 }
 
+/* Where a row of `part` begins, in cells. */
+typedef struct {
+    int64_t in_planes, in_packed;
+} row_start;
+
+static row_start find_row(const drs_column *column, const drs_box *part, const drs_box *box, int64_t y, int64_t z)
+{
+    const drs_layout *layout = &column->plan->layout;
+    const int64_t *stored = column->site.stored.low;
+    const int64_t row = (z - box->low[2]) * drs_box_extent(box, 1) + y - box->low[1];
+    return (row_start){
+        (z - part->low[2]) * layout->plane_cells + (y - stored[1]) * layout->pitch + part->low[0] - stored[0],
+        row * drs_box_extent(box, 0) + part->low[0] - box->low[0],
+    };
+}
+
 void drs_column_scatter(const drs_column *column, drs_element element, const drs_box *part, char *planes,
                         const drs_box *box, const char *packed)
 {
-    const drs_layout *layout = &column->plan->layout;
-    const int64_t cell_bytes = (int64_t)drs_element_bytes(element), *stored = column->site.stored.low;
+    const int64_t cell_bytes = (int64_t)drs_element_bytes(element);
     for (int64_t z = part->low[2]; z < part->high[2]; z++)
         for (int64_t y = part->low[1]; y < part->high[1]; y++) {
-            const int64_t row = (z - box->low[2]) * drs_box_extent(box, 1) + y - box->low[1];
-            const int64_t from = row * drs_box_extent(box, 0) + part->low[0] - box->low[0];
-            const int64_t to =
-                (z - part->low[2]) * layout->plane_cells + (y - stored[1]) * layout->pitch + part->low[0] - stored[0];
-            memcpy(planes + to * cell_bytes, packed + from * cell_bytes,
+            const row_start row = find_row(column, part, box, y, z);
+            memcpy(planes + row.in_planes * cell_bytes, packed + row.in_packed * cell_bytes,
+                   (size_t)(drs_box_extent(part, 0) * cell_bytes));
+        }
+}
+
+void drs_column_gather(const drs_column *column, drs_element element, const drs_box *part, const char *planes,
+                       const drs_box *box, char *packed)
+{
+    const int64_t cell_bytes = (int64_t)drs_element_bytes(element);
+    for (int64_t z = part->low[2]; z < part->high[2]; z++)
+        for (int64_t y = part->low[1]; y < part->high[1]; y++) {
+            const row_start row = find_row(column, part, box, y, z);
+            memcpy(packed + row.in_packed * cell_bytes, planes + row.in_planes * cell_bytes,
                    (size_t)(drs_box_extent(part, 0) * cell_bytes));
         }
 }

@@ -92,6 +92,9 @@ drs_planes drs_column_planes(const drs_column *column, const drs_level *level);
 /* Copies `part` of a packed box into the column's layout. `planes` is the first plane of that part. */
 void drs_column_scatter(const drs_column *column, drs_element element, const drs_box *part, char *planes,
                         const drs_box *box, const char *packed);
+/* The other way. */
+void drs_column_gather(const drs_column *column, drs_element element, const drs_box *part, const char *planes,
+                       const drs_box *box, char *packed);
 
 /* Renumbers the slots, so that the last level of a sweep is level 0 of the next. */
 void drs_column_settle(drs_column *column, const drs_levels *levels);

@@ -41,6 +41,8 @@ drs_status drs_sweep_load(drs_sweep *sweep, const drs_loader *loader, drs_error 
 
 /* Collective. Overwrites a box of an updated field with packed reals. Both are the same on every rank. */
 drs_status drs_sweep_store(drs_sweep *sweep, int field, const drs_box *cells, const void *values, drs_error *err);
+/* Collective. The other way: each rank gets the cells of the box that it owns, and its other values are left alone. */
+drs_status drs_sweep_fetch(drs_sweep *sweep, int field, const drs_box *cells, void *values, drs_error *err);
 
 typedef struct {
     int64_t step;
