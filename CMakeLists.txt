@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(drsolve VERSION 0.1.0 LANGUAGES C)
+project(drsolve VERSION 0.1.0 LANGUAGES C DESCRIPTION "Stencil solver for GPUs and clusters, for grids larger than memory")
 
 option(DRS_CUDA "Build the CUDA backend, if the CUDA toolkit is installed" ON)
 option(DRS_WERROR "Treat compiler warnings as errors" OFF)
@@ -29,6 +29,7 @@ function(drs_add_module)
     add_library(drs_${name} STATIC ${sources})
     target_include_directories(drs_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
     target_link_libraries(drs_${name} PUBLIC ${ARGN})
+    set_target_properties(drs_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 endfunction()
 
 find_package(PkgConfig REQUIRED)
@@ -44,15 +45,11 @@ elseif(NOT CudaHeaders_FOUND)
     message(STATUS "No CUDA toolkit of version 12 or later was found (set CUDA_HOME): building the CPU backends only")
 endif()
 
+# Each folder may use only those before it, which scripts/check-layers checks.
 foreach(module base stencil model reference comm store device kernel plan sweep io run cli)
     add_subdirectory(src/${module})
 endforeach()
-
-set_target_properties(drsolve PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} INSTALL_RPATH_USE_LINK_PATH ON)
-include(GNUInstallDirs)
-install(TARGETS drsolve)
-install(DIRECTORY config jobs DESTINATION ${CMAKE_INSTALL_DATADIR}/drsolve USE_SOURCE_PERMISSIONS)
-install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
+add_subdirectory(packaging)
 
 if(DRS_TESTS)
     enable_testing()

@@ -27,32 +27,16 @@ struct drs_message {
     MPI_Request pieces[];
 };
 
-static _Noreturn void abort_job(MPI_Comm world, drs_status status, const char *message)
-{
-    int rank = 0, size = 1;
-    MPI_Comm_rank(world, &rank);
-    MPI_Comm_size(world, &size);
-    fflush(stdout);
-    if (size == 1) {
-        fprintf(stderr, "drsolve: %s\n", message);
-    } else {
-        fprintf(stderr, "drsolve: rank %d: %s\n", rank, message);
-        MPI_Abort(world, (int)status);
-    }
-    _Exit((int)status);
-}
-
-void drs_comm_abort(const drs_comm *comm, drs_status status, const drs_error *err)
-{
-    abort_job(comm->world, status, err->message);
-}
-
+/* The ranks cannot agree on a failure of MPI itself, and those that wait would do so for ever. */
 static void on_mpi_failure(MPI_Comm *world, int *code, ...)
 {
     char text[MPI_MAX_ERROR_STRING] = "";
-    int length = 0;
+    int length = 0, rank = 0;
     MPI_Error_string(*code, text, &length);
-    abort_job(*world, DRS_FAILED, text);
+    MPI_Comm_rank(*world, &rank);
+    fflush(stdout);
+    fprintf(stderr, "drsolve: rank %d: %s\n", rank, text);
+    MPI_Abort(*world, DRS_FAILED);
 }
 
 /* Without a launcher, Open MPI would start a daemon, which fails if there is no ssh; share one session folder with all

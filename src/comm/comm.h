@@ -69,7 +69,4 @@ drs_message *drs_comm_begin_max(const drs_comm *comm, int64_t *values, size_t co
 bool drs_message_test(drs_message **message);
 void drs_message_wait(drs_message **message);
 
-/* For a failure while peers are waiting mid-exchange: prints the message with this rank's number and ends all ranks. */
-_Noreturn void drs_comm_abort(const drs_comm *comm, drs_status status, const drs_error *err);
-
 #endif

@@ -1,9 +1,6 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 drs_add_module(drs_io drs_sweep drs_plan drs_kernel drs_store drs_reference PkgConfig::JANSSON)
 target_compile_definitions(drs_run PRIVATE DRS_VERSION="${PROJECT_VERSION}")
-foreach(module base stencil model reference comm store device kernel plan sweep io run)
-    set_target_properties(drs_${module} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-endforeach()
 
 # This folder defines the public calls, and so draws in all that they need.
 add_library(libdrsolve SHARED $<TARGET_OBJECTS:drs_run>)

@@ -1,0 +1,34 @@
+"""The Spack recipe. It builds the last commit of the clone that it lies in; see docs/install.md."""
+
+# ruff: noqa: F403, F405
+from pathlib import Path
+
+from spack.package import *
+
+
+class Drsolve(CMakePackage):
+    """Steps stencil equations on GPUs or CPUs, on any number of MPI ranks, with grids larger than memory."""
+
+    git = Path(__file__).resolve().parents[4].as_uri()
+
+    version("main", branch="main")
+
+    # Kernels are compiled at run time for the GPU at hand, so there is no cuda_arch.
+    variant("cuda", default=False, description="Build the CUDA backend")
+
+    depends_on("c", type="build")
+    depends_on("cmake@3.18:", type="build")
+    depends_on("pkgconfig", type="build")
+    depends_on("mpi", type=("build", "link", "run"))
+    depends_on("cuda@12:", when="+cuda", type=("build", "run"))
+    depends_on("hdf5@1.10.7:")
+    depends_on("hwloc@2:")
+    depends_on("jansson")
+    depends_on("libinih")
+    depends_on("libpng")
+    depends_on("libtiff")
+    depends_on("liburing")
+    depends_on("xxhash@0.8:")
+
+    def cmake_args(self) -> list[str]:
+        return [self.define_from_variant("DRS_CUDA", "cuda"), self.define("DRS_TESTS", False)]
