@@ -144,7 +144,7 @@ static void try_gpu_tiles(search *found, const drs_flow *flow, drs_kernel_choice
                          : 0;
     choice.chunk = flat ? FLAT_CHUNK : GPU_CHUNK;
     for (choice.threads = 128; choice.threads <= 1024; choice.threads *= 2)
-        for (int width = flat ? 256 : 32; width <= (flat ? 2048 : drs_max(128, 4 * rims)); width *= 2)
+        for (int width = flat ? 256 : 32; width <= (flat ? 2048 : drs_max(128, 4 * (int64_t)rims)); width *= 2)
             for (choice.height = flat ? 1 : 4; choice.height <= (flat ? 1 : 64); choice.height *= 2) {
                 choice.width = (int)drs_round_down(width - rims, DRS_ROW_ALIGNMENT);
                 try_tile(found, flow, choice);

@@ -25,7 +25,7 @@ static double extent_of(const drs_design *design, const drs_pipe_array *array, i
 {
     const drs_grid *grid = &design->flow->pipeline->problem->grid;
     const int64_t own = drs_min(design->size.own[axis], grid->size[axis]);
-    return (double)(own == grid->size[axis] && !grid->periodic[axis] ? own : own + 2 * array->margin[axis]);
+    return (double)(own == grid->size[axis] && !grid->periodic[axis] ? own : own + 2 * (int64_t)array->margin[axis]);
 }
 
 static double area_of(const drs_design *design, const drs_pipe_array *array)
@@ -198,17 +198,23 @@ static double gpu_tile_clocks(const drs_design *design, const drs_device_traits 
 static double cpu_tile_clocks(const drs_design *design, const drs_device_traits *device)
 {
     const drs_pipeline *pipeline = design->flow->pipeline;
-    const double ring_bytes = (double)design->ring_cells * real_bytes(pipeline);
-    const double spilled = fmax(0, 1 - 0.7 * (double)device->cache_bytes / fmax(ring_bytes, 1));
-    double clocks = memory_clocks(design, device, 1);
+    /* Rings that outgrow a core's own cache slow down gently in the shared one. */
+    const double overflow =
+        log2(1 + (double)design->ring_cells * real_bytes(pipeline) / (2 * (double)device->cache_bytes));
+    double clocks = 0.5 * memory_clocks(design, device, 1);
     for (int a = 0; a < pipeline->count; a++) {
         const drs_pipe_array *array = &pipeline->arrays[a];
+        const double rows = extent_of(design, array, 1);
+        /* The prefetcher starts anew at each row that does not follow on from the last. */
+        if ((array->is_input || array->is_result) && design->size.own[0] < pipeline->problem->grid.size[0])
+            clocks += 600 * rows;
         if (array->is_input && !design->rings[a].planes)
             continue;
         const drs_stage *stage = &pipeline->stages[array->stage];
-        const double vectors = area_of(design, array) * real_bytes(pipeline) / CPU_VECTOR_BYTES;
-        clocks += vectors * (0.6 * fmax(drs_formula_cost(&stage->formula), stage->tap_count + 2) + 3 * spilled);
-        clocks += 40 * extent_of(design, array, 1) + 200;
+        const double vectors = area_of(design, array) * real_bytes(pipeline) / CPU_VECTOR_BYTES + 2 * rows;
+        clocks +=
+            vectors * 0.55 * fmax(drs_formula_cost(&stage->formula), stage->tap_count + 2) * (1 + 0.15 * overflow);
+        clocks += 30 * rows + 200;
     }
     return clocks;
 }

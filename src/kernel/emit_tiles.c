@@ -42,16 +42,23 @@ static stage_windows list_windows(const drs_design *design, int number)
     return list;
 }
 
+/* A ring holds reals, and storage the field's own type. */
+static drs_element window_element(const stage_windows *stage, int w)
+{
+    const drs_pipeline *pipeline = stage->design->flow->pipeline;
+    const drs_problem *problem = pipeline->problem;
+    if (stage->windows[w].stage == DRS_NO_ARRAY)
+        return problem->fields[stage->array->field].element;
+    const int read = drs_pipeline_link(pipeline, stage->array, stage->windows[w].stage);
+    return stage->design->rings[read].planes ? problem->grid.real
+                                             : problem->fields[pipeline->arrays[read].field].element;
+}
+
 static void write_tap(FILE *out, const drs_node *tap, const void *context)
 {
-    const stage_windows *stage = context;
-    const drs_pipeline *pipeline = stage->design->flow->pipeline;
-    const int read = drs_pipeline_link(pipeline, stage->array, tap->slot);
-    const drs_pipe_array *array = &pipeline->arrays[read];
-    const bool is_narrow = drs_array_is_narrow(pipeline, array) && !stage->design->rings[read].planes;
-    fprintf(out, "DRS_AT(%s, planes[%d], x + %d, y + %d)",
-            is_narrow ? drs_element_type_name(pipeline->problem->fields[array->field].element) : "drs_real",
-            find_window(stage, tap->slot, tap->offset[2]), tap->offset[0], tap->offset[1]);
+    const int w = find_window(context, tap->slot, tap->offset[2]);
+    fprintf(out, "DRS_AT(%s, planes[%d], x + %d, y + %d)", drs_element_type_name(window_element(context, w)), w,
+            tap->offset[0], tap->offset[1]);
 }
 
 static void emit_return(FILE *out, const stage_windows *stage, const drs_formula *formula)
@@ -63,7 +70,7 @@ static void emit_return(FILE *out, const stage_windows *stage, const drs_formula
 
 static void emit_values(FILE *out, const drs_pipeline *pipeline, const stage_windows *stages)
 {
-    const char *const where = "const drs_plane *planes, int x, int y, drs_cell cell";
+    const char *const where = "const drs_plane *planes, drs_offset x, drs_offset y, drs_cell cell";
     fprintf(out, "\nDRS_INLINE drs_real drs_stage_value(int stage, %s)\n{\n", where);
     for (int s = 0; s < pipeline->stage_count; s++) {
         if (!stages[s].array)
@@ -71,7 +78,7 @@ static void emit_values(FILE *out, const drs_pipeline *pipeline, const stage_win
         fprintf(out, "    if (stage == %d) {\n", s);
         if (stages[s].array->is_input)
             fprintf(out, "        return DRS_AT(%s, planes[0], x, y);\n    }\n",
-                    drs_element_type_name(pipeline->problem->fields[stages[s].array->field].element));
+                    drs_element_type_name(window_element(&stages[s], 0)));
         else
             emit_return(out, &stages[s], &pipeline->stages[s].formula);
     }
@@ -91,9 +98,10 @@ static void emit_windows(FILE *out, const drs_pipeline *pipeline, const stage_wi
     for (int s = 0; s < pipeline->stage_count; s++) {
         most = (int)drs_max(most, stages[s].count);
         for (int w = 0; w < stages[s].count; w++)
-            fprintf(out, "{%d, %d}, ", stages[s].windows[w].stage, stages[s].windows[w].offset[2]);
+            fprintf(out, "{%d, %d, %zu}, ", stages[s].windows[w].stage, stages[s].windows[w].offset[2],
+                    drs_element_bytes(window_element(&stages[s], w)));
     }
-    fputs("{0, 0}};\nDRS_TABLE int drs_first_window[] = {0", out);
+    fputs("{0, 0, 0}};\nDRS_TABLE int drs_first_window[] = {0", out);
     for (int s = 0, total = 0; s < pipeline->stage_count; s++)
         fprintf(out, ", %d", total += stages[s].count);
     fprintf(out, "};\n#define DRS_MOST_WINDOWS %d\n#define DRS_EACH_STAGE(CASE)", most);
@@ -128,6 +136,40 @@ static void emit_links(FILE *out, const drs_design *design)
         fprintf(out, "%d, ", pipeline->stages[s].kept);
     fprintf(out, "};\n#define DRS_ARRAYS %d\n", pipeline->count);
     fprintf(out, "#define DRS_RING_CELLS %" PRId64 "LL\n", design->ring_cells);
+}
+
+static bool is_stored(const drs_design *design, int level, int stage)
+{
+    const drs_pipeline *pipeline = design->flow->pipeline;
+    for (; level < pipeline->levels; level++) {
+        const int array = pipeline->links[level * pipeline->stage_count + stage];
+        if (array != DRS_NO_ARRAY)
+            return !design->rings[array].planes;
+    }
+    return false;
+}
+
+/* For the CPU, whose rings all have one pitch: what is read from storage instead, at the first level and at the rest.
+ */
+static void emit_pitches(FILE *out, const drs_design *design, const stage_windows *stages)
+{
+    const drs_pipeline *pipeline = design->flow->pipeline;
+    int pitch = 0;
+    for (int a = 0; a < pipeline->count; a++)
+        pitch = (int)drs_max(pitch, design->rings[a].pitch);
+    fprintf(out, "#define DRS_RING_PITCH %d\nDRS_TABLE bool drs_is_stored[][%d] = {", pitch, pipeline->stage_count);
+    for (int level = 0; level < 2; level++)
+        for (int s = 0; s < pipeline->stage_count; s++)
+            fprintf(out, "%s%d%s", s ? "" : "{", is_stored(design, level, s),
+                    s + 1 < pipeline->stage_count ? ", " : "}, ");
+    fputs("};\nDRS_TABLE bool drs_pitches_vary[] = {", out);
+    for (int s = 0; s < pipeline->stage_count; s++) {
+        bool varies = false;
+        for (const drs_stage_tap *window = stages[s].windows; window < stages[s].windows + stages[s].count; window++)
+            varies |= window->stage >= 0 && is_stored(design, 0, window->stage) != is_stored(design, 1, window->stage);
+        fprintf(out, "%d, ", varies && pipeline->levels > 1);
+    }
+    fputs("};\n", out);
 }
 
 static void emit_features(FILE *out, const drs_design *design)
@@ -166,6 +208,7 @@ void drs_emit_tile_tables(FILE *out, const drs_design *design)
     drs_emit_array_table(out, "drs_arrays", pipeline);
     emit_links(out, design);
     emit_windows(out, pipeline, stages);
+    emit_pitches(out, design, stages);
     emit_features(out, design);
     emit_values(out, pipeline, stages);
     for (int s = 0; s < pipeline->stage_count; s++)

@@ -47,8 +47,13 @@ int64_t drs_rings_lay_out(const drs_pipeline *pipeline, const drs_tile_shape *sh
             *ring = (drs_tile_ring){0};
             continue;
         }
-        const int64_t left = drs_round_up(margin[0], shape->alignment);
-        ring->pitch = (int)(left + drs_round_up(shape->own[0] + margin[0], shape->alignment));
+        int64_t left = margin[0];
+        ring->pitch = shape->own[0] + 2 * margin[0];
+        if (shape->line_cells) { /* an odd number of lines, so that a column of cells spreads over the cache's sets */
+            left = drs_round_up(pipeline->reach[0], shape->line_cells);
+            ring->pitch = (int)(drs_divide_up(left + shape->own[0] + pipeline->reach[0], shape->line_cells) | 1) *
+                          shape->line_cells;
+        }
         ring->plane_cells = (int64_t)ring->pitch * (shape->own[1] + 2 * margin[1]);
         ring->corner = cells + (int64_t)margin[1] * ring->pitch + left;
         cells += ring->planes * ring->plane_cells;

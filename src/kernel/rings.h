@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct {
     int own[2];        /* the most cells that a tile writes along axes 0 and 1 */
-    int alignment;     /* of the first own cell of each row, in cells */
+    int line_cells;    /* on a CPU: rows are aligned to this, and all rings have one pitch. Else 0 */
     bool stage_inputs; /* copy inputs that are read at offsets into rings, even where no face requires it */
 } drs_tile_shape;
 

@@ -1,6 +1,7 @@
 #include "kernel/trials.h"
 
 #include "base/clock.h"
+#include "base/conventions.h"
 #include "base/host.h"
 
 #include <pthread.h>
@@ -71,6 +72,7 @@ static drs_trial *take_trial(compile_queue *queue)
 
 static void *compile_trials(void *shared)
 {
+    DRS_STANDARD_CONVENTIONS;
     compile_queue *queue = shared;
     for (drs_trial *trial = take_trial(queue); trial; trial = take_trial(queue)) {
         const drs_kernel_recipe recipe = {queue->problem, &queue->problem->step, trial->choice.depth,

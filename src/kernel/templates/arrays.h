@@ -21,7 +21,7 @@ typedef struct {
 
 /* Plane z + dz of the array that the program's `stage` stands for, or with stage -1, of the reader's own storage. */
 typedef struct {
-    int stage, dz;
+    int stage, dz, bytes;
 } drs_window;
 
 /* Points at the tile's first own cell. */

@@ -49,7 +49,7 @@ DRS_INLINE double drs_from_bits(drs_word bits)
 #define DRS_INLINE static inline __attribute__((always_inline))
 #define DRS_OUTLINE static __attribute__((noinline, unused))
 #define DRS_TABLE static const __attribute__((unused))
-#define DRS_UNROLL _Pragma("GCC unroll 16")
+#define DRS_UNROLL _Pragma("GCC unroll 1024")
 #define DRS_THREAD 0
 #define DRS_THREAD_COUNT 1
 #define DRS_BARRIER() ((void)0)

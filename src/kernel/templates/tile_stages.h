@@ -76,18 +76,65 @@ DRS_INLINE void evaluate_area(const drs_tile *tile, int stage, const drs_plane *
 
 #else
 
+enum {
+    LANES = (__BIGGEST_ALIGNMENT__ > 16 ? __BIGGEST_ALIGNMENT__ : 16) / sizeof(drs_real)
+};
+
+/* The plane with its corner moved to (x, y). Hiding where that came from makes the compiler keep one pointer for all
+ * the plane's taps, and not one for each. */
+DRS_INLINE drs_plane moved_to(drs_plane plane, drs_offset pitch, int bytes, drs_offset x, drs_offset y)
+{
+    drs_plane moved = {(char *)plane.corner + (y * pitch + x) * bytes, pitch};
+    __asm__("" : "+r"(moved.corner));
+    return moved;
+}
+
+/* `level` is the constant 0 or 1, and stands for its pitches: only the first may read fields where they are stored. */
+DRS_INLINE void evaluate_run(int stage, int level, const drs_plane *planes, drs_plane out, drs_cell cell,
+                             drs_offset first, drs_offset y, drs_offset count)
+{
+    drs_plane run[DRS_MOST_WINDOWS];
+    DRS_UNROLL
+    for (int w = 0; w < drs_first_window[stage + 1] - drs_first_window[stage]; w++) {
+        const drs_window window = drs_windows[drs_first_window[stage] + w];
+        const bool is_stored = window.stage < 0 || drs_is_stored[level][window.stage];
+        run[w] = moved_to(planes[w], is_stored ? DRS_PITCH : DRS_RING_PITCH, window.bytes, first, y);
+    }
+    drs_real *to = moved_to(out, out.pitch, sizeof(drs_real), first, y).corner;
+    const int first_index = cell.at[0] + (int)first;
+    cell.at[1] += (int)y;
+#pragma GCC ivdep /* a stage never reads the plane that it writes */
+    for (drs_offset x = 0; x < (count & -LANES); x++) {
+        cell.at[0] = first_index + (int)x;
+        to[x] = drs_stage_value(stage, run, x, 0, cell);
+    }
+}
+
+/* A row is done in three runs of whole vectors: an aligned one, and one at each end that overlaps it. That leaves no
+ * remainder to do cell by cell. */
+DRS_INLINE void evaluate_rows(int stage, int level, const drs_plane *planes, drs_plane out, drs_area area,
+                              drs_cell corner)
+{
+    const int low = (area.x0 + LANES - 1) & -LANES, high = area.x1 & -LANES;
+    for (int y = area.y0; y < area.y1; y++)
+        for (int next = area.x0; next < area.x1;) {
+            const int first = next < high ? next : area.x1 - LANES,
+                      count = next == low && low < high ? high - low : LANES;
+            evaluate_run(stage, level, planes, out, corner, first, y, count);
+            next = next < low ? low : first + count;
+        }
+}
+
 DRS_INLINE void evaluate_area(const drs_tile *tile, int stage, const drs_plane *planes, drs_plane out, drs_area area,
                               int z, int level)
 {
-    const drs_cell corner = cell_of(tile, 0, 0, z, level);
-    for (int y = area.y0; y < area.y1; y++) {
-#if !DRS_IS_REDUCTION
-#pragma GCC ivdep /* a stage never reads the plane that it writes */
-#endif
-        for (int x = area.x0; x < area.x1; x++) {
-            const drs_cell cell = {{corner.at[0] + x, corner.at[1] + y, z}, corner.step, corner.uniforms};
-            put(tile, stage, out, x, y, z, drs_stage_value(stage, planes, x, y, cell));
-        }
+    if (stage >= DRS_FIRST_SINK || area.x1 - area.x0 < LANES) {
+        DRS_EACH_CELL (area, x, y)
+            put(tile, stage, out, x, y, z, drs_stage_value(stage, planes, x, y, cell_of(tile, x, y, z, level)));
+    } else if (level > 0 && drs_pitches_vary[stage]) {
+        evaluate_rows(stage, 1, planes, out, area, cell_of(tile, 0, 0, z, level));
+    } else {
+        evaluate_rows(stage, 0, planes, out, area, cell_of(tile, 0, 0, z, level));
     }
 }
 
