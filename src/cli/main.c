@@ -3,6 +3,7 @@
 #include "cli/signals.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 static drs_request watch(void *console, const drs_progress *progress)
 {
@@ -51,5 +52,9 @@ int main(int count, char **words)
     if (speaks)
         drs_console_end(&console, status, &err);
     drs_run_destroy(run);
-    return (int)status;
+    if (status != DRS_OK) { /* HDF5's exit handler may crash after a file has failed to close */
+        fflush(NULL);
+        _Exit((int)status);
+    }
+    return 0;
 }

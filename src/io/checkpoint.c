@@ -28,7 +28,8 @@ static int next_with(const drs_checkpoint_spec *spec, int age, const char *suffi
     int found = -1;
     for (int older = age; found < 0 && older <= age + WIDEST_GAP; older++) {
         char *path = path_with(spec, older, suffix);
-        found = drs_file_exists(path) ? older : -1;
+        /* A file system's passing failure must not start the run again. Past `keep`, a lasting one ends the search. */
+        found = (older < spec->keep ? drs_file_may_exist(path) : drs_file_exists(path)) ? older : -1;
         free(path);
     }
     return found;

@@ -77,6 +77,11 @@ bool drs_file_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
+bool drs_file_may_exist(const char *path)
+{
+    return drs_file_exists(path) || (errno != ENOENT && errno != ENOTDIR);
+}
+
 bool drs_file_sync(const char *path)
 {
     const int fd = open(path, O_RDONLY | O_CLOEXEC);

@@ -24,6 +24,8 @@ bool drs_file_close(int fd, bool succeeded);
 bool drs_file_close_stream(FILE *stream);
 
 bool drs_file_exists(const char *path);
+/* Also true if the file system gives no answer, as a failing one may. */
+bool drs_file_may_exist(const char *path);
 bool drs_file_sync(const char *path);
 
 /* Makes the folders that `path` lies in. */

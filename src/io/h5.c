@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -11,11 +13,21 @@ enum {
     ROOM_PER_ARRAY = 4 * PAGE_BYTES /* its header, its share of the group's index, and the padding to a page */
 };
 
+void drs_h5_start(void)
+{
+    H5open();
+}
+
+/* The system's reason, if there is one, is buried among descriptors and addresses. */
 static herr_t describe_innermost(unsigned depth, const H5E_error2_t *entry, void *context)
 {
+    static const char mark[] = ", errno = ";
     const drs_h5 *file = context;
-    if (depth == 0)
-        drs_error_set(file->err, "cannot %s %s: %s", file->verb, file->name, entry->desc);
+    if (depth > 0)
+        return 0;
+    const char *number = strstr(entry->desc, mark);
+    const int reason = number ? (int)strtol(number + strlen(mark), NULL, 10) : 0;
+    drs_error_set(file->err, "cannot %s %s: %s", file->verb, file->name, reason ? strerror(reason) : entry->desc);
     return 0;
 }
 

@@ -28,6 +28,10 @@ typedef struct {
     hsize_t size[3];
 } drs_h5_shape;
 
+/* HDF5 1.10 crashes as it shuts down if a file has failed to close. If it starts after MPI, that is in MPI_Finalize;
+ * call this first and it is in exit(), which a program can leave out. */
+void drs_h5_start(void);
+
 drs_h5 drs_h5_open(const char *path, drs_error *err);
 
 /* Opens or creates a file to add up to `arrays` arrays of `bytes` in all. That room is reserved first, because HDF5

@@ -45,7 +45,7 @@ static drs_status create_files(drs_results *results, drs_error *err)
 {
     const drs_problem *problem = results->problem;
     drs_status status = DRS_OK;
-    if (problem->checkpoint.file)
+    if (problem->checkpoint.file && !results->checkpoint_claim)
         status = drs_claim_acquire(problem->checkpoint.file, &results->checkpoint_claim, err);
     for (int i = 0; i < problem->output_count && status == DRS_OK; i++) {
         output_files *output = &results->outputs[i];
@@ -70,7 +70,7 @@ static drs_status create_files(drs_results *results, drs_error *err)
 /* Keeps an earlier record that this run would otherwise replace with one that starts at `step`. */
 static drs_status set_aside(const char *path, int64_t step, drs_error *warning, drs_error *err)
 {
-    if (!path || !drs_file_exists(path))
+    if (!path || !drs_file_may_exist(path))
         return DRS_OK;
     char *kept = drs_format("%s.before_%" PRId64, path, step);
     for (int copy = 2; drs_file_exists(kept); copy++) {
@@ -124,12 +124,13 @@ static drs_status prepare(drs_results *results, const drs_restart *restart, drs_
 }
 
 drs_status drs_results_open(const drs_comm *comm, const drs_problem *problem, const drs_restart *restart,
-                            drs_results **out, drs_error *warning, drs_error *err)
+                            drs_claim *checkpoint_claim, drs_results **out, drs_error *warning, drs_error *err)
 {
     drs_results *results = drs_allocate(1, sizeof *results);
     *results = (drs_results){.comm = comm,
                              .problem = problem,
                              .is_writer = drs_comm_rank(comm) == 0,
+                             .checkpoint_claim = checkpoint_claim,
                              .outputs = drs_allocate((size_t)problem->output_count, sizeof(output_files)),
                              .receivers = drs_allocate((size_t)problem->receivers_count, sizeof(receiver_files))};
     warning->message[0] = '\0';

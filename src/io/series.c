@@ -99,7 +99,7 @@ static void append(drs_series *series, int64_t step)
 static void append_if_present(drs_series *series, int64_t step)
 {
     char *path = drs_pattern_expand(series->output->file, step);
-    if (drs_file_exists(path))
+    if (drs_file_may_exist(path))
         append(series, step);
     free(path);
 }

@@ -86,8 +86,6 @@ static void describe_waits(const drs_run *run, const drs_sweep_figures *figures)
 void drs_report_summary(const drs_run *run, const drs_sweep_figures *figures)
 {
     const int64_t steps = run->step - run->first_step;
-    if (figures->note[0])
-        drs_say(&run->voice, DRS_MESSAGE_WARNING, "%s", figures->note);
     if (run->stop_met)
         drs_say(&run->voice, DRS_MESSAGE_NOTE, "stop_when holds at step %" PRId64, run->step);
     drs_say(&run->voice, DRS_MESSAGE_NOTE, "%" PRId64 " step%s in %s: %.4g GCell/s (setup %s, output %s)", steps,

@@ -1,6 +1,7 @@
 /* The life of a run: created, loaded, advanced, concluded. */
 #include "base/clock.h"
 #include "base/conventions.h"
+#include "io/h5.h"
 #include "run/loop.h"
 #include "run/report.h"
 #include "run/setup.h"
@@ -34,6 +35,7 @@ drs_status drs_run_create(drs_run **out, drs_error *err)
 {
     DRS_STANDARD_CONVENTIONS;
     const double begin_s = drs_clock_s();
+    drs_h5_start();
     drs_comm *comm = NULL;
     const drs_status status = drs_comm_start(&comm, err);
     *out = status == DRS_OK ? create(comm, begin_s) : NULL;
@@ -54,6 +56,7 @@ void drs_run_destroy(drs_run *run)
         run->engine.table->destroy(run->engine.state);
     if (run->results)
         drs_results_close(run->results);
+    drs_claim_release(run->checkpoint_claim);
     drs_samples_release(&run->samples);
     drs_hardware_close(&run->hardware);
     drs_origin_close(&run->origin);
@@ -208,8 +211,8 @@ static drs_status start(drs_run *run, drs_error *err)
     if (status == DRS_OK)
         status = drs_setup_check_writable(run, run->options.trace, err);
     if (status == DRS_OK)
-        status = drs_setup_restart(run, err);
-    if (status == DRS_OK && run->recorded.checkpoint == run->step && drs_run_at_end(run))
+        status = drs_setup_claimed_restart(run, err);
+    if (status == DRS_OK && drs_run_has_nothing_to_do(run))
         return conclude_finished(run, err);
     if (status == DRS_OK)
         status = drs_setup_plan(run, err);

@@ -116,6 +116,19 @@ drs_status drs_setup_restart(drs_run *run, drs_error *err)
     return DRS_OK;
 }
 
+drs_status drs_setup_claimed_restart(drs_run *run, drs_error *err)
+{
+    const char *file = run->problem->checkpoint.file;
+    const bool claims = file && drs_comm_rank(run->comm) == 0;
+    const drs_status claimed =
+        drs_comm_agree(run->comm, claims ? drs_claim_acquire(file, &run->checkpoint_claim, err) : DRS_OK, err);
+    if (claimed != DRS_FAILED)
+        return claimed == DRS_OK ? drs_setup_restart(run, err) : claimed;
+    /* A finished run may lie in a folder that is read-only by now. */
+    drs_error ignored;
+    return drs_setup_restart(run, &ignored) == DRS_OK && drs_run_has_nothing_to_do(run) ? DRS_OK : claimed;
+}
+
 static void check_scratch(const drs_run *run)
 {
     const drs_machine_spec *spec = &run->problem->machine;
@@ -197,11 +210,21 @@ void drs_setup_check_stability(drs_run *run)
     free(warning);
 }
 
+static void mention_slower_path(const drs_run *run)
+{
+    drs_sweep_figures figures;
+    run->engine.table->statistics(run->engine.state, &figures);
+    if (figures.note[0])
+        drs_say(&run->voice, DRS_MESSAGE_WARNING, "%s", figures.note);
+}
+
 drs_status drs_setup_fields(drs_run *run, drs_error *err)
 {
     const drs_loader loader = drs_origin_loader(&run->origin);
     drs_error warning = {""};
-    drs_status status = drs_results_open(run->comm, run->problem, run->origin.restart, &run->results, &warning, err);
+    drs_status status = drs_results_open(run->comm, run->problem, run->origin.restart, run->checkpoint_claim,
+                                         &run->results, &warning, err);
+    run->checkpoint_claim = NULL;
     if (status == DRS_OK) {
         pass_on(run, &warning);
         status = create_engine(run, err);
@@ -212,6 +235,7 @@ drs_status drs_setup_fields(drs_run *run, drs_error *err)
         status = run->engine.table->load(run->engine.state, &loader, err);
     if (status != DRS_OK)
         return status;
+    mention_slower_path(run);
     drs_setup_check_stability(run);
     drs_origin_close(&run->origin);
     if (run->options.fresh || run->options.restart)

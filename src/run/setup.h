@@ -10,6 +10,10 @@ drs_status drs_setup_problem(drs_run *run, const char *path, const char *text, d
 /* Opens the saved state to continue from, if there is one, and moves the run to its step. */
 drs_status drs_setup_restart(drs_run *run, drs_error *err);
 
+/* The same for a run that will write. It claims the checkpoint first, so that no other job replaces the one it finds.
+ */
+drs_status drs_setup_claimed_restart(drs_run *run, drs_error *err);
+
 /* Opens the devices, and plans the remaining steps for them. */
 drs_status drs_setup_plan(drs_run *run, drs_error *err);
 

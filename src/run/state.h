@@ -54,6 +54,7 @@ struct drs_run {
     drs_engine engine;
     drs_engine twin; /* the interpreter, for --verify */
     bool holds_fields;
+    drs_claim *checkpoint_claim; /* on rank 0, until the results take it over */
     drs_results *results;
 
     int64_t first_step, step;
@@ -86,6 +87,11 @@ static inline drs_status drs_run_close(drs_run *run, drs_status status, const dr
 static inline bool drs_run_at_end(const drs_run *run)
 {
     return run->stop_met || run->step == run->problem->steps;
+}
+
+static inline bool drs_run_has_nothing_to_do(const drs_run *run)
+{
+    return run->recorded.checkpoint == run->step && drs_run_at_end(run);
 }
 
 static inline int64_t drs_run_cells(const drs_run *run)

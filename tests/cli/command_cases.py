@@ -66,6 +66,8 @@ ENDLESS = {"time.steps": 10**12, "output.every": 10**6, "monitor.every": 1000, "
 
 RESIDENT = {"machine.backend": "cpu", "machine.fused_steps": 1, "machine.threads": 1}
 STREAMED = RESIDENT | {"machine.device_memory": "64KiB"}
+TALL = {"grid.size": "20 12 160"}  # still streams when three ranks share it
+SPILLED = STREAMED | TALL | {"machine.host_memory": "96KiB", "machine.scratch": "scratch"}
 
 # u is 2^step, so it overflows in the step that ends at 128.
 DOUBLING = """
@@ -90,6 +92,13 @@ def step_of(path):
 
 def names_in(folder):
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+
+
+def stamp_of(path):
+    try:
+        return path.stat().st_mtime_ns
+    except FileNotFoundError:
+        return 0
 
 
 def stamps_in(folder):

@@ -60,6 +60,10 @@ def has_gpu():
     return Path("/dev/nvidiactl").exists() or Path("/dev/dxg").exists()
 
 
+def is_sanitized():
+    return b"__asan_init" in BINARY.read_bytes()
+
+
 def read_fields(path):
     with h5py.File(path, "r") as file:
         return {name: dataset[()] for name, dataset in file["fields"].items()}
@@ -143,6 +147,13 @@ class Job:
             errors="replace",
             start_new_session=True,
         )
+
+    def ranks(self):
+        """The process numbers of those that have started, in no particular order."""
+        if self.process.args[0] != MPIRUN[0]:
+            return [self.process.pid]
+        children = subprocess.run(["pgrep", "--parent", str(self.process.pid)], capture_output=True, check=False)
+        return [int(child) for child in children.stdout.split()]
 
     def stop(self):
         """Ends it, if it is still running. mpirun gets time to end its ranks."""

@@ -18,6 +18,7 @@ from command_cases import (
     WITHOUT_CHECKPOINT,
     assert_same_results,
     names_in,
+    stamp_of,
     stamps_in,
     step_of,
     wait_until,
@@ -101,13 +102,6 @@ def test_a_kill_while_writing_a_checkpoint_loses_nothing(drsolve):
     unbroken = drsolve.run(WAVE, overrides=last, folder="unbroken").folder
     assert_same_results(drsolve.folder, unbroken)
     assert left == sorted([*names_in(unbroken), f"{CHECKPOINT}.1"])
-
-
-def stamp_of(path):
-    try:
-        return path.stat().st_mtime_ns
-    except FileNotFoundError:
-        return 0
 
 
 @pytest.mark.parametrize("machine", [{}, STREAMED], ids=["reference", "streamed"])

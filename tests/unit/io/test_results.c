@@ -85,7 +85,7 @@ static void assert_resumes_at(fixture *f, int64_t step)
     assert_ok(drs_restart_find(f->comm, f->problem, &restart, &f->warning, &err));
     assert_holds(restart, step);
     drs_results_close(f->results);
-    assert_ok(drs_results_open(f->comm, f->problem, restart, &f->results, &(drs_error){0}, &err));
+    assert_ok(drs_results_open(f->comm, f->problem, restart, NULL, &f->results, &(drs_error){0}, &err));
     drs_restart_close(restart);
 }
 
@@ -214,7 +214,7 @@ static int set_up(void **state)
     assert_int_equal(make_folder(&f->folder), 0);
     assert_true(f->folder && chdir(f->folder) == 0);
     assert_ok(drs_problem_parse("run.ini", RUN_FILE, NULL, 0, &f->problem, &err));
-    return drs_results_open(f->comm, f->problem, NULL, &f->results, &f->warning, &err);
+    return drs_results_open(f->comm, f->problem, NULL, NULL, &f->results, &f->warning, &err);
 }
 
 static int tear_down(void **state)
