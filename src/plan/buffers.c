@@ -10,9 +10,6 @@ enum {
     /* Disks reach their speed with requests of 4 MiB at a depth of 8 or more. */
     CHUNK_BYTES = 8 * MIB,
     DISK_STAGING_BYTES = 128 * MIB,
-    /* Long enough to hide the latency of a message, short enough to pipeline packing, sending and unpacking. */
-    MESSAGE_BYTES = 2 * MIB,
-    GPU_MESSAGE_BYTES = 8 * MIB,
     /* Long enough for a disk to write at full speed. */
     PIECE_BYTES = 16 * MIB,
     /* Uploads follow downloads round a ring at about this distance. */
@@ -161,7 +158,7 @@ static void size_mailboxes(drs_sketch *sketch)
     const int64_t budget = packs_on_device ? drs_min(host_room, device_budget(plan)) : host_room;
     const int64_t room = drs_min(wanted, allowance(sketch, budget));
     buffers->message_bytes = drs_round_up(
-        clamp(room / 4, least, plan->machine.device.is_gpu ? GPU_MESSAGE_BYTES : MESSAGE_BYTES), buffers->alignment);
+        drs_max(least, room / drs_max(plan->parts, drs_sketch_trades_margins(sketch) ? 4 : 1)), buffers->alignment);
     buffers->mailbox_bytes = buffers->message_bytes * (drs_divide_up(room, buffers->message_bytes) + 1);
     buffers->device_mailbox_bytes = packs_on_device ? buffers->mailbox_bytes : 0;
 }

@@ -7,8 +7,8 @@ static const double gpu_task_s = 6e-6, cpu_task_s = 25e-6, call_s = 60e-6;
 /* Measured on an H100: copies slow the launches beside them by this share of their own time. */
 static const double gpu_interference = 0.05;
 static const double host_copy_bytes_per_s = 8e9; /* of one thread */
-/* For a GPU to turn from one process to another. */
-static const double context_switch_s = 100e-6;
+/* From a trace of four processes on an H200: to turn from one to another, and for a small task that holds the GPU. */
+static const double context_switch_s = 150e-6, exclusive_task_s = 17e-6;
 /* A call is made long enough that filling and draining the pipeline costs about 1%, within these limits. */
 static const double starts_per_call = 100, shortest_call_s = 1, longest_call_s = 120;
 
@@ -22,14 +22,17 @@ static int sides(const drs_sketch *sketch, int axis)
     return drs_plan_sides(&sketch->demands->problem->grid, &sketch->plan, axis);
 }
 
-/* The mean box that a launch writes, with the cells that are computed again to put off an exchange. */
-static void computed_extents(const drs_sketch *sketch, int64_t extent[DRS_AXES])
+/* The box that a launch writes, with the cells that are computed again to put off an exchange: across x and y that
+ * share of the most, and along z the mean. */
+static void computed_extents(const drs_sketch *sketch, double share, int64_t extent[DRS_AXES])
 {
     const drs_plan *plan = &sketch->plan;
     for (int axis = 0; axis < DRS_AXES; axis++) {
         const int64_t steps = axis == 2 ? plan->sweep_steps : drs_min(plan->exchange_steps, plan->sweep_steps);
         const int64_t ahead = drs_max(steps - plan->kernel.depth, 0);
-        extent[axis] = sketch->extents.most[axis] + sides(sketch, axis) * ahead * sketch->demands->reach[axis] / 2;
+        extent[axis] =
+            sketch->extents.most[axis] +
+            llround((axis == 2 ? 0.5 : share) * (double)(sides(sketch, axis) * ahead * sketch->demands->reach[axis]));
     }
 }
 
@@ -42,11 +45,11 @@ static double launch_s(const drs_sketch *sketch, const int64_t extent[DRS_AXES],
 }
 
 /* One level of a sweep, over the whole column. */
-static double level_s(const drs_sketch *sketch, int steps)
+static double widened_level_s(const drs_sketch *sketch, int steps, double share)
 {
     const drs_plan *plan = &sketch->plan;
     int64_t extent[DRS_AXES];
-    computed_extents(sketch, extent);
+    computed_extents(sketch, share, extent);
     const bool resident = plan->tier == DRS_TIER_DEVICE;
     const int64_t tile = drs_min(drs_divide_up(resident ? extent[2] : plan->slab_planes, plan->parts), extent[2]);
     const double tiles = (double)extent[2] / (double)tile;
@@ -54,6 +57,16 @@ static double level_s(const drs_sketch *sketch, int steps)
     const int slivers = resident ? drs_sketch_trades_margins(sketch) * sides(sketch, 2) : 1;
     return tiles * fmax(launch_s(sketch, extent, tile, steps), task_s(plan)) +
            (slivers > 0 ? slivers * launch_s(sketch, extent, 1, steps) : 0);
+}
+
+/* Time jumps where a box needs another row of tiles, so the mean box would not do. */
+static double level_s(const drs_sketch *sketch, int steps)
+{
+    const int64_t samples = drs_min(sketch->plan.exchange_steps / sketch->plan.kernel.depth, 4);
+    double seconds = 0;
+    for (int64_t i = 0; i < samples; i++)
+        seconds += widened_level_s(sketch, steps, (double)i / (double)drs_max(samples - 1, 1));
+    return seconds / (double)samples;
 }
 
 static double monitors_s(const drs_sketch *sketch)
@@ -87,7 +100,7 @@ static double launches_s(const drs_sketch *sketch)
 static double face_bytes(const drs_sketch *sketch, int axis)
 {
     int64_t extent[DRS_AXES];
-    computed_extents(sketch, extent);
+    computed_extents(sketch, 0.5, extent);
     const int64_t *most = sketch->extents.most;
     const double cells = axis == 2 ? (double)sketch->plan.layout.plane_cells
                                    : (double)extent[2] * (double)(axis == 0 ? most[1] : 2 * extent[0] - most[0]);
@@ -143,12 +156,13 @@ static void add_axis(const drs_sketch *sketch, int axis, exchange_cost *cost)
     cost->latency_s = fmax(cost->latency_s, hops * task_s(plan) + (sent > 0 ? machine->links.network_latency_s : 0));
 }
 
-/* What it takes from the device to send or take a part's planes, however few. */
-static double turn_s(const drs_plan *plan)
+/* What it takes from the device to send and take a part's planes, however few. */
+static double turn_s(const drs_plan *plan, int tasks)
 {
     const drs_machine *machine = &plan->machine;
     const bool switches = machine->device.is_gpu && machine->device_sharers > machine->devices_per_rank;
-    return machine->device_sharers * (task_s(plan) + (switches ? context_switch_s : 0));
+    return machine->device_sharers *
+           (switches ? context_switch_s + tasks * exclusive_task_s : tasks * task_s(plan) / 2);
 }
 
 /* Each part's exchange runs while the other parts are advanced, and the other columns that share the device. */
@@ -164,10 +178,12 @@ static void cost_halos(drs_sketch *sketch)
     const double slabs =
         plan->tier == DRS_TIER_DEVICE ? 1 : fmax(1, (double)sketch->extents.most[2] / (double)plan->slab_planes);
     const double exchanges = slabs / (double)drs_min(plan->exchange_steps, plan->sweep_steps);
+    const int neighbours = (sides(sketch, 0) + 1) * (sides(sketch, 1) + 1) - 1;
     const double one_part_s = exchanges * cost.latency_s + (cost.copies_s + cost.network_s) / plan->parts;
     const double others_s = costs->launches_s * (1 - 1 / (plan->parts * plan->machine.device_sharers));
     /* Messages vary in their time, so some are late even when the mean has room to spare. */
-    costs->halo_wait_s += cost.device_s + costs->interference * cost.copies_s + exchanges * plan->parts * turn_s(plan) +
+    costs->halo_wait_s += cost.device_s + costs->interference * cost.copies_s +
+                          exchanges * plan->parts * turn_s(plan, 2 * neighbours + 1) +
                           fmax(fmax(0, one_part_s - others_s), (one_part_s - others_s / 2) / 4);
     costs->network_s += cost.network_s;
 }
@@ -192,7 +208,7 @@ static void cost_margins(drs_sketch *sketch)
         wait_s =
             fmax(wait_s - (middle > 0.5 ? middle * phase * costs->launches_s : 0), costs->interference * cost.copies_s);
     }
-    costs->halo_wait_s += wait_s + cost.device_s + turn_s(plan) / steps;
+    costs->halo_wait_s += wait_s + cost.device_s + turn_s(plan, 2) / steps;
     costs->network_s += cost.network_s;
 }
 

@@ -31,7 +31,7 @@ typedef struct {
 
     int64_t chunk_planes;         /* moved at once through staging, or initialised at once */
     int64_t staging_bytes;        /* each way, for files and the disk */
-    int64_t message_bytes;        /* the most that one chunk of an exchange sends or receives */
+    int64_t message_bytes;        /* the most that is packed at once, for all neighbours together */
     int64_t mailbox_bytes;        /* each way */
     int64_t device_mailbox_bytes; /* as much again, where halos are packed on the device */
     int64_t piece_bytes;          /* the most that one chunk of a view yields */

@@ -74,7 +74,7 @@ void drs_halos_find_neighbours(drs_sweep *sweep, drs_column *column)
 
 /* One end of a copy: a column's rings, or else a packed message. */
 typedef struct {
-    const drs_site *site;
+    const drs_site *site; /* NULL for the messages to all neighbours that are not direct, one after another */
     drs_column *column;
     drs_slice message;
     int64_t shift;
@@ -105,31 +105,49 @@ static drs_strip strip_of(const strip_task *task, const strip_end *end, char *ri
                        drs_wrap(task->planes.low + end->shift, planes), planes};
 }
 
+/* Strips that are waiting for a launch. */
+typedef struct {
+    drs_strip_copy copies[STRIPS_PER_CALL];
+    int count;
+    int64_t packed_cells;
+} strip_list;
+
+static drs_status list_strips(const strip_task *task, const drs_site *to, strip_list *list, drs_queue *queue,
+                              drs_error *err)
+{
+    for (strip_walk walk = walk_strips(&task->runner->problem->grid, to, task->from.site, task->width);
+         next_strip(&walk);) {
+        const drs_box box = drs_box_with_planes(walk.box, task->planes);
+        const int64_t source[2] = {box.low[0] - walk.shift[0], box.low[1] - walk.shift[1]};
+        for (int i = 0; i < task->field_count; i++, list->packed_cells += drs_box_cells(&box)) {
+            if (list->count == STRIPS_PER_CALL) {
+                const drs_status status =
+                    drs_kernels_copy(task->runner->kernels, queue, list->copies, list->count, err);
+                if (status != DRS_OK)
+                    return status;
+                list->count = 0;
+            }
+            drs_strip_copy *copy = &list->copies[list->count++];
+            for (int axis = 0; axis < DRS_AXES; axis++)
+                copy->extent[axis] = drs_box_extent(&box, axis);
+            copy->to = strip_of(task, &task->to, task->fields[i].to, box.low, copy->extent, list->packed_cells);
+            copy->from = strip_of(task, &task->from, task->fields[i].from, source, copy->extent, list->packed_cells);
+        }
+    }
+    return DRS_OK;
+}
+
+/* In few launches: each must wait for room beside the time step, or holds up all who share the GPU. */
 static drs_status copy_strips(const void *payload, drs_queue *queue, drs_error *err)
 {
     const strip_task *task = payload;
-    drs_strip_copy copies[STRIPS_PER_CALL];
-    int count = 0;
-    int64_t packed_cells = 0;
-    strip_walk walk = walk_strips(&task->runner->problem->grid, task->to.site, task->from.site, task->width);
-    while (next_strip(&walk)) {
-        const drs_box box = drs_box_with_planes(walk.box, task->planes);
-        const int64_t source[2] = {box.low[0] - walk.shift[0], box.low[1] - walk.shift[1]};
-        for (int i = 0; i < task->field_count; i++, packed_cells += drs_box_cells(&box)) {
-            if (count == STRIPS_PER_CALL) {
-                const drs_status status = drs_kernels_copy(task->runner->kernels, queue, copies, count, err);
-                if (status != DRS_OK)
-                    return status;
-                count = 0;
-            }
-            drs_strip_copy *copy = &copies[count++];
-            for (int axis = 0; axis < DRS_AXES; axis++)
-                copy->extent[axis] = drs_box_extent(&box, axis);
-            copy->to = strip_of(task, &task->to, task->fields[i].to, box.low, copy->extent, packed_cells);
-            copy->from = strip_of(task, &task->from, task->fields[i].from, source, copy->extent, packed_cells);
-        }
-    }
-    return drs_kernels_copy(task->runner->kernels, queue, copies, count, err);
+    const drs_column *column = task->runner;
+    strip_list list = {0};
+    drs_status status = task->to.site ? list_strips(task, task->to.site, &list, queue, err) : DRS_OK;
+    for (int i = 0; i < column->neighbour_count && !task->to.site && status == DRS_OK; i++)
+        if (!column->neighbours[i].direct)
+            status = list_strips(task, &column->neighbours[i].site, &list, queue, err);
+    return status == DRS_OK ? drs_kernels_copy(column->kernels, queue, list.copies, list.count, err) : status;
 }
 
 /* Some planes of a level's fields. */
@@ -191,9 +209,7 @@ static drs_slice take_mailbox(const halo_exchange *exchange, bool outgoing)
                               : bytes_between(exchange, &column->site, &other->site);
     if (column->device_outbox->bytes == 0)
         *(outgoing ? &exchange->sweep->traffic.from_device : &exchange->sweep->traffic.to_device) += bytes;
-    const drs_slice slice =
-        drs_area_take(outgoing ? column->outbox : column->inbox, bytes, column->plan->buffers.alignment);
-    return (drs_slice){slice.area, slice.offset, 0};
+    return drs_area_take(outgoing ? column->outbox : column->inbox, bytes, column->plan->buffers.alignment);
 }
 
 /* Where a message is packed or unpacked: at the same place in the device's mailbox, if it has one. */
@@ -207,16 +223,17 @@ static void trade_messages(const halo_exchange *exchange)
     static const drs_job pack = {"pack", copy_strips, false}, unpack = {"unpack", copy_strips, false};
     drs_column *column = exchange->column;
     drs_slice out = take_mailbox(exchange, true), in = take_mailbox(exchange, false);
+    if (out.bytes > 0)
+        add_copy(exchange, column->lanes.pack, &pack, (strip_end){.message = bench_for(out, column->device_outbox)},
+                 rings_of(column));
+    out.bytes = in.bytes = 0;
     for (const drs_neighbour *other = column->neighbours; other < column->neighbours + column->neighbour_count;
          other++) {
         if (other->direct)
             continue;
         out = (drs_slice){out.area, out.offset + out.bytes, bytes_between(exchange, &other->site, &column->site)};
-        if (out.bytes > 0) {
-            const strip_end packed = {.site = &other->site, .message = bench_for(out, column->device_outbox)};
-            add_copy(exchange, column->lanes.pack, &pack, packed, rings_of(column));
-            drs_post_send(exchange->sweep, column, &other->site, packed.message, out);
-        }
+        if (out.bytes > 0)
+            drs_post_send(exchange->sweep, column, &other->site, bench_for(out, column->device_outbox), out);
         in = (drs_slice){in.area, in.offset + in.bytes, bytes_between(exchange, &column->site, &other->site)};
         if (in.bytes > 0) {
             const strip_end packed = {.site = &other->site, .message = bench_for(in, column->device_inbox)};

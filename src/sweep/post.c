@@ -4,6 +4,11 @@
 
 #include <stdlib.h>
 
+enum {
+    /* Long enough to hide the latency of a message, short enough that copying and sending overlap. */
+    CHUNK_BYTES = 2 << 20
+};
+
 /* What a column tells the others. */
 typedef struct {
     int node;
@@ -104,6 +109,38 @@ static int tag_between(const drs_sweep *sweep, const drs_site *to, const drs_sit
     return tag;
 }
 
+static drs_slice chunk_at(drs_slice whole, int64_t offset)
+{
+    return (drs_slice){whole.area, whole.offset + offset, drs_min(whole.bytes - offset, CHUNK_BYTES)};
+}
+
+/* The disk moves whole planes, so it does not go by chunks. */
+static void send_chunks(drs_sweep *sweep, drs_column *column, int rank, int tag, drs_slice bytes, drs_slice mailbox)
+{
+    const drs_tier tier = bytes.area->tier;
+    if (tier == DRS_TIER_DISK)
+        drs_move_slice(sweep, column, NULL, mailbox, bytes);
+    for (int64_t offset = 0; offset < bytes.bytes; offset += CHUNK_BYTES) {
+        const drs_slice message = chunk_at(tier == DRS_TIER_HOST ? bytes : mailbox, offset);
+        if (tier == DRS_TIER_DEVICE)
+            drs_move_slice(sweep, column, column->lanes.pack, message, chunk_at(bytes, offset));
+        drs_scheduler_send(sweep->scheduler, column->lanes.send, message, rank, tag);
+    }
+}
+
+static void receive_chunks(drs_sweep *sweep, drs_column *column, int rank, int tag, drs_slice bytes, drs_slice mailbox)
+{
+    const drs_tier tier = bytes.area->tier;
+    for (int64_t offset = 0; offset < bytes.bytes; offset += CHUNK_BYTES) {
+        const drs_slice message = chunk_at(tier == DRS_TIER_HOST ? bytes : mailbox, offset);
+        drs_scheduler_receive(sweep->scheduler, column->lanes.receive, message, rank, tag);
+        if (tier == DRS_TIER_DEVICE)
+            drs_move_slice(sweep, column, column->lanes.unpack, chunk_at(bytes, offset), message);
+    }
+    if (tier == DRS_TIER_DISK)
+        drs_move_slice(sweep, column, NULL, bytes, mailbox);
+}
+
 void drs_post_send(drs_sweep *sweep, drs_column *column, const drs_site *to, drs_slice bytes, drs_slice mailbox)
 {
     drs_scheduler *scheduler = sweep->scheduler;
@@ -117,11 +154,8 @@ void drs_post_send(drs_sweep *sweep, drs_column *column, const drs_site *to, drs
         /* The bytes are being read until the receipt comes. */
         drs_scheduler_await_word(scheduler, column->lanes.receipts_in, to->rank, tag + 1);
         drs_scheduler_touch(scheduler, bytes, DRS_READ_OWNED);
-    } else if (bytes.area->tier == DRS_TIER_HOST) {
-        drs_scheduler_send(scheduler, column->lanes.send, bytes, to->rank, tag);
     } else {
-        drs_move_slice(sweep, column, column->lanes.pack, mailbox, bytes);
-        drs_scheduler_send(scheduler, column->lanes.send, mailbox, to->rank, tag);
+        send_chunks(sweep, column, to->rank, tag, bytes, mailbox);
     }
 }
 
@@ -155,11 +189,8 @@ void drs_post_receive(drs_sweep *sweep, drs_column *column, const drs_site *from
         drs_scheduler_touch(scheduler, bytes, DRS_WRITE);
         drs_scheduler_send_word(scheduler, column->lanes.receipts_out, 0, from->rank, tag + 1);
         drs_scheduler_touch(scheduler, token, DRS_READ);
-    } else if (bytes.area->tier == DRS_TIER_HOST) {
-        drs_scheduler_receive(scheduler, column->lanes.receive, bytes, from->rank, tag);
     } else {
-        drs_scheduler_receive(scheduler, column->lanes.receive, mailbox, from->rank, tag);
-        drs_move_slice(sweep, column, column->lanes.unpack, bytes, mailbox);
+        receive_chunks(sweep, column, from->rank, tag, bytes, mailbox);
     }
 }
 

@@ -73,6 +73,12 @@ static void put_row(FILE *stream, const drs_timeline *timeline, int rank, int ro
     }
 }
 
+static int earlier_end_first(const void *a, const void *b)
+{
+    const double a_s = ((const drs_timeline_span *)a)->end_s, b_s = ((const drs_timeline_span *)b)->end_s;
+    return (a_s > b_s) - (a_s < b_s);
+}
+
 static drs_status save(const char *path, const char *events, size_t bytes, drs_error *err)
 {
     FILE *file = fopen(path, "we");
@@ -91,6 +97,8 @@ drs_status drs_timeline_write(const drs_timeline *timeline, const drs_comm *comm
     FILE *stream = open_memstream(&mine, &bytes);
     if (stream) {
         put_name(stream, rank > 0 ? ",\n" : "", "process_name", rank, 0, drs_format("rank %d", rank));
+        if (timeline->span_count > 0)
+            qsort(timeline->spans, timeline->span_count, sizeof *timeline->spans, earlier_end_first);
         for (int row = 0; row < timeline->row_count; row++)
             put_row(stream, timeline, rank, row);
     }

@@ -129,6 +129,14 @@ def test_ranks_may_outnumber_the_cells_of_an_axis(drsolve):
     assert_same_bits(result.fields("out.h5"), interpreted(drsolve, thin))
 
 
+@pytest.mark.parametrize("budgets", [{}, machine(device_memory="17 MB", host_memory="20 MB")])
+def test_long_messages_go_in_chunks(drsolve, budgets):
+    wide = {"grid.size": "768 768 10", "time.steps": 2}
+    result = drsolve.run(HEAT, ranks=2, overrides=wide | budgets | machine(ranks="1 1 2"), env=SHUFFLED)
+    assert result.report["tier"] == ("disk" if budgets else "device")
+    assert_same_bits(result.fields("out.h5"), interpreted(drsolve, wide))
+
+
 @pytest.mark.parametrize("size", ["8 96 8", "8 8 96"])
 def test_gpus_that_cannot_reach_each_other_go_through_the_host(drsolve, size):
     overrides = {"grid.size": size, "time.steps": 3} | machine(backend="cuda", devices="0 1 2", strategy="cache")
