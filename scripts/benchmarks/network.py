@@ -102,7 +102,7 @@ def run_across(session: Session, size: problems.Size) -> Run:
     for key, value in (settings | {"btl_tcp_if_include": "wire", "oob_tcp_if_include": "wire"}).items():
         launcher += ["--mca", key, value]
     problem = problems.stencil("3d7", session.pick(size, (64, 64, 64))).on(backend="cpu", threads=1)
-    return session.run(problem, session.pick(240, 12), ranks=2, launcher=launcher)
+    return session.run(problem, session.pick(160, 12), ranks=2, launcher=launcher)
 
 
 def compare(run: Run, free: Run) -> Row:

@@ -99,7 +99,7 @@ static drs_strip strip_of(const strip_task *task, const strip_end *end, char *ri
     if (!end->column)
         return (drs_strip){drs_slice_data(end->message) + packed_cells * real_bytes, extent[0], extent[0] * extent[1],
                            0, extent[2]};
-    const int64_t *low = end->site->stored.low, planes = plan->buffers.ring_planes;
+    const int64_t *low = end->column->site.stored.low, planes = plan->buffers.ring_planes;
     const int64_t cell = (corner[1] - low[1]) * plan->layout.pitch + corner[0] - low[0];
     return (drs_strip){ring + cell * real_bytes, plan->layout.pitch, plan->layout.plane_cells,
                        drs_wrap(task->planes.low + end->shift, planes), planes};

@@ -69,7 +69,7 @@ TEST(sweeps_are_of_near_equal_length)
         int64_t taken = 0;
         for (int64_t left = total, steps; left > 0; left -= steps, taken++) {
             steps = drs_plan_sweep_steps(&plan, left);
-            assert_true(llabs(steps - total / sweeps) <= 2 * plan.kernel.depth);
+            assert_true(llabs(steps - total / sweeps) <= (int64_t)2 * plan.kernel.depth);
         }
         assert_int_equal(taken, sweeps);
     }
