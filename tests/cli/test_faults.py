@@ -60,13 +60,8 @@ def mounting(kind, options, folder):
     """A prefix under which the folder is a file system of its own."""
     isolated = ["unshare", "--map-root-user", "--mount"]
     require(*isolated, "true")
-    return [
-        *isolated,
-        "sh",
-        "-c",
-        f'mkdir -p {folder} && mount -t {kind} -o {options} none {folder} && exec "$@"',
-        "sh",
-    ]
+    script = f'mkdir -p {folder} && mount -t {kind} -o {options} none {folder} && exec "$@"'
+    return [*isolated, "sh", "-c", script, "sh"]
 
 
 def assert_one_message(result, *phrases):

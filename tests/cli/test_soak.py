@@ -97,6 +97,4 @@ def test_the_final_bits_survive_kills_at_random_moments(drsolve):
             kills[machine] += 1
     start(drsolve, "device", 1).wait()
     finish_round(folder, unbroken)
-    print(
-        f"\nSeed {SEED}: {kills.total()} kills in {rounds + 1} runs, by tier and ranks: {dict(sorted(kills.items()))}"
-    )
+    print(f"\n{kills.total()} kills in {rounds + 1} runs, by tier and ranks: {dict(sorted(kills.items()))}")
