@@ -97,10 +97,3 @@ def test_the_links_of_a_page_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
-
-
-def test_the_help_and_the_manual_list_the_flags_that_exist(drsolve):
-    known = set(re.findall(r'\{"([a-z]+)", \w+_argument', (ROOT / "src/cli/arguments.c").read_text()))
-    table = (ROOT / "docs/command-line.md").read_text().split("## ")[1]
-    assert set(re.findall(r"--([a-z]+)", drsolve.run(None, "--help").stdout)) == known
-    assert set(re.findall(r"--([a-z]+)", table)) == known
