@@ -186,6 +186,7 @@ static void cost_halos(drs_sketch *sketch)
                           exchanges * plan->parts * turn_s(plan, 2 * neighbours + 1) +
                           fmax(fmax(0, one_part_s - others_s), (one_part_s - others_s / 2) / 4);
     costs->network_s += cost.network_s;
+    costs->start_s += one_part_s / exchanges;
 }
 
 /* A resident column advances its middle while margins arrive; a streamed one waits for them. */

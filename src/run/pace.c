@@ -4,6 +4,8 @@
 
 /* Ending a resident leg costs under a millisecond, and mpirun leaves a second between SIGTERM and SIGKILL. */
 static const double resident_leg_s = 0.25;
+/* But each leg begins with an exchange that nothing hides, which on a slow network calls for longer ones. */
+static const double starts_per_leg = 60, longest_resident_leg_s = 10;
 
 double drs_pace_expected_s(const drs_pace *pace, int64_t steps)
 {
@@ -29,7 +31,8 @@ static double leg_budget_s(const drs_pace *pace, double now_s)
     const bool is_measured = pace->slowdown > 0;
     double budget_s = spare_s(pace, now_s) * (is_measured ? 0.8 : 0.3);
     if (pace->is_resident)
-        return fmin(budget_s, resident_leg_s * (is_measured ? 1 : 0.3));
+        return fmin(budget_s, fmax(resident_leg_s * (is_measured ? 1 : 0.3),
+                                   fmin(starts_per_leg * pace->plan->costs.start_s, longest_resident_leg_s)));
     /* A streamed leg moves all the fields however few its steps, so a very short one would be all overhead. */
     if (pace->checkpoint_every_s > 0)
         budget_s = fmin(budget_s, fmax(pace->checkpoint_every_s, 2 * drs_pace_expected_s(pace, 1)));

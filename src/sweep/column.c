@@ -33,7 +33,7 @@ static void add_lanes(drs_column *column, drs_scheduler *scheduler, drs_device *
                  {&lanes->unpack, "halos in", DRS_LANE_QUEUE, DRS_WAIT_HALO},
                  {&lanes->compute, "kernels", DRS_LANE_QUEUE, DRS_WAIT_COUNT},
                  {&lanes->pack, "halos out", DRS_LANE_QUEUE, DRS_WAIT_HALO},
-                 {&lanes->send, "network out", DRS_LANE_NETWORK, DRS_WAIT_HALO},
+
                  {&lanes->receipts_in, "receipts in", DRS_LANE_NETWORK, DRS_WAIT_HALO},
                  {&lanes->receipts_out, "receipts out", DRS_LANE_NETWORK, DRS_WAIT_HALO},
                  {&lanes->park, "carries out", DRS_LANE_QUEUE, DRS_WAIT_DOWNLOAD},
@@ -208,6 +208,7 @@ void drs_column_release(drs_column *column)
     free(column->areas);
     free(column->neighbours);
     free(column->imports);
+    free(column->routes);
     drs_kernels_destroy(column->kernels);
     if (column->pinned)
         drs_device_unpin(column->device, column->host_memory.data);

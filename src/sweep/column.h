@@ -22,12 +22,18 @@ typedef struct {
     char *memory;
 } drs_import;
 
+/* Each partner has its own lane for sends, so that a late one holds up no other. */
+typedef struct {
+    drs_site site;
+    drs_task_lane *lane;
+} drs_route;
+
 typedef struct {
     drs_task_lane *compute, *upload, *download;
     drs_task_lane *fetch, *park; /* carries, which must not queue behind a slab */
     drs_task_lane *pack, *unpack, *views;
     drs_task_lane *read, *verify, *seal, *write;
-    drs_task_lane *send, *receive, *receipts_in, *receipts_out;
+    drs_task_lane *receive, *receipts_in, *receipts_out;
 } drs_column_lanes;
 
 struct drs_column {
@@ -41,6 +47,8 @@ struct drs_column {
     int neighbour_count;
     drs_import *imports;
     int import_count;
+    drs_route *routes;
+    int route_count;
 
     drs_area *slots[DRS_SLOTS]; /* the rings, by slot; when resident, those of level 0 are the home */
     int64_t shift;              /* of all the rings */

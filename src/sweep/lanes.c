@@ -168,6 +168,7 @@ static void start_carriage(const drs_scheduler *scheduler, drs_task *task)
         task->transfer = start_transfer(scheduler, load->to, load->from);
     else
         task->message = start_message(scheduler, load);
+    task->lane->in_flight += task->lane->spec.kind == DRS_LANE_NETWORK;
     task->begin_s = drs_clock_s();
     mark_started(scheduler, task);
 }
@@ -181,11 +182,18 @@ static void run_now(drs_scheduler *scheduler, drs_task *task)
     finish(scheduler, task, begin_s, drs_clock_s());
 }
 
+static bool has_room(const drs_task_lane *lane)
+{
+    if (lane->spec.kind == DRS_LANE_NETWORK)
+        return lane->spec.most_messages == 0 || lane->in_flight < lane->spec.most_messages;
+    return lane->in_flight + BATCH_TASKS <= DRS_QUEUE_DEPTH;
+}
+
 bool drs_lane_start_tasks(drs_scheduler *scheduler, drs_task_lane *lane)
 {
     const drs_lane_kind kind = lane->spec.kind;
     bool any = false;
-    for (drs_task *task; lane->in_flight + BATCH_TASKS <= DRS_QUEUE_DEPTH && (task = take_ready(scheduler, lane));) {
+    for (drs_task *task; has_room(lane) && (task = take_ready(scheduler, lane));) {
         any = true;
         if (kind == DRS_LANE_NETWORK || (kind == DRS_LANE_DISK && !scheduler->abandoned)) {
             start_carriage(scheduler, task);
@@ -256,6 +264,7 @@ static bool collect_messages(drs_scheduler *scheduler, drs_task_lane *lane)
         number = task->next;
         if (drs_message_test(&task->message)) {
             finish(scheduler, take_after(scheduler, &lane->started, before), task->begin_s, drs_clock_s());
+            lane->in_flight--;
             any = true;
         } else {
             before = task->number;

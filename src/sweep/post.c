@@ -2,12 +2,18 @@
 
 #include "sweep/planes.h"
 
+#include <math.h>
 #include <stdlib.h>
 
+/* MPI interleaves the messages in flight, so that all would arrive last. A few short ones at a time arrive in order,
+ * and still keep the link full while each waits for leave to go. */
 enum {
-    /* Long enough to hide the latency of a message, short enough that copying and sending overlap. */
-    CHUNK_BYTES = 2 << 20
+    MESSAGES_IN_FLIGHT = 4,
+    LEAST_CHUNK_BYTES = 128 << 10,
+    MOST_CHUNK_BYTES = 2 << 20
 };
+
+static const double shortest_chunk_s = 2e-3, latencies_per_chunk = 2;
 
 /* What a column tells the others. */
 typedef struct {
@@ -109,33 +115,57 @@ static int tag_between(const drs_sweep *sweep, const drs_site *to, const drs_sit
     return tag;
 }
 
-static drs_slice chunk_at(drs_slice whole, int64_t offset)
+static int64_t chunk_bytes(const drs_sweep *sweep)
 {
-    return (drs_slice){whole.area, whole.offset + offset, drs_min(whole.bytes - offset, CHUNK_BYTES)};
+    const drs_links *links = &sweep->plan.machine.links;
+    const double bytes =
+        links->network_bytes_per_s * fmax(shortest_chunk_s, latencies_per_chunk * links->network_latency_s);
+    return drs_round_up((int64_t)fmax(LEAST_CHUNK_BYTES, fmin(bytes, MOST_CHUNK_BYTES)), LEAST_CHUNK_BYTES);
+}
+
+static drs_slice chunk_at(const drs_sweep *sweep, drs_slice whole, int64_t offset)
+{
+    return (drs_slice){whole.area, whole.offset + offset, drs_min(whole.bytes - offset, chunk_bytes(sweep))};
+}
+
+static drs_task_lane *lane_to(drs_sweep *sweep, drs_column *column, const drs_site *to)
+{
+    for (int i = 0; i < column->route_count; i++)
+        if (is_same_site(&column->routes[i].site, to))
+            return column->routes[i].lane;
+    const drs_lane_spec spec = {.name = "network out",
+                                .column = column->site.device,
+                                .kind = DRS_LANE_NETWORK,
+                                .cause = DRS_WAIT_HALO,
+                                .most_messages = MESSAGES_IN_FLIGHT};
+    column->routes = drs_grow(column->routes, (size_t)column->route_count, sizeof(drs_route));
+    column->routes[column->route_count] = (drs_route){*to, drs_scheduler_add_lane(sweep->scheduler, &spec)};
+    return column->routes[column->route_count++].lane;
 }
 
 /* The disk moves whole planes, so it does not go by chunks. */
-static void send_chunks(drs_sweep *sweep, drs_column *column, int rank, int tag, drs_slice bytes, drs_slice mailbox)
+static void send_chunks(drs_sweep *sweep, drs_column *column, const drs_site *to, int tag, drs_slice bytes,
+                        drs_slice mailbox)
 {
     const drs_tier tier = bytes.area->tier;
     if (tier == DRS_TIER_DISK)
         drs_move_slice(sweep, column, NULL, mailbox, bytes);
-    for (int64_t offset = 0; offset < bytes.bytes; offset += CHUNK_BYTES) {
-        const drs_slice message = chunk_at(tier == DRS_TIER_HOST ? bytes : mailbox, offset);
+    for (int64_t offset = 0; offset < bytes.bytes; offset += chunk_bytes(sweep)) {
+        const drs_slice message = chunk_at(sweep, tier == DRS_TIER_HOST ? bytes : mailbox, offset);
         if (tier == DRS_TIER_DEVICE)
-            drs_move_slice(sweep, column, column->lanes.pack, message, chunk_at(bytes, offset));
-        drs_scheduler_send(sweep->scheduler, column->lanes.send, message, rank, tag);
+            drs_move_slice(sweep, column, column->lanes.pack, message, chunk_at(sweep, bytes, offset));
+        drs_scheduler_send(sweep->scheduler, lane_to(sweep, column, to), message, to->rank, tag);
     }
 }
 
 static void receive_chunks(drs_sweep *sweep, drs_column *column, int rank, int tag, drs_slice bytes, drs_slice mailbox)
 {
     const drs_tier tier = bytes.area->tier;
-    for (int64_t offset = 0; offset < bytes.bytes; offset += CHUNK_BYTES) {
-        const drs_slice message = chunk_at(tier == DRS_TIER_HOST ? bytes : mailbox, offset);
+    for (int64_t offset = 0; offset < bytes.bytes; offset += chunk_bytes(sweep)) {
+        const drs_slice message = chunk_at(sweep, tier == DRS_TIER_HOST ? bytes : mailbox, offset);
         drs_scheduler_receive(sweep->scheduler, column->lanes.receive, message, rank, tag);
         if (tier == DRS_TIER_DEVICE)
-            drs_move_slice(sweep, column, column->lanes.unpack, chunk_at(bytes, offset), message);
+            drs_move_slice(sweep, column, column->lanes.unpack, chunk_at(sweep, bytes, offset), message);
     }
     if (tier == DRS_TIER_DISK)
         drs_move_slice(sweep, column, NULL, bytes, mailbox);
@@ -148,14 +178,14 @@ void drs_post_send(drs_sweep *sweep, drs_column *column, const drs_site *to, drs
     if (to->rank != column->site.rank)
         sweep->traffic.network += bytes.bytes;
     if (imported_memory(column, to, bytes.area->tier)) {
-        drs_scheduler_send_word(scheduler, column->lanes.send, drs_slice_data(bytes) - column->device_memory, to->rank,
-                                tag);
+        drs_scheduler_send_word(scheduler, lane_to(sweep, column, to), drs_slice_data(bytes) - column->device_memory,
+                                to->rank, tag);
         drs_scheduler_touch(scheduler, bytes, DRS_READ_OWNED);
         /* The bytes are being read until the receipt comes. */
         drs_scheduler_await_word(scheduler, column->lanes.receipts_in, to->rank, tag + 1);
         drs_scheduler_touch(scheduler, bytes, DRS_READ_OWNED);
     } else {
-        send_chunks(sweep, column, to->rank, tag, bytes, mailbox);
+        send_chunks(sweep, column, to, tag, bytes, mailbox);
     }
 }
 

@@ -30,6 +30,7 @@ typedef struct {
     drs_lane_kind kind;
     drs_wait cause;     /* of a wait for this lane, or DRS_WAIT_COUNT for the lane that does the computing */
     drs_device *device; /* of a queue or worker */
+    int most_messages;  /* in flight on a network lane; 0 for any number */
     bool urgent;
     bool any_order; /* else its tasks start in program order */
 } drs_lane_spec;

@@ -184,7 +184,8 @@ static double per_column(const drs_sweep *sweep, double seconds)
  * rank, while a rank that is slow itself does not wait: so the least wait counts. */
 static void adapt_exchanges(drs_sweep *sweep, double waited_s, double running_s)
 {
-    double share = sweep->column_count > 0 ? per_column(sweep, waited_s) / running_s : INFINITY;
+    const double unexpected_s = per_column(sweep, waited_s) - sweep->stretch * sweep->plan.costs.start_s;
+    double share = sweep->column_count > 0 ? unexpected_s / running_s : INFINITY;
     drs_comm_reduce_double(sweep->comm, DRS_COMM_MIN, &share, 1);
     sweep->quiet_calls = share < quick_network_share ? sweep->quiet_calls + 1 : 0;
     if (share > slow_network_share && sweep->stretch < sweep->plan.most_stretch)
