@@ -42,8 +42,10 @@ static drs_status cpu_allocate(drs_device *device, size_t bytes, void **out, drs
     const int reason = posix_memalign(&block, large ? HUGE_PAGE_BYTES : ALIGNMENT, stagger + bytes);
     if (reason)
         return DRS_FAIL(err, DRS_FAILED, "%s", strerror(reason));
-    if (large)
+    if (large) {
         madvise(block, stagger + bytes, MADV_HUGEPAGE);
+        madvise(block, stagger + bytes, MADV_POPULATE_WRITE); /* so that no step waits for its pages */
+    }
     *out = (char *)block + stagger;
     if (state->shuffles)
         memset(*out, 0xff, bytes); /* a NaN in either precision */

@@ -245,7 +245,7 @@ drs_kernel_choice drs_plain_choice(const drs_problem *problem, const drs_device_
 {
     const bool one_row = problem->grid.size[1] == 1;
     drs_kernel_choice choice = {
-        .strategy = DRS_STRATEGY_CACHE, .depth = 1, .height = one_row ? 1 : 16, .chunk = GPU_CHUNK};
+        .strategy = DRS_STRATEGY_CACHE, .depth = 1, .height = one_row ? 1 : 32, .chunk = GPU_CHUNK};
     choice.width = one_row || !device->is_gpu ? 1024 : 128;
     choice.threads = device->is_gpu ? 256 : 1;
     choice.blocks_per_processor = device->is_gpu ? 4 : 1;

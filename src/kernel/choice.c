@@ -16,6 +16,24 @@ static const drs_kernel_choice *deepest_worthwhile(const drs_candidates *list)
     return deepest;
 }
 
+/* A launch ends at each step that is observed, so a depth that does not divide the interval leaves short launches. */
+static double observed_rate(const drs_problem *problem, const drs_kernel_choice *choice)
+{
+    int64_t interval = INT32_MAX;
+    interval = problem->monitors.every ? drs_min(interval, problem->monitors.every) : interval;
+    for (int o = 0; o < problem->output_count; o++)
+        interval = problem->outputs[o].every ? drs_min(interval, problem->outputs[o].every) : interval;
+    return choice->cells_per_s * (double)interval / (double)drs_round_up(interval, choice->depth);
+}
+
+static const drs_kernel_choice *fastest_observed(const drs_problem *problem, const drs_candidates *list)
+{
+    const drs_kernel_choice *best = list->choices;
+    for (const drs_kernel_choice *choice = best; choice < list->choices + list->count; choice++)
+        best = observed_rate(problem, choice) > observed_rate(problem, best) ? choice : best;
+    return best;
+}
+
 drs_status drs_kernel_choose(const drs_problem *problem, const drs_device_traits *device, int64_t max_depth,
                              drs_kernel_choice *out, drs_error *err)
 {
@@ -25,7 +43,7 @@ drs_status drs_kernel_choose(const drs_problem *problem, const drs_device_traits
     const drs_status status = drs_candidates_list(problem, device, max_depth, &list, err);
     if (status != DRS_OK)
         return status;
-    *out = problem->machine.fused_steps ? *deepest_worthwhile(&list) : list.choices[0];
+    *out = problem->machine.fused_steps ? *deepest_worthwhile(&list) : *fastest_observed(problem, &list);
     free(list.choices);
     return DRS_OK;
 }

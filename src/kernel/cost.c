@@ -213,7 +213,7 @@ static double cpu_tile_clocks(const drs_design *design, const drs_device_traits 
         const drs_stage *stage = &pipeline->stages[array->stage];
         const double vectors = area_of(design, array) * real_bytes(pipeline) / CPU_VECTOR_BYTES + 2 * rows;
         clocks +=
-            vectors * 0.55 * fmax(drs_formula_cost(&stage->formula), stage->tap_count + 2) * (1 + 0.15 * overflow);
+            vectors * 0.55 * fmax(drs_formula_cost(&stage->formula), stage->tap_count + 2) * (1 + 0.06 * overflow);
         clocks += 30 * rows + 200;
     }
     return clocks;

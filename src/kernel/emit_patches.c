@@ -16,6 +16,12 @@ static bool has_faces(const drs_pipeline *pipeline, const drs_pipe_array *array)
     return array->field != DRS_NO_FIELD && (has_fixed(pipeline, array) || drs_pipeline_has_outside(pipeline, array));
 }
 
+static bool fills_planes(const drs_timetable *timetable, int array)
+{
+    return timetable->arrays[array].ages &&
+           (drs_timetable_filled_planes(timetable, array, 0) || drs_timetable_filled_planes(timetable, array, 1));
+}
+
 static drs_box all_space(void)
 {
     return (drs_box){{-DRS_FAR, -DRS_FAR, -DRS_FAR}, {DRS_FAR, DRS_FAR, DRS_FAR}};
@@ -71,9 +77,9 @@ void drs_emit_patch_constants(FILE *out, const drs_design *design)
     const drs_pipeline *pipeline = timetable->pipeline;
     const drs_kernel_choice *choice = &design->choice;
     const drs_patch_memory *memory = &design->patch_memory;
-    bool faces = false;
+    bool fills = false;
     for (int a = 0; a < pipeline->count; a++)
-        faces |= has_faces(pipeline, &pipeline->arrays[a]);
+        fills |= fills_planes(timetable, a);
     drs_emit_array_table(out, "drs_patch_arrays", pipeline);
     fprintf(out, "#define DRS_LANES %d\n", choice->width / choice->thread_width);
     fprintf(out, "#define DRS_WIDTH %d\n#define DRS_ROWS %d\n", choice->thread_width, choice->rows);
@@ -82,7 +88,7 @@ void drs_emit_patch_constants(FILE *out, const drs_design *design)
     fprintf(out, "#define DRS_STAGES %d\n#define DRS_STAGED_INPUTS %d\n", choice->stages, memory->staged_inputs);
     fprintf(out, "#define DRS_FIRST_FRONT (%d)\n#define DRS_LAST_LAG (%d)\n", timetable->first_front,
             timetable->last_lag);
-    fprintf(out, "#define DRS_PATCH_HAS_FACES %d\n#define DRS_IS_COMPOSED %d\n", faces, design->flow->composed != NULL);
+    fprintf(out, "#define DRS_FILLS_PLANES %d\n#define DRS_IS_COMPOSED %d\n", fills, design->flow->composed != NULL);
     const drs_box plain = plain_cells(timetable), sound = sound_cells(design->flow);
     fputs("#define DRS_PLAIN_CELLS ", out);
     drs_emit_cells(out, &plain);
@@ -164,7 +170,7 @@ static void emit_faces(FILE *out, const drs_timetable *timetable, int a, int fir
 {
     const drs_pipeline *pipeline = timetable->pipeline;
     const drs_pipe_array *array = &pipeline->arrays[a];
-    fprintf(out, "        if (NEAR_FACE) {\n            using Rules = Faces<%d, %d, %d>;\n", a,
+    fprintf(out, "        if (WORK != WITHOUT_FACES) {\n            using Rules = Faces<%d, %d, %d>;\n", a,
             timetable->arrays[a].lag, first_mirror);
     if (has_fixed(pipeline, array)) {
         const drs_node kept = {.op = DRS_OP_TAP, .slot = pipeline->stages[array->stage].kept};
@@ -174,8 +180,10 @@ static void emit_faces(FILE *out, const drs_timetable *timetable, int a, int fir
         fputs(");\n", out);
     }
     fprintf(out, "            Rules::fill_plane(t, fresh_%d);\n", a);
-    if (timetable->fills_z_faces && timetable->arrays[a].ages)
-        fprintf(out, "            Rules::fill_z(t, fresh_%d, held_%d);\n", a, a);
+    if (fills_planes(timetable, a))
+        fprintf(out,
+                "            if (WORK == WITH_OUTSIDE_PLANES)\n                Rules::fill_z(t, fresh_%d, held_%d);\n",
+                a, a);
     fputs("        }\n", out);
 }
 
@@ -204,7 +212,7 @@ static void emit_advance(FILE *out, const drs_design *design)
 {
     const drs_timetable *timetable = design->flow->timetable;
     const drs_pipeline *pipeline = timetable->pipeline;
-    fputs("\n    template <bool NEAR_FACE>\n    __device__ __forceinline__ void advance(const Thread &t, const Vector "
+    fputs("\n    template <Work WORK>\n    __device__ __forceinline__ void advance(const Thread &t, const Vector "
           "*rims, Vector *next_rims)\n    {\n",
           out);
     for (int a = 0, first_mirror = 0; a < pipeline->count; a++) {

@@ -28,6 +28,7 @@ struct drs_kernels {
     drs_points points;
     drs_utilities utilities;
     drs_workspace workspace;
+    void *tallies; /* on the device, and empty between reductions */
     compiled_program *programs;
     size_t program_count;
 };
@@ -79,6 +80,7 @@ void drs_kernels_destroy(drs_kernels *kernels)
     for (size_t p = 0; p < kernels->program_count; p++)
         drs_program_kernel_destroy(kernels->programs[p].kernel);
     drs_workspace_release(&kernels->workspace, kernels->device);
+    drs_device_free(kernels->device, kernels->tallies);
     drs_points_release(&kernels->points, kernels->device);
     drs_utilities_release(&kernels->utilities);
     free(kernels->programs);
@@ -233,7 +235,19 @@ drs_status drs_kernels_reduce(drs_kernels *kernels, drs_queue *queue, const drs_
                               const drs_box *box, const drs_rings *from, drs_tally *tallies, drs_error *err)
 {
     const drs_launch_place place = {.box = *box, .step = step, .stored = &kernels->column.stored, .from = from};
-    return run_program(kernels, queue, &view->program, 1, &place, &(drs_launch){.values = tallies}, err);
+    const int64_t words = (int64_t)view->program.result_count * DRS_SUM_WORDS,
+                  bytes = words * (int64_t)sizeof(uint64_t);
+    drs_status status = DRS_OK;
+    if (!kernels->tallies) {
+        status = drs_device_allocate_private(kernels->device, bytes, &kernels->tallies, err);
+        if (status == DRS_OK)
+            status = drs_queue_clear(queue, kernels->tallies, bytes, err);
+    }
+    if (status == DRS_OK)
+        status = run_program(kernels, queue, &view->program, 1, &place, &(drs_launch){.values = kernels->tallies}, err);
+    /* By a kernel, since a copy would wait behind the slabs in the copy engine, and hold up the queue. */
+    const drs_drain_launch handover = {(unsigned long long *)tallies, kernels->tallies, words};
+    return status == DRS_OK ? drs_utilities_drain(&kernels->utilities, queue, &handover, err) : status;
 }
 
 drs_status drs_kernels_sample(drs_kernels *kernels, drs_queue *queue, int64_t step, int64_t z_low, int64_t z_high,

@@ -81,8 +81,7 @@ drs_status drs_kernels_initialise(drs_kernels *kernels, drs_queue *queue, const 
 drs_status drs_kernels_view(drs_kernels *kernels, drs_queue *queue, const drs_view *view, int64_t step,
                             const drs_box *points, const drs_rings *from, void *values, drs_error *err);
 
-/* Adds the values of the monitors' view in `box` to one tally per result, in device memory. A tally that starts empty
- * has room for a device's memory full of cells. */
+/* Stores the tallies of the monitors' view over `box`, one per result, in any memory that the device reaches. */
 drs_status drs_kernels_reduce(drs_kernels *kernels, drs_queue *queue, const drs_view *view, int64_t step,
                               const drs_box *box, const drs_rings *from, drs_tally *tallies, drs_error *err);
 

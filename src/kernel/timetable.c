@@ -24,7 +24,7 @@ static drs_rule z_rule(const drs_timetable *timetable, int array, int side)
     return timetable->pipeline->problem->fields[timetable->pipeline->arrays[array].field].faces[2][side].rule;
 }
 
-static int filled_planes(const drs_timetable *timetable, int array, int side)
+int drs_timetable_filled_planes(const drs_timetable *timetable, int array, int side)
 {
     const drs_pipe_array *described = &timetable->pipeline->arrays[array];
     if (!timetable->fills_z_faces || described->field == DRS_NO_FIELD)
@@ -35,7 +35,7 @@ static int filled_planes(const drs_timetable *timetable, int array, int side)
 /* The least by which a reader must trail the array that it taps. */
 static int tap_delay(const drs_timetable *timetable, int read, const int offset[DRS_AXES])
 {
-    const bool mirrored = offset[2] < 0 && filled_planes(timetable, read, 0);
+    const bool mirrored = offset[2] < 0 && drs_timetable_filled_planes(timetable, read, 0);
     return (mirrored ? drs_rule_mirror_depth(z_rule(timetable, read, 0), -offset[2]) : offset[2]) + (offset[1] != 0);
 }
 
@@ -187,7 +187,7 @@ static void note_reads(drs_timetable *timetable, int array)
     const int kept = timetable->pipeline->stages[timetable->pipeline->arrays[array].stage].kept;
     if (kept != DRS_NO_ARRAY)
         note_tap(timetable, array, &(drs_node){.op = DRS_OP_TAP, .slot = kept}, lag);
-    const int above = filled_planes(timetable, array, 1);
+    const int above = drs_timetable_filled_planes(timetable, array, 1);
     if (above)
         hold(timetable, array, above + drs_rule_mirror_depth(z_rule(timetable, array, 1), above));
 }

@@ -53,6 +53,9 @@ int drs_timetable_start(const drs_timetable *timetable, int array);
 /* The age of the patch that a tap of `reader` sees at that time. */
 int drs_timetable_age(const drs_timetable *timetable, int reader, const drs_node *tap, int time);
 
+/* The planes outside that z face which are filled in registers. */
+int drs_timetable_filled_planes(const drs_timetable *timetable, int array, int side);
+
 /* The number of those surroundings, or -1. */
 int drs_timetable_find(const drs_timetable *timetable, int array, int age);
 

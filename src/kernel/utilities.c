@@ -19,8 +19,8 @@ drs_status drs_utilities_load(drs_element real, drs_device *device, const char *
     if (status == DRS_OK)
         status = drs_module_load(device, image.data, image.bytes, &out->module, err);
     free(image.data);
-    const char *const names[] = {"drs_move_boxes", "drs_compare", "drs_sample"};
-    drs_function **const functions[] = {&out->move, &out->compare, &out->sample};
+    const char *const names[] = {"drs_move_boxes", "drs_compare", "drs_sample", "drs_drain"};
+    drs_function **const functions[] = {&out->move, &out->compare, &out->sample, &out->drain};
     for (size_t f = 0; f < sizeof names / sizeof *names && status == DRS_OK; f++)
         status = drs_module_function(out->module, names[f], functions[f], err);
     return status;
@@ -74,6 +74,12 @@ drs_status drs_utilities_sample(const drs_utilities *utilities, drs_queue *queue
                                 drs_error *err)
 {
     return launch_for(utilities, queue, utilities->sample, launch->count, launch, sizeof *launch, err);
+}
+
+drs_status drs_utilities_drain(const drs_utilities *utilities, drs_queue *queue, const drs_drain_launch *launch,
+                               drs_error *err)
+{
+    return launch_for(utilities, queue, utilities->drain, launch->count, launch, sizeof *launch, err);
 }
 
 static drs_move_side side_of(const drs_strip *strip)

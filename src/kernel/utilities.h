@@ -7,7 +7,7 @@
 
 typedef struct {
     drs_module *module;
-    drs_function *move, *compare, *sample;
+    drs_function *move, *compare, *sample, *drain;
     int processors;
 } drs_utilities;
 
@@ -21,6 +21,8 @@ drs_status drs_utilities_compare(const drs_utilities *utilities, drs_queue *queu
                                  drs_error *err);
 drs_status drs_utilities_sample(const drs_utilities *utilities, drs_queue *queue, const drs_sample_launch *launch,
                                 drs_error *err);
+drs_status drs_utilities_drain(const drs_utilities *utilities, drs_queue *queue, const drs_drain_launch *launch,
+                               drs_error *err);
 
 drs_move drs_move_of_strips(const drs_strip_copy *copy);
 

@@ -83,10 +83,18 @@ static int64_t widest_stored(const drs_problem *problem, const drs_plan *plan, i
     return widest;
 }
 
+/* Rows or planes a large power of two apart compete for one set of a CPU's caches: a fifth of an order-8 wave's speed. */
+static int64_t spread_out(const drs_plan *plan, int64_t cells)
+{
+    enum { CROWDED_CELLS = 256, LINE_CELLS = 16 };
+    const bool crowds = !plan->machine.device.is_gpu && plan->tier == DRS_TIER_DEVICE && cells % CROWDED_CELLS == 0;
+    return crowds ? cells + LINE_CELLS : cells;
+}
+
 drs_layout drs_plan_layout(const drs_problem *problem, const drs_plan *plan, int64_t plane_multiple)
 {
-    const int64_t pitch = drs_round_up(widest_stored(problem, plan, 0), DRS_ROW_ALIGNMENT);
-    return (drs_layout){pitch, drs_round_up(pitch * widest_stored(problem, plan, 1), plane_multiple)};
+    const int64_t pitch = spread_out(plan, drs_round_up(widest_stored(problem, plan, 0), DRS_ROW_ALIGNMENT));
+    return (drs_layout){pitch, spread_out(plan, drs_round_up(pitch * widest_stored(problem, plan, 1), plane_multiple))};
 }
 
 int64_t drs_plan_halo_cells(const drs_grid *grid, const drs_plan *plan, const drs_extents *extents,

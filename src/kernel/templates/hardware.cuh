@@ -43,6 +43,19 @@ static __device__ __forceinline__ void store_16(double *global, const double *va
                  "d"(values[0]), "d"(values[1]), "r"((int)wanted));
 }
 
+/* A select that stays one. As a branch it would cost registers, for the copies where the two paths meet. */
+static __device__ __forceinline__ float pick(bool first, float a, float b)
+{
+    asm("{ .reg .pred p; setp.ne.b32 p, %2, 0; selp.f32 %0, %1, %0, p; }" : "+f"(b) : "f"(a), "r"((int)first));
+    return b;
+}
+
+static __device__ __forceinline__ double pick(bool first, double a, double b)
+{
+    asm("{ .reg .pred p; setp.ne.b32 p, %2, 0; selp.f64 %0, %1, %0, p; }" : "+d"(b) : "d"(a), "r"((int)first));
+    return b;
+}
+
 static __device__ __forceinline__ void copy_async_commit()
 {
 #if __CUDA_ARCH__ >= 800

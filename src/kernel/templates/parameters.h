@@ -85,6 +85,11 @@ typedef struct {
     void *samples;
 } drs_sample_launch;
 
+typedef struct {
+    unsigned long long *to, *from;
+    long long count;
+} drs_drain_launch;
+
 /* The layout of drs_tally. */
 enum {
     DRS_SUM_BINS = 68,

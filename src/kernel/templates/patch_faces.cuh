@@ -5,6 +5,13 @@
 #include "faces.h"
 #include "patch_memory.cuh"
 
+/* Each has a loop of its own. Outside planes need the most registers, and only a few trips need them. */
+enum Work {
+    WITHOUT_FACES,
+    WITH_FACES,
+    WITH_OUTSIDE_PLANES
+};
+
 /* The array's rows next to the y faces go through shared memory, from row FIRST_MIRROR on. */
 template <int A, int LAG, int FIRST_MIRROR> struct Faces {
     static constexpr drs_array_info ARRAY = drs_patch_arrays[A];
@@ -61,6 +68,8 @@ template <int A, int LAG, int FIRST_MIRROR> struct Faces {
         using F = Face<0, SIDE>;
         if (F::OUTSIDE <= 0 || drs_outside_by(0, SIDE, t.tile_x + SIDE * (TILE_WIDTH - 1)) <= 0)
             return;
+        if (F::RULE == DRS_CONSTANT)
+            __syncwarp(); /* keeps this a branch, and not selects that every tile runs */
         DRS_EACH (i, DRS_WIDTH) {
             const int farthest = -F::depth_at(i, -F::OUTSIDE), n = drs_outside_by(0, SIDE, t.x + i);
             if (farthest <= 0)
@@ -82,22 +91,31 @@ template <int A, int LAG, int FIRST_MIRROR> struct Faces {
         constexpr int FIRST = FIRST_MIRROR + SIDE * Face<1, 0>::MIRROR_ROWS;
         if (F::OUTSIDE <= 0 || drs_outside_by(1, SIDE, t.tile_y + SIDE * (TILE_HEIGHT - 1)) <= 0)
             return;
+        drs_real row[DRS_WIDTH] = {};
         if (F::RULE != DRS_CONSTANT) {
-            DRS_EACH (j, DRS_ROWS) {
-                const int depth = -drs_outside_by(1, SIDE, t.y + j);
-                if (depth >= 0 && depth < F::MIRROR_ROWS)
-                    write_row(Thread::mirror_row(FIRST + depth), DRS_LANES, patch.at[j]);
+            DRS_EACH (depth, F::MIRROR_ROWS) {
+                const int at = F::index(depth) - t.y;
+                if (depth < drs_mirror_depth(F::RULE, 1) || at < 0 || at >= DRS_ROWS)
+                    continue;
+                DRS_EACH_IN_PATCH (j, i)
+                    row[i] = j == 0 || j == at ? patch.at[j][i] : row[i];
+                write_row(Thread::mirror_row(FIRST + depth), DRS_LANES, row);
             }
             __syncthreads(); /* the outside rows may belong to other threads */
+        } else {
+            __syncwarp(); /* as in fill_x */
         }
-        DRS_EACH (j, DRS_ROWS) {
-            const int n = drs_outside_by(1, SIDE, t.y + j);
-            if (n <= 0 || n > F::OUTSIDE)
+        DRS_EACH (beyond, F::OUTSIDE) {
+            const int n = beyond + 1, at = F::index(-n) - t.y;
+            if (at < 0 || at >= DRS_ROWS)
                 continue;
             if (F::RULE != DRS_CONSTANT)
-                read_row(patch.at[j], Thread::mirror_row(FIRST + drs_mirror_depth(F::RULE, n)), DRS_LANES);
-            DRS_EACH (i, DRS_WIDTH)
-                patch.at[j][i] = drs_apply_rule(FIELD, 1, SIDE, n, patch.at[j][i], t.cell(j, i, LAG, LATER));
+                read_row(row, Thread::mirror_row(FIRST + drs_mirror_depth(F::RULE, n)), DRS_LANES);
+            DRS_EACH (i, DRS_WIDTH) {
+                const drs_real value = drs_apply_rule(FIELD, 1, SIDE, n, row[i], t.cell(at, i, LAG, LATER));
+                DRS_EACH (j, DRS_ROWS)
+                    patch.at[j][i] = j == at ? value : patch.at[j][i];
+            }
         }
     }
 
@@ -118,21 +136,22 @@ template <int A, int LAG, int FIRST_MIRROR> struct Faces {
         using Low = Face<2, 0>;
         using High = Face<2, 1>;
         const int z = t.front - LAG;
-        if ((Low::OUTSIDE <= 0 || z > Low::OUTSIDE) && (High::OUTSIDE <= 0 || z < High::SIZE))
-            return;
         DRS_EACH (below, Low::OUTSIDE) {
             const int n = below + 1, age = drs_mirror_depth(Low::RULE, n) + n;
-            if (age <= AGES && z == age - n)
-                DRS_EACH_IN_PATCH (j, i)
-                    held.age[age - 1].at[j][i] =
-                        drs_apply_rule(FIELD, 2, 0, n, fresh.at[j][i], t.cell(j, i, LAG, LATER));
+            if (age > AGES)
+                continue;
+            DRS_EACH_IN_PATCH (j, i) {
+                const drs_real outside = drs_apply_rule(FIELD, 2, 0, n, fresh.at[j][i], t.cell(j, i, LAG, LATER));
+                held.age[age - 1].at[j][i] = pick(z == age - n, outside, held.age[age - 1].at[j][i]);
+            }
         }
         DRS_EACH (above, High::OUTSIDE) {
-            const int n = above + 1, age = drs_least(drs_mirror_depth(High::RULE, n) + n, AGES);
-            if (z == High::index(-n))
-                DRS_EACH_IN_PATCH (j, i)
-                    fresh.at[j][i] =
-                        drs_apply_rule(FIELD, 2, 1, n, held.age[age - 1].at[j][i], t.cell(j, i, LAG, LATER));
+            const int n = above + 1, age = drs_mirror_depth(High::RULE, n) + n;
+            DRS_EACH_IN_PATCH (j, i) {
+                const drs_real outside =
+                    drs_apply_rule(FIELD, 2, 1, n, held.age[age - 1].at[j][i], t.cell(j, i, LAG, LATER));
+                fresh.at[j][i] = pick(z == High::index(-n), outside, fresh.at[j][i]);
+            }
         }
     }
 };

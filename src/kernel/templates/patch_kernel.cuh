@@ -12,13 +12,13 @@
 #endif
 
 /* Two planes per trip, so that the rims' addresses are constants and held planes change roles without moves. */
-template <bool NEAR_FACE> DRS_INLINE void slide(Thread &t, Pipeline &pipeline, int end)
+template <Work WORK> DRS_INLINE void slide(Thread &t, Pipeline &pipeline, int end)
 {
     while (t.front < end)
         DRS_EACH (phase, 2) {
             copy_async_wait<DRS_STAGES - 1>();
             Thread::share_stage();
-            pipeline.advance<NEAR_FACE>(t, Thread::rims(phase), Thread::rims(phase ^ 1));
+            pipeline.advance<WORK>(t, Thread::rims(phase), Thread::rims(phase ^ 1));
             t.front++;
             t.stage = t.stage == DRS_STAGES - 1 ? 0 : t.stage + 1;
             if (DRS_THREADS > DRS_LANES)
@@ -36,14 +36,20 @@ DRS_INLINE void run_in_registers(const drs_parameters &p, drs_cells own)
     t.stage = 0;
     constexpr drs_cells PLAIN = DRS_PLAIN_CELLS; /* no face work here; along z these are values of the front */
     const int end = own.high[2] + DRS_LAST_LAG;
-    const bool near_side = t.tile_x < PLAIN.low[0] || t.tile_x + TILE_WIDTH > PLAIN.high[0] ||
-                           t.tile_y < PLAIN.low[1] || t.tile_y + TILE_HEIGHT > PLAIN.high[1];
+    constexpr bool HAS_SIDES =
+        PLAIN.low[0] > -DRS_FAR || PLAIN.high[0] < DRS_FAR || PLAIN.low[1] > -DRS_FAR || PLAIN.high[1] < DRS_FAR;
+    constexpr bool HAS_ENDS = PLAIN.low[2] > -DRS_FAR || PLAIN.high[2] < DRS_FAR;
+    const bool near_side = HAS_SIDES && (t.tile_x < PLAIN.low[0] || t.tile_x + TILE_WIDTH > PLAIN.high[0] ||
+                                         t.tile_y < PLAIN.low[1] || t.tile_y + TILE_HEIGHT > PLAIN.high[1]);
     while (t.front < end) {
-        const bool stays_near = near_side || t.front >= PLAIN.high[2] - 1;
-        if (DRS_PATCH_HAS_FACES && (stays_near || t.front < PLAIN.low[2]))
-            slide<true>(t, pipeline, stays_near ? end : drs_least(end, PLAIN.low[2]));
+        const bool near_low = HAS_ENDS && t.front < PLAIN.low[2], near_high = HAS_ENDS && t.front >= PLAIN.high[2] - 1;
+        const int stop = near_high || !HAS_ENDS ? end : drs_least(end, near_low ? PLAIN.low[2] : PLAIN.high[2] - 1);
+        if (DRS_FILLS_PLANES && (near_low || near_high))
+            slide<WITH_OUTSIDE_PLANES>(t, pipeline, stop);
+        else if (near_side || (!DRS_FILLS_PLANES && (near_low || near_high)))
+            slide<WITH_FACES>(t, pipeline, stop);
         else
-            slide<false>(t, pipeline, drs_least(end, PLAIN.high[2] - 1));
+            slide<WITHOUT_FACES>(t, pipeline, stop);
     }
 }
 

@@ -4,11 +4,42 @@
 
 #include "dialect.h"
 
+/* The bits of a real, changed so that they sort as it does. */
+#if DRS_DOUBLE
+typedef drs_word drs_key;
+#else
+typedef unsigned drs_key;
+#endif
+
+typedef union {
+    drs_real real;
+    drs_key key;
+} drs_real_bits;
+
+#define DRS_KEY_SIGN ((drs_key)1 << (8 * sizeof(drs_key) - 1))
+
+DRS_INLINE drs_key key_of(drs_real value)
+{
+    const drs_real_bits bits = {value};
+    return bits.key & DRS_KEY_SIGN ? ~bits.key : bits.key | DRS_KEY_SIGN;
+}
+
+/* The key of the same value as a double. */
+DRS_INLINE drs_word widened(drs_key key)
+{
+    drs_real_bits bits;
+    bits.key = key & DRS_KEY_SIGN ? key ^ DRS_KEY_SIGN : ~key;
+    const drs_word wide = drs_bits_of(bits.real);
+    return wide >> 63 ? ~wide : wide | 1ULL << 63;
+}
+
 /* Neighbouring values mostly fall into the same three bins, so those stay in registers until one does not. */
 typedef struct {
-    drs_word parts[3], highest, lowest;
+    drs_word parts[3];
     int bin;
     drs_word *words; /* the thread's own, and zero at first */
+    double easy;     /* values that could be added without rounding, as most floats can */
+    drs_key highest, lowest;
 } drs_sum;
 
 DRS_INLINE void drs_sum_flush(drs_sum *sum)
@@ -20,7 +51,7 @@ DRS_INLINE void drs_sum_flush(drs_sum *sum)
     }
 }
 
-DRS_INLINE void drs_sum_add(drs_sum *sum, double value)
+DRS_INLINE void add_to_bins(drs_sum *sum, double value)
 {
     const drs_word sign_bit = 1ULL << 63, hidden_bit = 1ULL << 52;
     const drs_word bits = drs_bits_of(value), fraction = bits & (hidden_bit - 1);
@@ -28,11 +59,6 @@ DRS_INLINE void drs_sum_add(drs_sum *sum, double value)
     const bool negative = (bits & sign_bit) != 0;
     if (exponent == 2047)
         sum->words[fraction ? DRS_SUM_NANS : negative ? DRS_SUM_NEGATIVE : DRS_SUM_POSITIVE] = 1;
-    if (exponent == 2047 && fraction)
-        return;
-    const drs_word key = negative ? ~bits : bits | sign_bit;
-    sum->highest = key > sum->highest ? key : sum->highest;
-    sum->lowest = ~key > sum->lowest ? ~key : sum->lowest;
     if (exponent == 2047 || value == 0)
         return;
     const int place = drs_most(exponent, 1) - 1, shift = place & 31;
@@ -45,6 +71,20 @@ DRS_INLINE void drs_sum_add(drs_sum *sum, double value)
     sum->parts[0] += mantissa << shift & 0xFFFFFFFFULL;
     sum->parts[1] += mantissa << shift >> 32;
     sum->parts[2] += (drs_word)((drs_whole)mantissa >> 32 >> (32 - shift));
+}
+
+/* A NaN spoils the extremes, but then they are NaN anyway. */
+DRS_INLINE void drs_sum_add(drs_sum *sum, drs_real value)
+{
+    const drs_key key = key_of(value);
+    sum->highest = key > sum->highest ? key : sum->highest;
+    sum->lowest = (drs_key)~key > sum->lowest ? ~key : sum->lowest;
+    /* Taking the larger part from a rounded sum is exact, so both differences fit only if nothing was rounded. */
+    const double total = sum->easy + value;
+    if (!DRS_DOUBLE && total - sum->easy == value && total - value == sum->easy)
+        sum->easy = total;
+    else
+        add_to_bins(sum, value);
 }
 
 /* On a GPU every thread of the warp calls this together. */
@@ -69,9 +109,12 @@ DRS_INLINE void merge_word(drs_word *total, drs_word word, bool takes_greatest)
 /* Carries first, so that no thread moves a bin of the tally by 2^32 or more. */
 DRS_INLINE void drs_sum_merge(drs_sum *sum, drs_word *tally)
 {
+    add_to_bins(sum, sum->easy);
     drs_sum_flush(sum);
-    sum->words[DRS_SUM_HIGHEST] = sum->highest;
-    sum->words[DRS_SUM_LOWEST] = sum->lowest;
+    if (sum->highest || sum->lowest) {
+        sum->words[DRS_SUM_HIGHEST] = widened(sum->highest);
+        sum->words[DRS_SUM_LOWEST] = ~widened(~sum->lowest);
+    }
     drs_whole carry = 0;
     for (int which = 0; which < DRS_SUM_WORDS; which++) {
         drs_whole word = (drs_whole)sum->words[which];

@@ -155,7 +155,7 @@ DRS_INLINE void drs_run_tile(const drs_parameters *p, drs_real *rings, drs_cells
     drs_sum sums[DRS_SINKS];
     DRS_UNROLL
     for (int sink = 0; sink < DRS_SINKS; sink++) {
-        const drs_sum empty = {{0, 0, 0}, 0, 0, 0, words[sink]};
+        const drs_sum empty = {{0, 0, 0}, 0, words[sink], 0, 0, 0};
         sums[sink] = empty;
     }
     const drs_tile tile = {p, rings, own, sums};

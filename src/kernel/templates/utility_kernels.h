@@ -1,4 +1,4 @@
-/* Kernels that depend on the precision alone: copies of boxes, comparisons and samples. */
+/* Kernels that depend on the precision alone: copies of boxes, comparisons, samples and handing over tallies. */
 #include "generated.h"
 
 #include "utility_steps.h"
@@ -40,6 +40,11 @@ extern "C" __global__ void drs_sample(const __grid_constant__ drs_sample_launch 
     sample_points(&launch, thread_number(), thread_total());
 }
 
+extern "C" __global__ void drs_drain(const __grid_constant__ drs_drain_launch launch)
+{
+    drain_words(&launch, thread_number(), thread_total());
+}
+
 #else
 
 enum {
@@ -60,6 +65,12 @@ void drs_compare(const drs_compare_launch *launch, int threads)
 #pragma omp parallel for num_threads(threads)
     for (long long row = 0; row < row_count(&launch->pair); row++)
         compare_row(launch, row, 0, 1);
+}
+
+void drs_drain(const drs_drain_launch *launch, int threads)
+{
+    (void)threads;
+    drain_words(launch, 0, 1);
 }
 
 void drs_sample(const drs_sample_launch *launch, int threads)

@@ -39,6 +39,15 @@ DRS_INLINE void compare_row(const drs_compare_launch *launch, long long row, int
     }
 }
 
+/* Moves words, and leaves zeros behind. */
+DRS_INLINE void drain_words(const drs_drain_launch *launch, long long first, long long step)
+{
+    for (long long n = first; n < launch->count; n += step) {
+        launch->to[n] = launch->from[n];
+        launch->from[n] = 0;
+    }
+}
+
 DRS_INLINE void sample_points(const drs_sample_launch *launch, long long first, long long step)
 {
     for (long long n = first; n < launch->count; n += step) {

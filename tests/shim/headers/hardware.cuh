@@ -34,3 +34,8 @@ template <int PENDING> inline void copy_async_wait()
 inline void prefetch_l2(const void *)
 {
 }
+
+template <class Real> inline Real pick(bool first, Real a, Real b)
+{
+    return first ? a : b;
+}
