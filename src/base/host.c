@@ -1,6 +1,6 @@
 #include "base/host.h"
 
-#include "base/host_files.h"
+#include "base/child.h"
 #include "base/host_limits.h"
 
 #include <ctype.h>
@@ -77,7 +77,7 @@ double drs_host_time_left_s(void)
         return fmax(0, end - (double)time(NULL));
     const char *const squeue[] = {"squeue", "--noheader", "--format=%L", "--jobs", job, NULL};
     char *output = NULL;
-    const double left = drs_run_program(squeue, &output) ? parse_time_left(output) : INFINITY;
+    const double left = drs_child_run(squeue, &output) ? parse_time_left(output) : INFINITY;
     free(output);
     return left;
 }

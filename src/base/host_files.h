@@ -17,8 +17,4 @@ char *drs_read_descriptor(int descriptor, size_t *bytes);
 /* Creates or replaces the file, in place. Sets errno on failure. */
 bool drs_write_file(const char *path, const void *data, size_t bytes);
 
-/* Runs a program from PATH, with no shell, and waits for it. `output` gets all that it printed, or why it could not be
- * started, in a block to free(). Returns whether it exited with status 0. Thread-safe. */
-bool drs_run_program(const char *const *arguments, char **output);
-
 #endif

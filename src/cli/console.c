@@ -1,7 +1,7 @@
 #include "cli/console.h"
 
 #include "base/clock.h"
-#include "base/duration.h"
+#include "base/units.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

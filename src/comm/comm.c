@@ -19,7 +19,7 @@ enum {
 struct drs_comm {
     MPI_Comm world;
     bool owns_mpi;
-    int rank, size, node_rank, node_size, node_leader;
+    int rank, size, node_size, node_leader;
 };
 
 struct drs_message {
@@ -75,7 +75,6 @@ static void find_node(drs_comm *comm)
 {
     MPI_Comm node;
     MPI_Comm_split_type(comm->world, MPI_COMM_TYPE_SHARED, comm->rank, MPI_INFO_NULL, &node);
-    MPI_Comm_rank(node, &comm->node_rank);
     MPI_Comm_size(node, &comm->node_size);
     comm->node_leader = comm->rank;
     MPI_Bcast(&comm->node_leader, 1, MPI_INT, 0, node);
@@ -144,11 +143,6 @@ int drs_comm_rank(const drs_comm *comm)
 int drs_comm_size(const drs_comm *comm)
 {
     return comm->size;
-}
-
-int drs_comm_node_rank(const drs_comm *comm)
-{
-    return comm->node_rank;
 }
 
 int drs_comm_node_size(const drs_comm *comm)

@@ -24,8 +24,7 @@ void drs_comm_stop(drs_comm *comm);
 
 int drs_comm_rank(const drs_comm *comm);
 int drs_comm_size(const drs_comm *comm);
-/* Among the ranks that share this node's memory. */
-int drs_comm_node_rank(const drs_comm *comm);
+/* The ranks that share this node's memory. */
 int drs_comm_node_size(const drs_comm *comm);
 /* The lowest rank on this node, which serves as the node's name. */
 int drs_comm_node_leader(const drs_comm *comm);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "io/files.h"
+#include "model/problem.h"
 
 #include <dirent.h>
 #include <errno.h>

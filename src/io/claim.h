@@ -26,6 +26,4 @@ int drs_pattern_folder_length(const char *pattern);
 /* The pattern with each {step} filled in. Release with free(). */
 char *drs_pattern_expand(const char *pattern, int64_t step);
 
-#define DRS_STEP_MARK "{step}"
-
 #endif

@@ -1,11 +1,11 @@
 #include "io/input.h"
 
 #include "base/memory.h"
-#include "io/axes.h"
 #include "io/checksum.h"
 #include "io/convert.h"
 #include "io/files.h"
 #include "io/placement.h"
+#include "model/axes.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -126,13 +126,13 @@ static bool next_tile(tiling *tiles)
 static drs_status refuse_value(const drs_grid *grid, const int64_t cell[DRS_AXES], double value, drs_element element,
                                drs_error *err)
 {
-    const drs_shape place = {grid->dimensions, {cell[0], cell[drs_axis_from_user(grid, 1)], cell[2]}};
-    const char *indices = place.rank == 2 ? "(i, j)" : "(i, j, k)";
+    const drs_cell_phrase place = drs_grid_cell_phrase(grid, cell);
+    const char *indices = grid->dimensions == 2 ? "(i, j)" : "(i, j, k)";
     if (!isfinite(value))
-        return DRS_FAIL(err, DRS_BAD_INPUT, "the value for cell %s = %s is %s", indices, drs_shape_format(&place).text,
+        return DRS_FAIL(err, DRS_BAD_INPUT, "the value for cell %s = %s is %s", indices, place.text,
                         isnan(value) ? "NaN or missing" : "infinite");
-    return DRS_FAIL(err, DRS_BAD_INPUT, "the value %.9g for cell %s = %s does not fit %s", value, indices,
-                    drs_shape_format(&place).text, element == DRS_FLOAT32 ? "single precision" : "the field's `type`");
+    return DRS_FAIL(err, DRS_BAD_INPUT, "the value %.9g for cell %s = %s does not fit %s", value, indices, place.text,
+                    element == DRS_FLOAT32 ? "single precision" : "the field's `type`");
 }
 
 /* A tile of the file in memory, and the cells of the grid that take their values from it. */

@@ -1,8 +1,8 @@
 #include "io/layout.h"
 
 #include "base/memory.h"
-#include "io/axes.h"
 #include "io/sealed.h"
+#include "model/axes.h"
 
 #include <stdlib.h>
 
@@ -10,7 +10,7 @@ drs_h5_shape drs_layout_shape(const drs_grid *grid, const int64_t count[DRS_AXES
 {
     drs_h5_shape shape = {.rank = grid->dimensions};
     for (int user_axis = 0; user_axis < shape.rank; user_axis++)
-        shape.size[shape.rank - 1 - user_axis] = (hsize_t)count[drs_axis_from_user(grid, user_axis)];
+        shape.size[shape.rank - 1 - user_axis] = (hsize_t)count[drs_axis_of(grid, user_axis)];
     return shape;
 }
 
@@ -19,7 +19,7 @@ static void write_attributes(drs_h5 *file, const drs_problem *problem, const drs
     const drs_grid *grid = &problem->grid;
     double spacing[DRS_AXES], origin[DRS_AXES];
     for (int user_axis = 0; user_axis < grid->dimensions; user_axis++) {
-        const int axis = drs_axis_from_user(grid, user_axis);
+        const int axis = drs_axis_of(grid, user_axis);
         spacing[user_axis] = (double)region->stride[axis] * grid->spacing[axis];
         origin[user_axis] = drs_axis_position(grid, region, axis, 0);
     }
@@ -55,7 +55,7 @@ drs_status drs_layout_create(const char *path, const char *name, const drs_probl
     write_attributes(&file, problem, &view->region, step);
     drs_h5_create_group(&file, "/coordinates");
     for (int user_axis = 0; user_axis < grid->dimensions; user_axis++)
-        write_coordinates(&file, grid, &view->region, drs_axis_from_user(grid, user_axis));
+        write_coordinates(&file, grid, &view->region, drs_axis_of(grid, user_axis));
     drs_h5_create_group(&file, DRS_FIELDS_GROUP);
     for (int result = 0; result < results; result++) {
         char *array = drs_format(DRS_FIELDS_GROUP "/%s", view->names[result]);

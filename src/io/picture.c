@@ -1,9 +1,9 @@
 #include "io/picture.h"
 
 #include "base/memory.h"
-#include "io/axes.h"
 #include "io/canvas.h"
 #include "io/files.h"
+#include "model/axes.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

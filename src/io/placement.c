@@ -1,6 +1,6 @@
 #include "io/placement.h"
 
-#include "io/axes.h"
+#include "model/axes.h"
 
 #include <stdio.h>
 #include <string.h>

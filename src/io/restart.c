@@ -2,10 +2,10 @@
 #include "io/checkpoint.h"
 
 #include "base/memory.h"
-#include "io/axes.h"
 #include "io/definition.h"
 #include "io/layout.h"
 #include "io/sealed.h"
+#include "model/axes.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -102,7 +102,7 @@ static void check_geometry(drs_h5 *file, const drs_grid *grid, const char *name,
     double found[DRS_AXES] = {0};
     drs_h5_get(file, "/", name, H5T_NATIVE_DOUBLE, grid->dimensions, found);
     for (int user_axis = 0; user_axis < grid->dimensions && file->status == DRS_OK; user_axis++) {
-        const int axis = drs_axis_from_user(grid, user_axis);
+        const int axis = drs_axis_of(grid, user_axis);
         if (found[user_axis] != expected[axis])
             REFUSE(file, "%s has %s %.17g along %c, but the grid has %.17g", file->name, name, found[user_axis],
                    drs_axis_letter(grid, axis), expected[axis]);
@@ -132,7 +132,7 @@ static drs_status open_field(const drs_comm *comm, drs_restart *restart, int fie
     drs_input_spec *spec = &restart->specs[field];
     *spec = (drs_input_spec){.path = restart->path, .dataset = restart->arrays[field]};
     for (int stated = 0; stated < grid->dimensions; stated++)
-        spec->axes[stated] = drs_axis_from_user(grid, grid->dimensions - 1 - stated);
+        spec->axes[stated] = drs_axis_of(grid, grid->dimensions - 1 - stated);
     drs_status status = drs_input_open(spec, grid, &restart->fields[field], err);
 
     uint64_t checksum = 0;

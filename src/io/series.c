@@ -1,8 +1,8 @@
 #include "io/series.h"
 
 #include "base/memory.h"
-#include "io/axes.h"
 #include "io/files.h"
+#include "model/axes.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -143,7 +143,7 @@ static void print_grid(FILE *stream, const drs_series *series, int64_t step, con
     const drs_view *view = &series->output->view;
     int64_t count[DRS_AXES] = {1, 1, 1};
     for (int user_axis = 0; user_axis < grid->dimensions; user_axis++)
-        count[user_axis] = view->region.count[drs_axis_from_user(grid, user_axis)];
+        count[user_axis] = view->region.count[drs_axis_of(grid, user_axis)];
     char *dimensions = drs_format("%" PRId64 " %" PRId64 " %" PRId64, count[2], count[1], count[0]);
 
     fprintf(stream, "   <Grid Name=\"step %" PRId64 "\" GridType=\"Uniform\">\n", step);

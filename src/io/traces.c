@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "io/axes.h"
 #include "io/files.h"
 #include "io/sealed.h"
+#include "model/axes.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -64,7 +64,7 @@ static void describe(drs_traces *traces)
     for (int64_t point = 0; point < receivers->point_count; point++)
         for (int user_axis = 0; user_axis < dimensions; user_axis++)
             traces->points[point * dimensions + user_axis] =
-                receivers->points[point].position[drs_axis_from_user(&problem->grid, user_axis)];
+                receivers->points[point].position[drs_axis_of(&problem->grid, user_axis)];
 }
 
 drs_status drs_traces_create(const drs_problem *problem, int receivers, drs_claim *claim, drs_traces **out,

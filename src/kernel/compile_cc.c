@@ -1,4 +1,5 @@
 /* Builds CPU kernels with the system's C compiler, in a private temporary folder. */
+#include "base/child.h"
 #include "base/host.h"
 #include "base/host_files.h"
 #include "base/memory.h"
@@ -38,7 +39,7 @@ static drs_status identify(const drs_device_traits *target, char **signature, dr
     static const char *const facts[] = {"model name", "flags", "CPU part", "Features"}; /* x86, then Arm */
     drs_arena arena = {0};
     char *text = NULL;
-    if (!drs_run_program((const char *[]){program(), "--version", NULL}, &text)) {
+    if (!drs_child_run((const char *[]){program(), "--version", NULL}, &text)) {
         drs_error_set(err, "the cpu backend needs a C compiler: install gcc, or name one in DRSOLVE_CC (%.*s)",
                       (int)strcspn(text, "\n"), *text ? text : program());
         free(text);
@@ -61,7 +62,7 @@ static drs_status build(const char *source, const char *object, drs_image *out, 
 {
     char *log = NULL;
     drs_status status = DRS_OK;
-    if (!drs_run_program((const char *[]){program(), FLAGS, "-o", object, "-x", "c", source, "-lm", NULL}, &log))
+    if (!drs_child_run((const char *[]){program(), FLAGS, "-o", object, "-x", "c", source, "-lm", NULL}, &log))
         status = DRS_FAIL(err, DRS_FAILED, "%s could not compile a CPU kernel:\n%s", program(), log);
     else if (!(out->data = drs_read_file(object, &out->bytes)))
         status = DRS_FAIL(err, DRS_FAILED, "cannot read %s: %s", object, strerror(errno));

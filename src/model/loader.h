@@ -2,6 +2,7 @@
 #ifndef DRS_MODEL_LOADER_H
 #define DRS_MODEL_LOADER_H
 
+#include "model/axes.h"
 #include "model/document.h"
 #include "model/problem.h"
 #include "stencil/lower.h"
@@ -107,12 +108,6 @@ typedef struct {
     drs_file_use *files;
     int file_count;
 } drs_loader;
-
-/* The axis of the problem that stands for the user's x, y or z. */
-static inline int drs_axis_of(const drs_grid *grid, int user_axis)
-{
-    return grid->dimensions == 2 && user_axis == 1 ? 2 : user_axis;
-}
 
 static inline bool drs_is_single(const drs_loader *loader)
 {

@@ -106,9 +106,15 @@ static void read_ranks(drs_loader *loader, drs_span text, drs_machine_spec *mach
         drs_mistake(&loader->messages, text, "more than the limit of %d ranks", MAX_RANKS);
 }
 
+static const char *const backends[] = {"auto", "cuda", "cpu", "reference", NULL};
+
+const char *drs_backend_name(drs_backend backend)
+{
+    return backends[backend];
+}
+
 void drs_load_machine(drs_loader *loader)
 {
-    static const char *const backends[] = {"auto", "cuda", "cpu", "reference", NULL};
     static const char *const strategies[] = {"auto", "registers", "shared", "cache", "partition", NULL};
     static const char *const answers[] = {"yes", "no", "true", "false", NULL};
     const drs_section *section = drs_document_section(&loader->document, DRS_SECTION_MACHINE);

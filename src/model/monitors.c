@@ -117,11 +117,10 @@ void drs_load_monitors(drs_loader *loader)
 bool drs_problem_monitor(const drs_problem *problem, int64_t step, const drs_tally *tallies, double *values)
 {
     const drs_host_values *host = problem->host;
-    const int64_t *size = problem->grid.size;
     double reductions[DRS_MAX_RESULTS][DRS_REDUCE_KINDS];
     for (int i = 0; i < problem->monitors.view.program.result_count; i++) {
         reductions[i][DRS_REDUCE_SUM] = drs_tally_sum(&tallies[i]);
-        reductions[i][DRS_REDUCE_MEAN] = reductions[i][DRS_REDUCE_SUM] / (double)(size[0] * size[1] * size[2]);
+        reductions[i][DRS_REDUCE_MEAN] = reductions[i][DRS_REDUCE_SUM] / (double)drs_grid_cells(&problem->grid);
         reductions[i][DRS_REDUCE_MIN] = drs_tally_min(&tallies[i]);
         reductions[i][DRS_REDUCE_MAX] = drs_tally_max(&tallies[i]);
     }

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char step_mark[] = "{step}";
-
 char *drs_read_path(drs_loader *loader, drs_span text)
 {
     const bool is_quoted = text.length > 0 && (text.at[0] == '"' || text.at[0] == '\'');
@@ -47,8 +45,9 @@ const char *drs_input_path(drs_loader *loader, const char *path, drs_span where)
 
 const char *drs_output_path(drs_loader *loader, drs_file_use use)
 {
-    if (!use.is_series && strstr(use.path, step_mark))
-        drs_mistake(&loader->messages, use.where, "only the file of an [output] can have %s in its name", step_mark);
+    if (!use.is_series && strstr(use.path, DRS_STEP_MARK))
+        drs_mistake(&loader->messages, use.where, "only the file of an [output] can have %s in its name",
+                    DRS_STEP_MARK);
     if (drs_span_ends_with(drs_span_of(use.path), "/"))
         drs_mistake(&loader->messages, use.where, "this names a folder, but a file is needed");
     use.is_written = true;
@@ -93,8 +92,8 @@ static bool writes(const drs_problem *problem, const drs_file_use *use, const ch
     if (strcmp(use->path, path) == 0)
         return true;
     int64_t number = 0;
-    const char *mark = strstr(use->path, step_mark);
-    if (mark && has_number_between(path, drs_span_between(use->path, mark), mark + strlen(step_mark), 8, &number))
+    const char *mark = strstr(use->path, DRS_STEP_MARK);
+    if (mark && has_number_between(path, drs_span_between(use->path, mark), mark + strlen(DRS_STEP_MARK), 8, &number))
         return number == problem->steps || (use->every > 0 && number < problem->steps && number % use->every == 0);
     const size_t length = strlen(use->path);
     return strncmp(path, use->path, length) == 0 &&

@@ -83,8 +83,10 @@ typedef struct {
     drs_lattice region;
 } drs_view;
 
+#define DRS_STEP_MARK "{step}"
+
 typedef struct {
-    const char *file; /* may hold {step} */
+    const char *file; /* may hold DRS_STEP_MARK */
     int64_t every;    /* 0: the last step only */
     drs_view view;
     bool is_picture;
@@ -115,6 +117,8 @@ typedef enum {
     DRS_BACKEND_CPU,
     DRS_BACKEND_REFERENCE
 } drs_backend;
+
+const char *drs_backend_name(drs_backend backend);
 
 typedef enum {
     DRS_STRATEGY_AUTO,

@@ -1,5 +1,6 @@
 #include "model/values.h"
 
+#include "base/units.h"
 #include "model/expression.h"
 
 #include <inttypes.h>
@@ -150,7 +151,7 @@ double drs_read_real(drs_loader *loader, drs_span text)
     return loader->messages.failed ? 0 : value;
 }
 
-double drs_read_positive(drs_loader *loader, drs_span text)
+static double read_positive(drs_loader *loader, drs_span text)
 {
     const double value = drs_read_real(loader, text);
     if (value <= 0)
@@ -189,19 +190,10 @@ int drs_read_keyword(drs_loader *loader, drs_span text, const char *const *words
     return absent;
 }
 
-typedef struct {
-    const char *name;
-    double factor;
-} unit;
-
-/* The first that matches is taken, so B comes last. */
-static const unit byte_units[] = {
-    {"KB", 1e3},     {"MB", 1e6},   {"GB", 1e9},   {"TB", 1e12},  {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30},
-    {"TiB", 0x1p40}, {"K", 0x1p10}, {"M", 0x1p20}, {"G", 0x1p30}, {"T", 0x1p40},   {"B", 1},        {0}};
-static const unit time_units[] = {{"s", 1}, {"min", 60}, {"h", 3600}, {0}};
+static const drs_unit time_units[] = {{"s", 1}, {"min", 60}, {"h", 3600}, {0}};
 
 /* Takes a unit off the end and returns its factor, or 0. In "2 * M" and "ramM" the M belongs to the expression. */
-static double take_unit(drs_span *text, const unit *units)
+static double take_unit(drs_span *text, const drs_unit *units)
 {
     for (; units->name; units++) {
         if (!drs_span_ends_with(*text, units->name))
@@ -222,11 +214,11 @@ static double take_unit(drs_span *text, const unit *units)
 }
 
 /* A mistake here is most often an unknown unit. */
-static double read_amount(drs_loader *loader, drs_span text, const unit *units, const char *advice)
+static double read_amount(drs_loader *loader, drs_span text, const drs_unit *units, const char *advice)
 {
     const bool had_failed = loader->messages.failed;
     const double factor = take_unit(&text, units);
-    const double amount = drs_read_positive(loader, text);
+    const double amount = read_positive(loader, text);
     if (loader->messages.failed && !had_failed && factor == 0)
         drs_error_set(loader->messages.err, "%s\n%s", loader->messages.err->message, advice);
     return factor == 0 ? amount : amount * factor;
@@ -234,7 +226,8 @@ static double read_amount(drs_loader *loader, drs_span text, const unit *units, 
 
 int64_t drs_read_bytes(drs_loader *loader, drs_span text)
 {
-    const double bytes = read_amount(loader, text, byte_units, "Sizes take KB MB GB TB, KiB MiB GiB TiB or K M G T.");
+    const double bytes =
+        read_amount(loader, text, drs_byte_units, "Sizes take KB MB GB TB, KiB MiB GiB TiB or K M G T.");
     if (bytes < 1 || bytes > 0x1p62)
         drs_mistake(&loader->messages, text, "a size must be from 1 byte to 4 EiB");
     return loader->messages.failed ? 0 : llround(bytes);

@@ -23,7 +23,6 @@ drs_list drs_one_per_axis(drs_loader *loader, drs_list list, drs_span text, bool
 int drs_read_axis_names(drs_loader *loader, drs_span text, int axes[DRS_AXES]);
 
 double drs_read_real(drs_loader *loader, drs_span text); /* finite */
-double drs_read_positive(drs_loader *loader, drs_span text);
 int64_t drs_read_whole(drs_loader *loader, drs_span text, int64_t least, int64_t most);
 /* A positive number of steps under `key`, or `absent`. */
 int64_t drs_read_interval(drs_loader *loader, const drs_section *section, const char *key, int64_t absent);

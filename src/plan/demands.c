@@ -1,5 +1,7 @@
 #include "plan/demands.h"
 
+#include "model/axes.h"
+
 static void add_fields(drs_demands *demands)
 {
     const drs_problem *problem = demands->problem;
@@ -43,9 +45,9 @@ static void add_halt(drs_demands *demands, int64_t every)
 
 drs_demands drs_demands_of(const drs_problem *problem, int64_t steps)
 {
-    const int64_t *size = problem->grid.size, real_bytes = (int64_t)drs_element_bytes(problem->grid.real);
+    const int64_t real_bytes = (int64_t)drs_element_bytes(problem->grid.real);
     drs_demands demands = {.problem = problem,
-                           .cells = size[0] * size[1] * size[2],
+                           .cells = drs_grid_cells(&problem->grid),
                            .real_bytes = real_bytes,
                            .narrowest_bytes = real_bytes,
                            .observe_steps = drs_max(steps, 1),

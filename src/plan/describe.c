@@ -1,7 +1,7 @@
 /* A plan in words. */
 #include "base/memory.h"
+#include "base/units.h"
 #include "plan/costs.h"
-#include "plan/units.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -48,21 +48,21 @@ static void put_memory(FILE *out, const drs_plan *plan)
     const drs_machine *machine = &plan->machine;
     fputs("memory:        ", out);
     if (!machine->device_is_host)
-        fprintf(out, "%s of %s per device, ", drs_bytes_text(plan->device_bytes).text,
-                drs_bytes_text(machine->device_bytes).text);
-    fprintf(out, "%s of %s on the host per rank", drs_bytes_text(plan->host_bytes).text,
-            drs_bytes_text(machine->host_bytes).text);
+        fprintf(out, "%s of %s per device, ", drs_bytes_phrase(plan->device_bytes).text,
+                drs_bytes_phrase(machine->device_bytes).text);
+    fprintf(out, "%s of %s on the host per rank", drs_bytes_phrase(plan->host_bytes).text,
+            drs_bytes_phrase(machine->host_bytes).text);
     if (plan->tier == DRS_TIER_DISK)
-        fprintf(out, ", %s of scratch per rank", drs_bytes_text(plan->scratch_bytes).text);
+        fprintf(out, ", %s of scratch per rank", drs_bytes_phrase(plan->scratch_bytes).text);
     fputs("\n", out);
 }
 
 static void put_traffic(FILE *out, const drs_traffic *bytes)
 {
     fprintf(out, "traffic:       %s to the devices and %s back, %s read from disk and %s written, %s between ranks\n",
-            drs_bytes_text(bytes->to_device).text, drs_bytes_text(bytes->from_device).text,
-            drs_bytes_text(bytes->disk_read).text, drs_bytes_text(bytes->disk_written).text,
-            drs_bytes_text(bytes->network).text);
+            drs_bytes_phrase(bytes->to_device).text, drs_bytes_phrase(bytes->from_device).text,
+            drs_bytes_phrase(bytes->disk_read).text, drs_bytes_phrase(bytes->disk_written).text,
+            drs_bytes_phrase(bytes->network).text);
 }
 
 static void put_links(FILE *out, const drs_plan *plan)
@@ -70,14 +70,14 @@ static void put_links(FILE *out, const drs_plan *plan)
     const drs_links *links = &plan->machine.links;
     if (plan->tier == DRS_TIER_DEVICE && plan->machine.ranks == 1)
         return;
-    fprintf(out, "links:         %s/s to a device", drs_bytes_text((int64_t)links->pcie_bytes_per_s).text);
+    fprintf(out, "links:         %s/s to a device", drs_bytes_phrase((int64_t)links->pcie_bytes_per_s).text);
     if (plan->tier == DRS_TIER_DISK)
-        fprintf(out, ", %s/s to disk", drs_bytes_text((int64_t)links->disk_bytes_per_s).text);
+        fprintf(out, ", %s/s to disk", drs_bytes_phrase((int64_t)links->disk_bytes_per_s).text);
     if (plan->machine.ranks > 1)
-        fprintf(out, ", %s/s and %.3g ms between ranks", drs_bytes_text((int64_t)links->network_bytes_per_s).text,
+        fprintf(out, ", %s/s and %.3g ms between ranks", drs_bytes_phrase((int64_t)links->network_bytes_per_s).text,
                 1e3 * links->network_latency_s);
     if (plan->machine.ranks > plan->machine.nodes && links->peer_bytes_per_s > 0)
-        fprintf(out, ", %s/s between the GPUs of a node", drs_bytes_text((int64_t)links->peer_bytes_per_s).text);
+        fprintf(out, ", %s/s between the GPUs of a node", drs_bytes_phrase((int64_t)links->peer_bytes_per_s).text);
     fputs("\n", out);
 }
 
@@ -147,7 +147,7 @@ char *drs_plan_describe(const drs_problem *problem, const drs_plan *plan)
     put_traffic(out, &plan->traffic);
     put_links(out, plan);
     put_bottleneck(out, &demands, plan);
-    fprintf(out, "predicted:     %.4g s for %" PRId64 " steps, %.4g GCell/s\n", plan->stepping_s, plan->steps,
-            plan->steps > 0 ? updates / plan->stepping_s / 1e9 : 0);
+    fprintf(out, "predicted:     %s for %" PRId64 " steps, %.4g GCell/s\n", drs_duration_phrase(plan->stepping_s).text,
+            plan->steps, plan->steps > 0 ? updates / plan->stepping_s / 1e9 : 0);
     return drs_text_close(&text);
 }

@@ -1,5 +1,5 @@
-/* What the planner knows of the hardware. Plain data: it may be surveyed (sweep/survey.h) or merely described. Where
- * ranks differ, each figure is that of the worst. */
+/* What the planner knows of the hardware. Plain data: it may be surveyed (sweep/survey.h) or described
+ * (plan/cluster.h). Where ranks differ, each figure is that of the worst. */
 #ifndef DRS_PLAN_MACHINE_H
 #define DRS_PLAN_MACHINE_H
 
@@ -38,9 +38,5 @@ drs_links drs_typical_links(const drs_device_traits *device);
 /* The budget of a device, and of a rank, that has `free_bytes` to itself. */
 int64_t drs_device_budget(const drs_problem *problem, double free_bytes);
 int64_t drs_host_budget(const drs_problem *problem, double free_bytes);
-
-/* Reads the description of a cluster (see docs/sweep.md). The budgets of the problem's [machine] section still apply.
- */
-drs_status drs_machine_read(const char *path, const drs_problem *problem, drs_machine *out, drs_error *err);
 
 #endif

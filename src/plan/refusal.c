@@ -1,8 +1,8 @@
 #include "plan/refusal.h"
 
+#include "base/units.h"
 #include "plan/buffers.h"
 #include "plan/search.h"
-#include "plan/units.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -85,5 +85,5 @@ drs_status drs_sketch_refuse(const drs_sketch *sketch, drs_error *err)
     return DRS_FAIL(err, DRS_BAD_INPUT,
                     "the job does not fit: it needs at least %" PRId64 " bytes (%s) of %s, and has %s; %s%s, or reduce "
                     "grid.size",
-                    needed, drs_bytes_text(needed).text, what, drs_bytes_text(available).text, remedy, more_ranks);
+                    needed, drs_bytes_phrase(needed).text, what, drs_bytes_phrase(available).text, remedy, more_ranks);
 }

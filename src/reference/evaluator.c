@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "reference/philox.h"
+#include "stencil/evaluate.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -110,18 +111,6 @@ static double look_up(const drs_evaluator *evaluator, const drs_table *table, do
     return table->entries[entry > 0 ? (int)fmin(entry, table->count - 1) : 0];
 }
 
-static double real_modulo(double a, double b)
-{
-    const double rest = fmod(a, b);
-    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
-static int64_t whole_modulo(int64_t a, int64_t b)
-{
-    const int64_t rest = b == 0 || b == -1 ? 0 : a % b;
-    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
 static void copy_tap(const drs_evaluator *evaluator, const drs_node *node, double *out)
 {
     const drs_block *array = &evaluator->arrays[node->slot];
@@ -166,7 +155,7 @@ static void compute_real(const drs_evaluator *evaluator, const drs_node *node, d
         LANES_OF(DRS_OP_SUBTRACT, drs_rounded(is_single, a[n] - b[n]));
         LANES_OF(DRS_OP_MULTIPLY, drs_rounded(is_single, a[n] * b[n]));
         LANES_OF(DRS_OP_DIVIDE, drs_rounded(is_single, a[n] / b[n]));
-        LANES_OF(DRS_OP_MODULO, drs_rounded(is_single, real_modulo(a[n], b[n])));
+        LANES_OF(DRS_OP_MODULO, drs_rounded(is_single, drs_real_modulo(a[n], b[n])));
         LANES_OF(DRS_OP_SQRT, drs_rounded(is_single, sqrt(a[n])));
         LANES_OF(DRS_OP_FMA, is_single ? fmaf((float)a[n], (float)b[n], (float)c[n]) : fma(a[n], b[n], c[n]));
         LANES_OF(DRS_OP_ABS, fabs(a[n]));
@@ -220,7 +209,7 @@ static void compute_whole(const drs_evaluator *evaluator, const drs_node *node, 
         LANES_OF(DRS_OP_ADD, (int64_t)((uint64_t)a[n] + (uint64_t)b[n]));
         LANES_OF(DRS_OP_SUBTRACT, (int64_t)((uint64_t)a[n] - (uint64_t)b[n]));
         LANES_OF(DRS_OP_MULTIPLY, (int64_t)((uint64_t)a[n] * (uint64_t)b[n]));
-        LANES_OF(DRS_OP_MODULO, whole_modulo(a[n], b[n]));
+        LANES_OF(DRS_OP_MODULO, drs_whole_modulo(a[n], b[n]));
         LANES_OF(DRS_OP_ABS, a[n] < 0 ? (int64_t)(0 - (uint64_t)a[n]) : a[n]);
         LANES_OF(DRS_OP_MIN, drs_min(a[n], b[n]));
         LANES_OF(DRS_OP_MAX, drs_max(a[n], b[n]));

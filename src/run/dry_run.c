@@ -2,8 +2,10 @@
 #include "base/clock.h"
 #include "base/conventions.h"
 #include "kernel/tune.h"
+#include "plan/cluster.h"
 #include "run/report.h"
 #include "run/setup.h"
+#include "run/summary.h"
 
 #include <stdlib.h>
 
@@ -35,7 +37,7 @@ static drs_status plan_for_cluster(drs_run *run, const char *path, drs_error *er
     drs_status status = DRS_OK;
     if (drs_comm_rank(run->comm) == 0) {
         drs_machine machine;
-        status = drs_machine_read(path, run->problem, &machine, err);
+        status = drs_cluster_read(path, run->problem, &machine, err);
         if (status == DRS_OK)
             status = drs_plan_make(run->problem, &machine, run->problem->steps - run->step, &run->plan, err);
     }
@@ -47,7 +49,7 @@ static drs_status plan_for_cluster(drs_run *run, const char *path, drs_error *er
 static drs_status show_plan(drs_run *run, drs_error *err)
 {
     const drs_plan *plan = &run->plan;
-    drs_report_start(run);
+    drs_summary_start(run);
     char *text = run->hardware.backend == DRS_BACKEND_REFERENCE
                      ? drs_format("The interpreter needs %.3g MB on rank 0, and roughly %s",
                                   (double)plan->host_bytes / 1e6, drs_duration_phrase(plan->stepping_s).text)

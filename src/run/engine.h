@@ -8,7 +8,7 @@
 typedef struct {
     drs_status (*create)(const drs_sweep_setup *setup, void **state, drs_error *err);
     void (*destroy)(void *state);
-    drs_status (*load)(void *state, const drs_loader *loader, drs_error *err);
+    drs_status (*load)(void *state, const drs_field_reader *loader, drs_error *err);
     drs_status (*store)(void *state, int field, const drs_box *cells, const void *values, drs_error *err);
     drs_status (*fetch)(void *state, int field, const drs_box *cells, void *values, drs_error *err);
     drs_status (*advance)(void *state, const drs_advance *advance, drs_error *err);

@@ -1,3 +1,4 @@
+#include "model/axes.h"
 #include "run/engine.h"
 
 #include "base/clock.h"
@@ -76,8 +77,7 @@ drs_status drs_reference_plan(const drs_comm *comm, const drs_problem *problem, 
                         "%.3g GB are free",
                         bytes / 1e9, (double)available / 1e9);
 
-    const int64_t *size = problem->grid.size;
-    const double cell_steps = (double)(size[0] * size[1] * size[2]) * (double)drs_max(steps, 1);
+    const double cell_steps = (double)drs_grid_cells(&problem->grid) * (double)drs_max(steps, 1);
     *out = (drs_plan){
         .kernel.depth = 1,
         .tier = DRS_TIER_HOST,
@@ -135,16 +135,13 @@ static drs_status check_finite(const interpreter *self, const drs_program *progr
     const int field = drs_reference_find_not_finite(self->reference, program, cell);
     if (field == DRS_NO_FIELD)
         return DRS_OK;
-    char *place = self->problem->grid.dimensions == 2
-                      ? drs_format("%" PRId64 ", %" PRId64, cell[0], cell[2])
-                      : drs_format("%" PRId64 ", %" PRId64 ", %" PRId64, cell[0], cell[1], cell[2]);
+    const drs_cell_phrase place = drs_grid_cell_phrase(&self->problem->grid, cell);
     const char *name = self->problem->fields[field].name;
     if (program == &self->problem->step)
-        drs_error_set(err, "field %s became NaN or infinite at cell (%s), between steps %" PRId64 " and %" PRId64, name,
-                      place, step, step + 1);
+        drs_error_set(err, "field %s became NaN or infinite at cell %s, between steps %" PRId64 " and %" PRId64, name,
+                      place.text, step, step + 1);
     else
-        drs_error_set(err, "the initial value of field %s is NaN or infinite at cell (%s)", name, place);
-    free(place);
+        drs_error_set(err, "the initial value of field %s is NaN or infinite at cell %s", name, place.text);
     return DRS_NOT_FINITE;
 }
 
@@ -161,7 +158,7 @@ static drs_status read_field(const interpreter *self, drs_box_reader *reader, vo
     return DRS_OK;
 }
 
-static drs_status load_fields(const interpreter *self, const drs_loader *loader, drs_error *err)
+static drs_status load_fields(const interpreter *self, const drs_field_reader *loader, drs_error *err)
 {
     const drs_problem *problem = self->problem;
     drs_status status = DRS_OK;
@@ -180,7 +177,7 @@ static drs_status load_fields(const interpreter *self, const drs_loader *loader,
     return status;
 }
 
-static drs_status load(void *state, const drs_loader *loader, drs_error *err)
+static drs_status load(void *state, const drs_field_reader *loader, drs_error *err)
 {
     const interpreter *self = state;
     return drs_comm_agree(self->comm, self->reference ? load_fields(self, loader, err) : DRS_OK, err);

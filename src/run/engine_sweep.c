@@ -13,7 +13,7 @@ static void destroy(void *state)
     drs_sweep_destroy(state);
 }
 
-static drs_status load(void *state, const drs_loader *loader, drs_error *err)
+static drs_status load(void *state, const drs_field_reader *loader, drs_error *err)
 {
     return drs_sweep_load(state, loader, err);
 }

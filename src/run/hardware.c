@@ -136,9 +136,3 @@ void drs_hardware_close(drs_hardware *hardware)
     free(hardware->devices);
     *hardware = (drs_hardware){0};
 }
-
-const char *drs_backend_name(drs_backend backend)
-{
-    static const char *const names[] = {"auto", "cuda", "cpu", "reference"};
-    return names[backend];
-}

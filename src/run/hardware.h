@@ -20,6 +20,4 @@ drs_status drs_hardware_open(const drs_comm *comm, const drs_machine_spec *spec,
                              drs_hardware *hardware, drs_error *err);
 void drs_hardware_close(drs_hardware *hardware);
 
-const char *drs_backend_name(drs_backend backend);
-
 #endif

@@ -29,7 +29,7 @@ static int64_t limit_for_interval(int64_t every)
 /* Without {step} in its name, each write replaces the last. */
 static bool keeps_every_write(const drs_output *output)
 {
-    return strstr(output->file, "{step}") != NULL;
+    return strstr(output->file, DRS_STEP_MARK) != NULL;
 }
 
 int64_t drs_leg_step_limit(const drs_run *run)

@@ -65,9 +65,9 @@ static drs_status read_state(void *context, int field, const drs_box *cells, voi
     return read_packed(drs_restart_field(origin->restart, field), origin->problem->grid.real, cells, values, err);
 }
 
-drs_loader drs_origin_loader(drs_origin *origin)
+drs_field_reader drs_origin_loader(drs_origin *origin)
 {
-    return (drs_loader){origin, read_input, origin->restart ? read_state : NULL};
+    return (drs_field_reader){origin, read_input, origin->restart ? read_state : NULL};
 }
 
 static drs_status scan_input(const drs_comm *comm, drs_origin *origin, int field, void *values, drs_error *err)

@@ -17,7 +17,7 @@ typedef struct {
 drs_status drs_origin_open(const drs_comm *comm, drs_problem *problem, drs_origin *origin, drs_error *err);
 void drs_origin_close(drs_origin *origin);
 
-drs_loader drs_origin_loader(drs_origin *origin);
+drs_field_reader drs_origin_loader(drs_origin *origin);
 
 /* Collective. Reads every input once, a little at a time, which checks its values and finds their range. */
 drs_status drs_origin_scan(const drs_comm *comm, drs_origin *origin, drs_error *err);

@@ -3,100 +3,8 @@
 #include "base/clock.h"
 #include "io/files.h"
 
-#include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
-#include <stdlib.h>
-
-static bool is_interpreted(const drs_run *run)
-{
-    return run->hardware.backend == DRS_BACKEND_REFERENCE;
-}
-
-static double gcells_per_second(const drs_run *run, const drs_sweep_figures *figures)
-{
-    const double updates = (double)drs_run_cells(run) * (double)(run->step - run->first_step);
-    return figures->stepping_s > 0 ? updates / figures->stepping_s / 1e9 : 0;
-}
-
-static const char *plural(int64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
-static void describe_problem(const drs_run *run)
-{
-    const drs_problem *problem = run->problem;
-    const int64_t *size = problem->grid.size;
-    char *extents = problem->grid.dimensions == 2
-                        ? drs_format("%" PRId64 " x %" PRId64, size[0], size[2])
-                        : drs_format("%" PRId64 " x %" PRId64 " x %" PRId64, size[0], size[1], size[2]);
-    drs_say(&run->voice, DRS_MESSAGE_NOTE, "%s: %s cells in %s precision, %s%" PRId64 " step%s", problem->path, extents,
-            problem->grid.real == DRS_FLOAT32 ? "single" : "double", problem->monitors.stop_every ? "up to " : "",
-            problem->steps, plural(problem->steps));
-    free(extents);
-    if (run->origin.restart)
-        drs_say(&run->voice, DRS_MESSAGE_NOTE, "Resuming from step %" PRId64 " in %s", run->step,
-                drs_restart_path(run->origin.restart));
-}
-
-void drs_report_start(const drs_run *run)
-{
-    describe_problem(run);
-    if (is_interpreted(run)) {
-        drs_say(&run->voice, DRS_MESSAGE_NOTE, "Backend reference: the plain interpreter, on one thread; tier host");
-        return;
-    }
-    const drs_plan *plan = &run->plan;
-    const drs_machine *machine = &plan->machine;
-    static const char *const homes[] = {"stay on the device", "stream from host memory", "stream from scratch files"};
-    const int parts = machine->device.is_gpu ? machine->devices_per_rank : run->hardware.threads;
-    drs_say(&run->voice, DRS_MESSAGE_NOTE, "Backend %s: %s, %d rank%s with %d %s%s%s",
-            drs_backend_name(run->hardware.backend), machine->device.name, machine->ranks, plural(machine->ranks),
-            parts, machine->device.is_gpu ? "GPU" : "thread", plural(parts), machine->ranks > 1 ? " each" : "");
-    drs_say(&run->voice, DRS_MESSAGE_NOTE, "Strategy %s, %d step%s per launch%s; tier %s: the fields %s",
-            drs_strategy_name(plan->kernel.strategy), plan->kernel.depth, plural(plan->kernel.depth),
-            plan->kernel.tuned ? " (tuned)" : "", drs_tier_name(plan->tier),
-            plan->tier == DRS_TIER_DEVICE && machine->device_is_host ? "stay in memory" : homes[plan->tier]);
-}
-
-static void describe_waits(const drs_run *run, const drs_sweep_figures *figures)
-{
-    drs_text text;
-    FILE *stream = drs_text_open(&text);
-    const char *separator = ":";
-    double total_s = 0;
-    for (drs_wait wait = 0; wait < DRS_WAIT_COUNT; wait++) {
-        total_s += figures->waited_s[wait];
-        if (figures->waited_s[wait] < 0.0005)
-            continue;
-        fprintf(stream, "%s %s for %s", separator, drs_duration_phrase(figures->waited_s[wait]).text,
-                drs_wait_name(wait));
-        separator = ",";
-    }
-    char *causes = drs_text_close(&text);
-    const drs_machine *machine = &run->plan.machine;
-    const bool is_one = machine->ranks * machine->devices_per_rank == 1;
-    drs_say(&run->voice, DRS_MESSAGE_NOTE, "%s %s computed for %s and waited %s%s", is_one ? "The" : "On average, a",
-            machine->device.is_gpu ? "GPU" : "CPU", drs_duration_phrase(figures->device_busy_s).text,
-            drs_duration_phrase(total_s).text, causes);
-    free(causes);
-}
-
-void drs_report_summary(const drs_run *run, const drs_sweep_figures *figures)
-{
-    const int64_t steps = run->step - run->first_step;
-    if (run->stop_met)
-        drs_say(&run->voice, DRS_MESSAGE_NOTE, "stop_when holds at step %" PRId64, run->step);
-    drs_say(&run->voice, DRS_MESSAGE_NOTE, "%" PRId64 " step%s in %s: %.4g GCell/s (setup %s, output %s)", steps,
-            plural(steps), drs_duration_phrase(figures->stepping_s).text, gcells_per_second(run, figures),
-            drs_duration_phrase(run->setup_s + figures->compiling_s).text,
-            drs_duration_phrase(run->files_s + figures->output_s).text);
-    if (!is_interpreted(run) && steps > 0)
-        describe_waits(run, figures);
-    for (int i = 0; run->monitored_step == run->step && i < run->problem->monitors.count; i++)
-        drs_say(&run->voice, DRS_MESSAGE_NOTE, "%s = %.10g", run->problem->monitors.names[i], run->monitors[i]);
-}
 
 static void put_whole(json_t *object, const char *key, int64_t value)
 {
@@ -125,11 +33,11 @@ static void put_choices(json_t *report, const drs_run *run)
     const drs_plan *plan = &run->plan;
     const bool is_2d = run->problem->grid.dimensions == 2;
     put_text(report, "backend", drs_backend_name(run->hardware.backend));
-    put_text(report, "device", is_interpreted(run) ? "interpreter" : plan->machine.device.name);
-    put_text(report, "strategy", is_interpreted(run) ? "none" : drs_strategy_name(plan->kernel.strategy));
+    put_text(report, "device", drs_run_is_interpreted(run) ? "interpreter" : plan->machine.device.name);
+    put_text(report, "strategy", drs_run_is_interpreted(run) ? "none" : drs_strategy_name(plan->kernel.strategy));
     put_text(report, "tier", drs_tier_name(plan->tier));
     put_text(report, "precision", run->problem->grid.real == DRS_FLOAT32 ? "single" : "double");
-    put_whole(report, "ranks", is_interpreted(run) ? drs_comm_size(run->comm) : plan->machine.ranks);
+    put_whole(report, "ranks", drs_run_is_interpreted(run) ? drs_comm_size(run->comm) : plan->machine.ranks);
     json_object_set_new(report, "rank_grid",
                         json_pack("[iii]", plan->ranks[0], plan->ranks[is_2d ? 2 : 1], plan->ranks[is_2d ? 1 : 2]));
     put_whole(report, "devices_per_rank", plan->machine.devices_per_rank);
@@ -198,7 +106,7 @@ static json_t *build_report(const drs_run *run, const drs_sweep_figures *figures
     put_whole(report, "cells", drs_run_cells(run));
     put_whole(report, "steps", run->step - run->first_step);
     put_whole(report, "resumed_from_step", run->first_step);
-    put_real(report, "gcells_per_second", gcells_per_second(run, figures));
+    put_real(report, "gcells_per_second", drs_run_gcells_per_second(run, figures));
     put_seconds(report, run, figures);
     put_bytes(report, figures);
     return report;
@@ -217,7 +125,7 @@ drs_status drs_report_write(const drs_run *run, const drs_sweep_figures *figures
             json_dumpf(report, file, JSON_INDENT(2));
             fputc('\n', file);
         }
-        if (!file || (ferror(file) | fclose(file)))
+        if (!file || !drs_file_close_stream(file))
             status = drs_file_fail(path, err);
         json_decref(report);
     }

@@ -5,6 +5,7 @@
 #include "run/loop.h"
 #include "run/report.h"
 #include "run/setup.h"
+#include "run/summary.h"
 #include "run/verify.h"
 
 #include <inttypes.h>
@@ -171,7 +172,7 @@ static drs_status conclude(drs_run *run, drs_status status, drs_error *err)
     drs_sweep_figures figures;
     run->engine.table->statistics(run->engine.state, &figures);
     if (run->holds_fields)
-        drs_report_summary(run, &figures);
+        drs_summary_end(run, &figures);
     if (run->options.trace && run->engine.table->write_trace)
         status = combine(run, status, err,
                          run->engine.table->write_trace(run->engine.state, run->options.trace, &later), &later);
@@ -217,7 +218,7 @@ static drs_status start(drs_run *run, drs_error *err)
     if (status == DRS_OK)
         status = drs_setup_plan(run, err);
     if (status == DRS_OK) {
-        drs_report_start(run);
+        drs_summary_start(run);
         status = drs_setup_fields(run, err);
     }
     if (status != DRS_OK)

@@ -220,7 +220,7 @@ static void mention_slower_path(const drs_run *run)
 
 drs_status drs_setup_fields(drs_run *run, drs_error *err)
 {
-    const drs_loader loader = drs_origin_loader(&run->origin);
+    const drs_field_reader loader = drs_origin_loader(&run->origin);
     drs_error warning = {""};
     drs_status status = drs_results_open(run->comm, run->problem, run->origin.restart, run->checkpoint_claim,
                                          &run->results, &warning, err);

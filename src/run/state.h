@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "io/results.h"
+#include "model/axes.h"
 #include "run/engine.h"
 #include "run/hardware.h"
 #include "run/origin.h"
@@ -96,8 +97,18 @@ static inline bool drs_run_has_nothing_to_do(const drs_run *run)
 
 static inline int64_t drs_run_cells(const drs_run *run)
 {
-    const int64_t *size = run->problem->grid.size;
-    return size[0] * size[1] * size[2];
+    return drs_grid_cells(&run->problem->grid);
+}
+
+static inline bool drs_run_is_interpreted(const drs_run *run)
+{
+    return run->hardware.backend == DRS_BACKEND_REFERENCE;
+}
+
+static inline double drs_run_gcells_per_second(const drs_run *run, const drs_sweep_figures *figures)
+{
+    const double updates = (double)drs_run_cells(run) * (double)(run->step - run->first_step);
+    return figures->stepping_s > 0 ? updates / figures->stepping_s / 1e9 : 0;
 }
 
 #endif

@@ -21,7 +21,7 @@ drs_status drs_verify_begin(drs_run *run, drs_error *err)
         drs_error_set(err, "--verify is for small grids: %s", err->message);
     status = drs_comm_agree(run->comm, status, err);
 
-    const drs_loader loader = drs_origin_loader(&run->origin);
+    const drs_field_reader loader = drs_origin_loader(&run->origin);
     run->twin.table = &drs_reference_engine;
     if (status == DRS_OK)
         status = run->twin.table->create(&(drs_sweep_setup){.comm = run->comm, .problem = run->problem},
@@ -77,17 +77,14 @@ static drs_status describe_mismatch(const drs_run *run, int result, const compar
                                     double expected, drs_error *err)
 {
     const int64_t *size = run->problem->grid.size;
-    const int64_t x = found->first_wrong % size[0], row = found->first_wrong / size[0];
-    char *cell = run->problem->grid.dimensions == 2
-                     ? drs_format("%" PRId64 ", %" PRId64, x, row)
-                     : drs_format("%" PRId64 ", %" PRId64 ", %" PRId64, x, row % size[1], row / size[1]);
+    const int64_t row = found->first_wrong / size[0];
+    const int64_t cell[DRS_AXES] = {found->first_wrong % size[0], row % size[1], row / size[1]};
     drs_error_set(err,
                   "verification failed at step %" PRId64 ": field %s differs from the reference interpreter in %" PRId64
                   " of %" PRId64 " cells, by up to %.2g of its greatest value (%.2g is allowed)\n"
-                  "The first is cell (%s), with %.17g in place of %.17g",
+                  "The first is cell %s, with %.17g in place of %.17g",
                   run->step, run->problem->state.names[result], found->wrong, drs_run_cells(run), found->worst,
-                  tolerance(run), cell, actual, expected);
-    free(cell);
+                  tolerance(run), drs_grid_cell_phrase(&run->problem->grid, cell).text, actual, expected);
     return DRS_FAILED;
 }
 

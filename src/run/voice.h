@@ -2,8 +2,8 @@
 #ifndef DRS_RUN_VOICE_H
 #define DRS_RUN_VOICE_H
 
-#include "base/duration.h"
 #include "base/error.h"
+#include "base/units.h"
 #include "drsolve/drsolve.h"
 
 /* Silent without a listener, as on every rank but 0. */

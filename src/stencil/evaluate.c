@@ -34,18 +34,6 @@ static double interpolate(const drs_signal *signal, double time)
     return signal->amplitudes[low] + share * (signal->amplitudes[high] - signal->amplitudes[low]);
 }
 
-static double real_modulo(double a, double b)
-{
-    const double rest = fmod(a, b);
-    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
-static int64_t whole_modulo(int64_t a, int64_t b)
-{
-    const int64_t rest = b == 0 || b == -1 ? 0 : a % b;
-    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
 static double real_result(drs_op op, double a, double b, double c)
 {
     static double (*const functions[DRS_OP_COUNT])(double) = {
@@ -68,7 +56,7 @@ static double real_result(drs_op op, double a, double b, double c)
     case DRS_OP_FMA:
         return fma(a, b, c);
     case DRS_OP_MODULO:
-        return real_modulo(a, b);
+        return drs_real_modulo(a, b);
     case DRS_OP_MIN:
         return a < b || isnan(a) ? a : b;
     case DRS_OP_MAX:
@@ -113,7 +101,7 @@ static int64_t whole_result(drs_op op, int64_t a, int64_t b)
     case DRS_OP_MULTIPLY:
         return (int64_t)((uint64_t)a * (uint64_t)b);
     case DRS_OP_MODULO:
-        return whole_modulo(a, b);
+        return drs_whole_modulo(a, b);
     case DRS_OP_ABS:
         return a < 0 ? (int64_t)(0 - (uint64_t)a) : a;
     case DRS_OP_MIN:

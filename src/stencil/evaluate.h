@@ -4,6 +4,8 @@
 
 #include "stencil/graph.h"
 
+#include <math.h>
+
 /* Operations of formulas and host graphs, which lowering keeps out of programs. */
 enum {
     DRS_OP_SHIFT = DRS_OP_COUNT, /* the argument, at `offset` from the cell */
@@ -31,6 +33,19 @@ typedef struct {
 } drs_value;
 
 drs_value drs_value_whole(int64_t whole);
+
+/* DRS_OP_MODULO. */
+static inline double drs_real_modulo(double a, double b)
+{
+    const double rest = fmod(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+static inline int64_t drs_whole_modulo(int64_t a, int64_t b)
+{
+    const int64_t rest = b == 0 || b == -1 ? 0 : a % b;
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
 
 /* A constant, or an operation on its arguments. `values` is indexed by node, or NULL if all arguments are constants. */
 drs_value drs_evaluate_node(const drs_graph *graph, const drs_node *node, const drs_value *values,

@@ -19,20 +19,20 @@ enum {
     MAX_SLOTS = SLOTS_PER_DISK * MAX_DISKS
 };
 
-struct drs_engine {
-    drs_request_source source;
+struct drs_disk_engine {
+    drs_disk_source source;
     int thread_count;
     pthread_t threads[THREADS_PER_DISK * MAX_DISKS];
 
     int ring_refusal;
     struct io_uring ring;
     int slot_count, idle_count;
-    drs_request slots[MAX_SLOTS], *idle[MAX_SLOTS];
+    drs_disk_request slots[MAX_SLOTS], *idle[MAX_SLOTS];
 };
 
 /* Takes the result of one attempt, in bytes or as -errno. Returns whether the rest of the request must be tried again.
  */
-static bool advance(const drs_engine *engine, drs_request *request, int64_t result)
+static bool advance(const drs_disk_engine *engine, drs_disk_request *request, int64_t result)
 {
     if (result == -EINTR || result == -EAGAIN)
         return true;
@@ -48,7 +48,7 @@ static bool advance(const drs_engine *engine, drs_request *request, int64_t resu
     return false;
 }
 
-static int64_t attempt(const drs_request *request)
+static int64_t attempt(const drs_disk_request *request)
 {
     const ssize_t moved = request->writes ? pwritev(request->descriptor, &request->memory, 1, request->offset)
                                           : preadv(request->descriptor, &request->memory, 1, request->offset);
@@ -57,15 +57,15 @@ static int64_t attempt(const drs_request *request)
 
 static void *serve_blocking(void *argument)
 {
-    const drs_engine *engine = argument;
-    for (drs_request request; engine->source.take(engine->source.context, true, &request);)
+    const drs_disk_engine *engine = argument;
+    for (drs_disk_request request; engine->source.take(engine->source.context, true, &request);)
         while (advance(engine, &request, attempt(&request))) {
         }
     return NULL;
 }
 
 /* The ring has an entry for every slot. The vectored operations are the ones that every kernel with io_uring has. */
-static void enqueue(drs_engine *engine, drs_request *request)
+static void enqueue(drs_disk_engine *engine, drs_disk_request *request)
 {
     struct io_uring_sqe *entry = io_uring_get_sqe(&engine->ring);
     if (request->writes)
@@ -76,10 +76,10 @@ static void enqueue(drs_engine *engine, drs_request *request)
 }
 
 /* Returns whether any request is in flight. */
-static bool fill_slots(drs_engine *engine)
+static bool fill_slots(drs_disk_engine *engine)
 {
     while (engine->idle_count > 0) {
-        drs_request *request = engine->idle[engine->idle_count - 1];
+        drs_disk_request *request = engine->idle[engine->idle_count - 1];
         if (!engine->source.take(engine->source.context, engine->idle_count == engine->slot_count, request))
             break;
         engine->idle_count--;
@@ -90,13 +90,13 @@ static bool fill_slots(drs_engine *engine)
 
 static void *serve_ring(void *argument)
 {
-    drs_engine *engine = argument;
+    drs_disk_engine *engine = argument;
     while (fill_slots(engine)) {
         /* A ring that has worked once fails only for a signal or a passing lack of memory, and keeps its entries. */
         if (io_uring_submit_and_wait(&engine->ring, 1) < 0)
             drs_host_pause(1);
         for (struct io_uring_cqe *done; io_uring_peek_cqe(&engine->ring, &done) == 0;) {
-            drs_request *request = io_uring_cqe_get_data(done);
+            drs_disk_request *request = io_uring_cqe_get_data(done);
             const int result = done->res;
             io_uring_cqe_seen(&engine->ring, done);
             if (advance(engine, request, result))
@@ -109,7 +109,7 @@ static void *serve_ring(void *argument)
 }
 
 /* Returns an errno value. A sandbox may allow setting a ring up and forbid entering it, so both are tried. */
-static int open_ring(drs_engine *engine, int slots)
+static int open_ring(drs_disk_engine *engine, int slots)
 {
     int result = io_uring_queue_init((unsigned)slots, &engine->ring, 0);
     if (result < 0)
@@ -130,9 +130,9 @@ static int open_ring(drs_engine *engine, int slots)
     return 0;
 }
 
-drs_status drs_engine_start(const drs_request_source *source, int disks, drs_engine **out, drs_error *err)
+drs_status drs_disk_engine_start(const drs_disk_source *source, int disks, drs_disk_engine **out, drs_error *err)
 {
-    drs_engine *engine = drs_allocate(1, sizeof *engine);
+    drs_disk_engine *engine = drs_allocate(1, sizeof *engine);
     disks = disks < MAX_DISKS ? disks : MAX_DISKS;
     engine->source = *source;
     engine->ring_refusal = open_ring(engine, SLOTS_PER_DISK * disks);
@@ -145,7 +145,7 @@ drs_status drs_engine_start(const drs_request_source *source, int disks, drs_eng
         engine->thread_count += reason == 0;
     }
     if (engine->thread_count == 0) {
-        drs_engine_stop(engine);
+        drs_disk_engine_stop(engine);
         *out = NULL;
         return DRS_FAIL(err, DRS_FAILED, "cannot start a thread for scratch: %s", strerror(reason));
     }
@@ -153,7 +153,7 @@ drs_status drs_engine_start(const drs_request_source *source, int disks, drs_eng
     return DRS_OK;
 }
 
-void drs_engine_stop(drs_engine *engine)
+void drs_disk_engine_stop(drs_disk_engine *engine)
 {
     if (!engine)
         return;
@@ -164,7 +164,7 @@ void drs_engine_stop(drs_engine *engine)
     free(engine);
 }
 
-int drs_engine_ring_refusal(const drs_engine *engine)
+int drs_disk_engine_ring_refusal(const drs_disk_engine *engine)
 {
     return engine->ring_refusal;
 }

@@ -31,7 +31,7 @@ struct drs_scratch {
     int64_t bytes;
     int file_count;
     drs_scratch_file *files;
-    drs_engine *engine;
+    drs_disk_engine *engine;
     char *notice;
 
     pthread_mutex_t lock; /* guards all below, and the transfers */
@@ -45,17 +45,17 @@ struct drs_scratch {
     drs_scratch_totals totals;
 };
 
-static drs_request start_request(drs_scratch *scratch)
+static drs_disk_request start_request(drs_scratch *scratch)
 {
     drs_transfer *transfer = scratch->waiting;
     const int64_t offset = transfer->offset + transfer->started_bytes, left = transfer->bytes - transfer->started_bytes;
     const int64_t stripe = offset / STRIPE_BYTES, within = offset % STRIPE_BYTES;
     const int64_t bytes = left < STRIPE_BYTES - within ? left : STRIPE_BYTES - within;
-    const drs_request request = {.descriptor = scratch->files[stripe % scratch->file_count].descriptor,
-                                 .writes = transfer->writes,
-                                 .offset = stripe / scratch->file_count * STRIPE_BYTES + within,
-                                 .memory = {transfer->memory + transfer->started_bytes, (size_t)bytes},
-                                 .owner = transfer};
+    const drs_disk_request request = {.descriptor = scratch->files[stripe % scratch->file_count].descriptor,
+                                      .writes = transfer->writes,
+                                      .offset = stripe / scratch->file_count * STRIPE_BYTES + within,
+                                      .memory = {transfer->memory + transfer->started_bytes, (size_t)bytes},
+                                      .owner = transfer};
     const double now_s = drs_clock_s();
     if (transfer->started_bytes == 0)
         transfer->times.begin_s = now_s;
@@ -68,7 +68,7 @@ static drs_request start_request(drs_scratch *scratch)
     return request;
 }
 
-static bool take_request(void *context, bool wait, drs_request *out)
+static bool take_request(void *context, bool wait, drs_disk_request *out)
 {
     drs_scratch *scratch = context;
     pthread_mutex_lock(&scratch->lock);
@@ -81,7 +81,7 @@ static bool take_request(void *context, bool wait, drs_request *out)
     return found;
 }
 
-static void record_failure(drs_scratch *scratch, const drs_request *request, int reason)
+static void record_failure(drs_scratch *scratch, const drs_disk_request *request, int reason)
 {
     const drs_scratch_file *file = scratch->files;
     while (file->descriptor != request->descriptor)
@@ -96,7 +96,7 @@ static bool is_done(const drs_transfer *transfer)
     return transfer->in_flight == 0 && (transfer->started_bytes == transfer->bytes || transfer->scratch->failure);
 }
 
-static void finish_request(void *context, const drs_request *request, int reason)
+static void finish_request(void *context, const drs_disk_request *request, int reason)
 {
     drs_scratch *scratch = context;
     drs_transfer *transfer = request->owner;
@@ -123,7 +123,7 @@ static int64_t share_of_file(const drs_scratch *scratch, int file)
 
 static char *compose_notice(const drs_scratch *scratch)
 {
-    const int refusal = drs_engine_ring_refusal(scratch->engine);
+    const int refusal = drs_disk_engine_ring_refusal(scratch->engine);
     const char *buffered = NULL;
     for (int i = 0; i < scratch->file_count && !buffered; i++)
         buffered = scratch->files[i].direct ? NULL : scratch->files[i].folder;
@@ -151,9 +151,9 @@ drs_status drs_scratch_create(const char *const *folders, int folder_count, int6
     drs_status status = DRS_OK;
     for (int i = 0; i < folder_count && status == DRS_OK; i++)
         status = drs_scratch_file_open(folders[i], share_of_file(scratch, i), &scratch->files[i], err);
-    const drs_request_source source = {.context = scratch, .take = take_request, .finish = finish_request};
+    const drs_disk_source source = {.context = scratch, .take = take_request, .finish = finish_request};
     if (status == DRS_OK)
-        status = drs_engine_start(&source, folder_count, &scratch->engine, err);
+        status = drs_disk_engine_start(&source, folder_count, &scratch->engine, err);
     if (status == DRS_OK) {
         scratch->notice = compose_notice(scratch);
     } else {
@@ -172,7 +172,7 @@ void drs_scratch_destroy(drs_scratch *scratch)
     scratch->closing = true;
     pthread_cond_broadcast(&scratch->begun);
     pthread_mutex_unlock(&scratch->lock);
-    drs_engine_stop(scratch->engine);
+    drs_disk_engine_stop(scratch->engine);
 
     for (drs_transfer *transfer = TAILQ_FIRST(&scratch->transfers), *next; transfer; transfer = next) {
         next = TAILQ_NEXT(transfer, link);

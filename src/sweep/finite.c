@@ -1,5 +1,6 @@
 #include "sweep/finite.h"
 
+#include "model/axes.h"
 #include "sweep/planes.h"
 
 #include <inttypes.h>
@@ -87,13 +88,8 @@ static void describe(drs_sweep *sweep, const drs_blow_up *found, drs_error *err)
 {
     char where[96] = "";
     int64_t cell[DRS_AXES];
-    if (find_cell(sweep, found, cell)) {
-        if (sweep->problem->grid.dimensions == 2)
-            (void)snprintf(where, sizeof where, " at cell (%" PRId64 ", %" PRId64 ")", cell[0], cell[2]);
-        else
-            (void)snprintf(where, sizeof where, " at cell (%" PRId64 ", %" PRId64 ", %" PRId64 ")", cell[0], cell[1],
-                           cell[2]);
-    }
+    if (find_cell(sweep, found, cell))
+        (void)snprintf(where, sizeof where, " at cell %s", drs_grid_cell_phrase(&sweep->problem->grid, cell).text);
     const char *name = sweep->problem->fields[found->field].name;
     if (found->by_step == 0)
         drs_error_set(err, "the initial value of field %s is NaN or infinite%s", name, where);

@@ -79,7 +79,7 @@ static void read_into(drs_sweep *sweep, drs_column *column, read_task request, d
     }
 }
 
-static void read_fields(drs_sweep *sweep, drs_column *column, const drs_loader *loader)
+static void read_fields(drs_sweep *sweep, drs_column *column, const drs_field_reader *loader)
 {
     for (int f = 0; f < sweep->problem->field_count; f++) {
         const drs_field *field = &sweep->problem->fields[f];
@@ -151,8 +151,8 @@ static void describe_rings(drs_sweep *sweep, const drs_plane_ring *rings, drs_pl
         }
 }
 
-static void initialise_chunk(drs_sweep *sweep, workbench *bench, const drs_program *program, const drs_loader *loader,
-                             drs_planes chunk)
+static void initialise_chunk(drs_sweep *sweep, workbench *bench, const drs_program *program,
+                             const drs_field_reader *loader, drs_planes chunk)
 {
     static const drs_job job = {"initial values", run_initial, false};
     drs_column *column = bench->column;
@@ -181,7 +181,7 @@ static void initialise_chunk(drs_sweep *sweep, workbench *bench, const drs_progr
 }
 
 /* Columns take turns, so that all their devices are busy. */
-static void initialise(drs_sweep *sweep, workbench *benches, const drs_program *program, const drs_loader *loader)
+static void initialise(drs_sweep *sweep, workbench *benches, const drs_program *program, const drs_field_reader *loader)
 {
     const drs_buffers *buffers = &sweep->plan.buffers;
     for (int c = 0; c < sweep->column_count; c++)
@@ -199,7 +199,7 @@ static void initialise(drs_sweep *sweep, workbench *benches, const drs_program *
         drs_finite_check(sweep, &sweep->columns[c], benches[c].flag, drs_planes_of(&sweep->columns[c].site.owned), 0);
 }
 
-drs_status drs_sweep_load(drs_sweep *sweep, const drs_loader *loader, drs_error *err)
+drs_status drs_sweep_load(drs_sweep *sweep, const drs_field_reader *loader, drs_error *err)
 {
     const drs_program *program = loader->read_state ? &sweep->problem->initial_coefficients : &sweep->problem->initial;
     const drs_traffic traffic = sweep->traffic;

@@ -34,10 +34,10 @@ typedef struct {
     drs_box_reader *read_input; /* for fields with an `input`; boxes may overlap */
     /* NULL to start from the initial values. Else it gives the updated fields: each cell once, on one rank. */
     drs_box_reader *read_state;
-} drs_loader;
+} drs_field_reader;
 
 /* Collective. Gives every stored field its values. Initial values that are not finite give DRS_NOT_FINITE. */
-drs_status drs_sweep_load(drs_sweep *sweep, const drs_loader *loader, drs_error *err);
+drs_status drs_sweep_load(drs_sweep *sweep, const drs_field_reader *loader, drs_error *err);
 
 /* Collective. Overwrites a box of an updated field with packed reals. Both are the same on every rank. */
 drs_status drs_sweep_store(drs_sweep *sweep, int field, const drs_box *cells, const void *values, drs_error *err);

@@ -1,4 +1,5 @@
 /* Stands in for NVRTC: compiles CUDA source for the CPU with g++, into an image for the stand-in driver. */
+#include "base/child.h"
 #include "base/host_files.h"
 #include "base/memory.h"
 
@@ -98,7 +99,7 @@ static bool run_compiler(nvrtcProgram program, const char *source, const char *o
         SHIM_DRIVER, NULL};
     /* clang-format on */
     char *log = NULL;
-    const bool compiled = drs_run_program(command, &log);
+    const bool compiled = drs_child_run(command, &log);
     program->log = drs_arena_adopt(&program->arena, log);
     if (compiled) {
         program->log = "0 bytes spill stores; Used 64 registers";

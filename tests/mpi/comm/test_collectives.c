@@ -12,7 +12,6 @@ TEST(all_ranks_lie_on_one_node)
 {
     assert_int_equal(size, 3);
     assert_int_equal(drs_comm_node_size(comm), size);
-    assert_int_equal(drs_comm_node_rank(comm), rank);
     assert_int_equal(drs_comm_node_leader(comm), 0);
 }
 

@@ -181,7 +181,7 @@ static drs_sweep *create_sweep(const oracle *truth, const drs_plan *plan, oracle
 {
     drs_sweep *sweep;
     assert_ok(drs_sweep_create(&(drs_sweep_setup){comm, truth->problem, plan, devices, NULL, false}, &sweep, &err));
-    const drs_loader loader = {moment, oracle_read_input, moment->step > 0 ? oracle_read_state : NULL};
+    const drs_field_reader loader = {moment, oracle_read_input, moment->step > 0 ? oracle_read_state : NULL};
     assert_ok(drs_sweep_load(sweep, &loader, &err));
     return sweep;
 }

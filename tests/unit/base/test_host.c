@@ -1,3 +1,4 @@
+#include "base/child.h"
 #include "support/testing.h"
 
 #include "base/host.h"
@@ -141,7 +142,7 @@ TEST(a_gpu_is_near_the_node_that_it_hangs_from)
 TEST(a_program_gets_its_words_as_they_are_and_may_print_much)
 {
     char *output = NULL;
-    assert_true(drs_run_program((const char *[]){"printf", "%s%100000s", "$HOME; *", "x", NULL}, &output));
+    assert_true(drs_child_run((const char *[]){"printf", "%s%100000s", "$HOME; *", "x", NULL}, &output));
     assert_int_equal(strlen(output), 100008);
     assert_memory_equal(output, "$HOME; * ", 9);
     free(output);

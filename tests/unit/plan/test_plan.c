@@ -1,4 +1,5 @@
 #include "base/host_files.h"
+#include "plan/cluster.h"
 #include "plan/columns.h"
 #include "support/testing.h"
 
@@ -196,7 +197,7 @@ static drs_status read_cluster(const char *folder, const char *text, drs_machine
     char *path = drs_format("%s/cluster.ini", folder);
     assert_true(drs_write_file(path, text, strlen(text)));
     drs_problem *problem = load("8 8 8", "[machine]\nhost_memory = 10 GB");
-    const drs_status status = drs_machine_read(path, problem, machine, &err);
+    const drs_status status = drs_cluster_read(path, problem, machine, &err);
     drs_problem_destroy(problem);
     free(path);
     return status;

@@ -1,10 +1,10 @@
 /* The axes as the user numbers them (x, y and, in 3D, z), and as base/box.h does. */
-#ifndef DRS_IO_AXES_H
-#define DRS_IO_AXES_H
+#ifndef DRS_MODEL_AXES_H
+#define DRS_MODEL_AXES_H
 
 #include "model/problem.h"
 
-static inline int drs_axis_from_user(const drs_grid *grid, int user_axis)
+static inline int drs_axis_of(const drs_grid *grid, int user_axis)
 {
     return grid->dimensions == 2 && user_axis == 1 ? 2 : user_axis;
 }
@@ -19,5 +19,17 @@ static inline double drs_axis_position(const drs_grid *grid, const drs_lattice *
 {
     return grid->origin[axis] + (double)(lattice->first[axis] + n * lattice->stride[axis]) * grid->spacing[axis];
 }
+
+static inline int64_t drs_grid_cells(const drs_grid *grid)
+{
+    return grid->size[0] * grid->size[1] * grid->size[2];
+}
+
+typedef struct {
+    char text[72];
+} drs_cell_phrase;
+
+/* Such as "(4, 0, 17)", or "(4, 17)" in 2D. */
+drs_cell_phrase drs_grid_cell_phrase(const drs_grid *grid, const int64_t cell[DRS_AXES]);
 
 #endif
