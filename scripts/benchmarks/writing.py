@@ -1,5 +1,6 @@
 """How fast checkpoints and outputs reach the disk, against the disk's own speed."""
 
+import math
 import mmap
 import os
 import time
@@ -35,11 +36,12 @@ def direct_rate(path: Path, size: int) -> float:
         path.unlink()
 
 
-def measure(section: str, tier: str, ranks: int, session: Session) -> Row:
+def measure(section: str, tier: str, rank_grid: str, session: Session) -> Row:
     """A streamed file is written by the sweep, so its time is that of a whole sweep of one step."""
     problem = problems.stencil("3d7", session.pick((512, 512, 2048), SMALL_COLUMN)).plus(f"[{section}]\nfile = u.h5")
+    problem, ranks = problem.on(ranks=rank_grid), math.prod(map(int, rank_grid.split()))
     if tier == "host":
-        problem = problem.on(device_memory=session.pick(GB // 2, SMALL_BUDGET) // ranks)
+        problem = problem.on(device_memory=session.pick(GB // 2, SMALL_BUDGET))
     size, rates, direct_rates = problem.cells * problem.value_bytes, [], []
     for _ in range(session.pick(3, 1)):
         direct_rates.append(direct_rate(session.folder / "direct", size))
@@ -56,10 +58,11 @@ GROUPS = [
         "a file of 2.1 GB, fsync included, against O_DIRECT with 8 requests of 4 MiB; medians of 3; target 70%",
         ["GB/s", "direct", "share %"],
         {
-            "output": partial(measure, "output", "device", 1),
-            "checkpoint": partial(measure, "checkpoint", "device", 1),
-            "checkpoint-2-ranks": partial(measure, "checkpoint", "device", 2),
-            "checkpoint-streamed": partial(measure, "checkpoint", "host", 1),
+            "output": partial(measure, "output", "device", "1 1 1"),
+            "checkpoint": partial(measure, "checkpoint", "device", "1 1 1"),
+            "checkpoint-cut-z": partial(measure, "checkpoint", "device", "1 1 2"),
+            "checkpoint-cut-x": partial(measure, "checkpoint", "device", "2 1 1"),
+            "checkpoint-streamed": partial(measure, "checkpoint", "host", "1 1 1"),
         },
     )
 ]

@@ -1,5 +1,6 @@
 """Stopping, and going on from checkpoints."""
 
+import os
 import resource
 import signal
 import subprocess
@@ -73,6 +74,15 @@ def test_a_signal_stops_with_a_checkpoint(drsolve, number, ranks):
     assert result.stderr.count("stopped on request") == 1
     assert result.report["steps"] == step_of(drsolve.folder / CHECKPOINT) > 0
     assert_goes_on_unharmed(drsolve, ENDLESS)
+
+
+def test_a_signal_to_one_rank_gives_status_75_on_all(drsolve):
+    recording = ["sh", "-c", '"$@" & echo $! >pid.$OMPI_COMM_WORLD_RANK; wait $!; echo $? >>statuses', "sh"]
+    job = drsolve.start(WAVE, overrides=ENDLESS | STREAMED, ranks=3, prefix=recording)
+    wait_until(job, (drsolve.folder / FIRST_OUTPUT).exists)
+    os.kill(int((drsolve.folder / "pid.2").read_text()), signal.SIGUSR1)
+    assert job.wait().stderr.count("stopped on request") == 1
+    assert (drsolve.folder / "statuses").read_text().split() == ["75"] * 3
 
 
 def test_without_checkpoints_a_warning_signal_is_survived(drsolve):
