@@ -208,8 +208,7 @@ static int64_t device_bytes(const drs_sketch *sketch)
     const int64_t spares =
         rings_bytes(sketch, buffers->spare_rings, buffers->spare_rings * demands->real_bytes, buffers->ring_planes);
     const int64_t stepping = spares + (resident ? 0 : set) + (plan->parks_carries ? set : 0) +
-                             2 * buffers->device_mailbox_bytes + buffers->device_view_bytes + buffers->tally_bytes +
-                             buffers->sample_bytes +
+                             2 * buffers->device_mailbox_bytes + buffers->device_view_bytes + buffers->sample_bytes +
                              rings_bytes(sketch, 1, demands->updated_bytes, buffers->device_carry_planes);
 
     /* Initialisation borrows all but the home. */

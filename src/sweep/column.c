@@ -149,7 +149,6 @@ static void carve_pools(drs_column *column)
     column->device_inbox = carve(column, DRS_TIER_DEVICE, buffers->device_mailbox_bytes, DRS_DEVICE_ALIGNMENT);
     column->device_outbox = carve(column, DRS_TIER_DEVICE, buffers->device_mailbox_bytes, DRS_DEVICE_ALIGNMENT);
     column->device_views = carve(column, DRS_TIER_DEVICE, buffers->device_view_bytes, DRS_DEVICE_ALIGNMENT);
-    column->device_tallies = carve(column, DRS_TIER_DEVICE, buffers->tally_bytes, DRS_DEVICE_ALIGNMENT);
     column->device_samples = carve(column, DRS_TIER_DEVICE, buffers->sample_bytes, DRS_DEVICE_ALIGNMENT);
 }
 

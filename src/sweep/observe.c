@@ -60,12 +60,8 @@ static drs_status run_tally(const void *payload, drs_queue *queue, drs_error *er
     const view_task *task = payload;
     const drs_observation *observation = task->what.observation;
     const drs_rings from = drs_column_rings(task->column, task->fields, task->shift);
-    const int64_t bytes = observation->view->program.result_count * (int64_t)sizeof(drs_tally);
-    drs_status status = drs_queue_clear(queue, task->device_values, bytes, err);
-    if (status == DRS_OK)
-        status = drs_kernels_reduce(task->column->kernels, queue, observation->view, observation->step,
-                                    &task->what.points, &from, task->device_values, err);
-    return status == DRS_OK ? drs_queue_copy(queue, task->what.values, task->device_values, bytes, err) : status;
+    return drs_kernels_reduce(task->column->kernels, queue, observation->view, observation->step, &task->what.points,
+                              &from, task->device_values, err);
 }
 
 static drs_status run_merge(const void *payload, drs_queue *queue, drs_error *err)
@@ -130,10 +126,10 @@ static void add_tally(drs_sweep *sweep, drs_column *column, const drs_level *lev
 {
     static const drs_job tally = {"tally", run_tally, false}, merge = {"merge tallies", run_merge, false};
 
-    const drs_slice on_host = drs_area_take(column->host_tallies, column->device_tallies->bytes, DRS_DEVICE_ALIGNMENT);
+    const drs_slice on_host =
+        drs_area_take(column->host_tallies, sweep->plan.buffers.tally_bytes, DRS_DEVICE_ALIGNMENT);
     task->what.values = drs_slice_data(on_host);
-    add_view(sweep, column, level, &tally, task, drs_area_whole(column->device_tallies));
-    drs_scheduler_touch(sweep->scheduler, on_host, DRS_WRITE);
+    add_view(sweep, column, level, &tally, task, on_host);
     hand_over(sweep, sweep->caller, &merge, &task->what, on_host);
 }
 
