@@ -65,9 +65,3 @@ double drs_kernel_launch_s(const drs_problem *problem, const drs_device_traits *
     return drs_cost_launch_overhead_s(device) +
            drs_tiling_for(choice, device, &size, &box).plane_times * choice->plane_s * share;
 }
-
-const char *drs_strategy_name(drs_strategy strategy)
-{
-    static const char *const names[] = {"auto", "registers", "shared", "cache", "partition"};
-    return names[strategy];
-}

@@ -39,6 +39,4 @@ static inline bool drs_choice_uses_registers(const drs_kernel_choice *choice)
     return choice->strategy == DRS_STRATEGY_REGISTERS || choice->strategy == DRS_STRATEGY_PARTITION;
 }
 
-const char *drs_strategy_name(drs_strategy strategy);
-
 #endif

@@ -78,7 +78,7 @@ bool drs_array_is_narrow(const drs_pipeline *pipeline, const drs_pipe_array *arr
     return array->is_input && pipeline->problem->fields[array->field].element != pipeline->problem->grid.real;
 }
 
-bool drs_flow_has_points(const drs_flow *flow)
+static bool has_points(const drs_flow *flow)
 {
     const drs_pipeline *pipeline = flow->pipeline;
     for (const drs_pipe_array *array = pipeline->arrays; array < pipeline->arrays + pipeline->count; array++)
@@ -89,7 +89,7 @@ bool drs_flow_has_points(const drs_flow *flow)
 
 static bool needs_tiles(const drs_flow *flow)
 {
-    if (!flow->timetable || flow->composed || drs_flow_has_points(flow))
+    if (!flow->timetable || flow->composed || has_points(flow))
         return true;
     const drs_pipeline *pipeline = flow->pipeline;
     for (int a = 0; a < pipeline->count && !flow->timetable->fills_z_faces; a++)

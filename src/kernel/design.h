@@ -44,6 +44,5 @@ int drs_surroundings_rim_rows(const drs_surroundings *around, int rows);
 /* Rows of an array that go through shared memory to fill the cells outside the y faces. */
 int drs_array_mirror_rows(const drs_pipeline *pipeline, const drs_pipe_array *array);
 bool drs_array_is_narrow(const drs_pipeline *pipeline, const drs_pipe_array *array);
-bool drs_flow_has_points(const drs_flow *flow);
 
 #endif

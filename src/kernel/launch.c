@@ -149,10 +149,7 @@ static void write_uniforms(drs_program_kernel *kernel, int64_t step)
     for (int later = 0; count && later <= kernel->steps; later++) {
         drs_problem_uniforms(kernel->problem, step + later, values);
         for (int u = 0; u < count; u++)
-            if (kernel->problem->grid.real == DRS_FLOAT64)
-                ((double *)slots)[later * count + u] = values[u];
-            else
-                ((float *)slots)[later * count + u] = (float)values[u];
+            drs_real_set(kernel->problem->grid.real, slots, (int64_t)later * count + u, values[u]);
     }
 }
 

@@ -108,6 +108,13 @@ static void read_ranks(drs_loader *loader, drs_span text, drs_machine_spec *mach
 
 static const char *const backends[] = {"auto", "cuda", "cpu", "reference", NULL};
 
+static const char *const strategies[] = {"auto", "registers", "shared", "cache", "partition", NULL};
+
+const char *drs_strategy_name(drs_strategy strategy)
+{
+    return strategies[strategy];
+}
+
 const char *drs_backend_name(drs_backend backend)
 {
     return backends[backend];
@@ -115,7 +122,6 @@ const char *drs_backend_name(drs_backend backend)
 
 void drs_load_machine(drs_loader *loader)
 {
-    static const char *const strategies[] = {"auto", "registers", "shared", "cache", "partition", NULL};
     static const char *const answers[] = {"yes", "no", "true", "false", NULL};
     const drs_section *section = drs_document_section(&loader->document, DRS_SECTION_MACHINE);
     drs_machine_spec *machine = &loader->problem->machine;

@@ -128,6 +128,8 @@ typedef enum {
     DRS_STRATEGY_PARTITION
 } drs_strategy;
 
+const char *drs_strategy_name(drs_strategy strategy);
+
 /* The [machine] section. Zero means that the key was not given. */
 typedef struct {
     drs_backend backend;

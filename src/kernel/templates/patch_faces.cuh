@@ -91,15 +91,20 @@ template <int A, int LAG, int FIRST_MIRROR> struct Faces {
         constexpr int FIRST = FIRST_MIRROR + SIDE * Face<1, 0>::MIRROR_ROWS;
         if (F::OUTSIDE <= 0 || drs_outside_by(1, SIDE, t.tile_y + SIDE * (TILE_HEIGHT - 1)) <= 0)
             return;
+        /* Either only the threads with such a row go through its code, or all do. Both give the same values; each rule
+         * takes the form that ptxas 13.0 fits into the registers of the 7-point kernel, which is worth a tenth. */
+        constexpr bool BRANCHES = F::RULE == DRS_EVEN || F::RULE == DRS_ODD;
         drs_real row[DRS_WIDTH] = {};
         if (F::RULE != DRS_CONSTANT) {
             DRS_EACH (depth, F::MIRROR_ROWS) {
                 const int at = F::index(depth) - t.y;
-                if (depth < drs_mirror_depth(F::RULE, 1) || at < 0 || at >= DRS_ROWS)
+                if (depth < drs_mirror_depth(F::RULE, 1) || (BRANCHES && (at < 0 || at >= DRS_ROWS)))
                     continue;
                 DRS_EACH_IN_PATCH (j, i)
                     row[i] = j == 0 || j == at ? patch.at[j][i] : row[i];
-                write_row(Thread::mirror_row(FIRST + depth), DRS_LANES, row);
+                DRS_EACH (j, BRANCHES ? 1 : DRS_ROWS)
+                    if (BRANCHES || j == at)
+                        write_row(Thread::mirror_row(FIRST + depth), DRS_LANES, BRANCHES ? row : patch.at[j]);
             }
             __syncthreads(); /* the outside rows may belong to other threads */
         } else {
@@ -107,14 +112,16 @@ template <int A, int LAG, int FIRST_MIRROR> struct Faces {
         }
         DRS_EACH (beyond, F::OUTSIDE) {
             const int n = beyond + 1, at = F::index(-n) - t.y;
-            if (at < 0 || at >= DRS_ROWS)
+            if (BRANCHES && (at < 0 || at >= DRS_ROWS))
                 continue;
             if (F::RULE != DRS_CONSTANT)
                 read_row(row, Thread::mirror_row(FIRST + drs_mirror_depth(F::RULE, n)), DRS_LANES);
             DRS_EACH (i, DRS_WIDTH) {
                 const drs_real value = drs_apply_rule(FIELD, 1, SIDE, n, row[i], t.cell(at, i, LAG, LATER));
                 DRS_EACH (j, DRS_ROWS)
-                    patch.at[j][i] = j == at ? value : patch.at[j][i];
+                    patch.at[j][i] = !BRANCHES ? pick(j == at, value, patch.at[j][i])
+                                     : j == at ? value
+                                               : patch.at[j][i];
             }
         }
     }
