@@ -83,10 +83,14 @@ static int64_t widest_stored(const drs_problem *problem, const drs_plan *plan, i
     return widest;
 }
 
-/* Rows or planes a large power of two apart compete for one set of a CPU's caches: a fifth of an order-8 wave's speed. */
+/* Rows or planes a large power of two apart compete for one set of a CPU's caches: a fifth of an order-8 wave's speed.
+ */
 static int64_t spread_out(const drs_plan *plan, int64_t cells)
 {
-    enum { CROWDED_CELLS = 256, LINE_CELLS = 16 };
+    enum {
+        CROWDED_CELLS = 256,
+        LINE_CELLS = 16
+    };
     const bool crowds = !plan->machine.device.is_gpu && plan->tier == DRS_TIER_DEVICE && cells % CROWDED_CELLS == 0;
     return crowds ? cells + LINE_CELLS : cells;
 }

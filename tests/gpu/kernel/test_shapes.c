@@ -3,7 +3,9 @@
 #include "kernel/candidates.h"
 #include "support/kernel_problems.h"
 
-enum { DEEPEST = 5 };
+enum {
+    DEEPEST = 5
+};
 
 static drs_device *device;
 
@@ -11,7 +13,9 @@ static bool agrees(drs_bench *bench, const drs_problem *problem, const drs_kerne
 {
     drs_program_kernel *kernel = NULL;
     bool same = false;
-    assert_ok(drs_program_kernel_build(&(drs_kernel_recipe){problem, &problem->step, steps, choice, drs_bench_layout(bench), NULL}, device, &kernel, &err));
+    assert_ok(drs_program_kernel_build(
+        &(drs_kernel_recipe){problem, &problem->step, steps, choice, drs_bench_layout(bench), NULL}, device, &kernel,
+        &err));
     drs_program_kernel_set_chunk(kernel, 16);
     assert_ok(drs_bench_check(bench, kernel, choice, &same, &err));
     drs_program_kernel_destroy(kernel);
@@ -31,8 +35,9 @@ static void check_shapes(const char *text, const char *size, const char *strateg
     for (long n = 0; n < count; n++) {
         const drs_kernel_choice *choice = &list.choices[(size_t)nrand48(seed) % list.count];
         if (!agrees(bench, problem, choice, choice->depth))
-            fail_msg("%s, depth %d, tile %d x %d, %d threads of %d x %d cells, running sums %d", strategy, choice->depth, choice->width,
-                     choice->height, choice->threads, choice->thread_width, choice->rows, choice->running_sums);
+            fail_msg("%s, depth %d, tile %d x %d, %d threads of %d x %d cells, running sums %d", strategy,
+                     choice->depth, choice->width, choice->height, choice->threads, choice->thread_width, choice->rows,
+                     choice->running_sums);
     }
     drs_bench_destroy(bench);
     free(list.choices);
@@ -91,10 +96,11 @@ int main(void)
         return 77;
     if (drs_device_open_gpu(0, &device, &err) != DRS_OK)
         return 1;
-    const struct CMUnitTest tests[] = {cmocka_unit_test(star_between_fixed_layers), cmocka_unit_test(star_with_every_rule),
-                                       cmocka_unit_test(box_with_corners_outside), cmocka_unit_test(wave_with_sources),
-                                       cmocka_unit_test(helpers_and_coupled_fields), cmocka_unit_test(two_dimensions),
-                                       cmocka_unit_test(check_notices_a_missing_step)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(star_between_fixed_layers),   cmocka_unit_test(star_with_every_rule),
+        cmocka_unit_test(box_with_corners_outside),    cmocka_unit_test(wave_with_sources),
+        cmocka_unit_test(helpers_and_coupled_fields),  cmocka_unit_test(two_dimensions),
+        cmocka_unit_test(check_notices_a_missing_step)};
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     drs_device_close(device);
     return failures;
