@@ -14,6 +14,7 @@
 /* What rank 0 finds out for all. */
 typedef struct {
     int64_t step;
+    double time;
     bool is_checkpoint, stop_met;
     drs_element saved_as[DRS_MAX_FIELDS];
 } summary;
@@ -41,6 +42,7 @@ static void read_header(drs_h5 *file, bool must_be_checkpoint, summary *saved)
     drs_h5_get(file, "/", "step", H5T_NATIVE_INT64, 1, &saved->step);
     if (file->status == DRS_OK && saved->step < 0)
         REFUSE(file, "%s has a negative step", file->name);
+    drs_h5_get(file, "/", "time", H5T_NATIVE_DOUBLE, 1, &saved->time);
 
     saved->is_checkpoint = drs_h5_has(file, DRS_DEFINITION_ARRAY);
     if (saved->is_checkpoint)
@@ -249,6 +251,11 @@ void drs_restart_close(drs_restart *restart)
 const char *drs_restart_path(const drs_restart *restart)
 {
     return restart->path;
+}
+
+double drs_restart_time(const drs_restart *restart)
+{
+    return restart->saved.time;
 }
 
 int64_t drs_restart_step(const drs_restart *restart)

@@ -21,6 +21,7 @@ void drs_restart_close(drs_restart *restart);
 
 const char *drs_restart_path(const drs_restart *restart);
 int64_t drs_restart_step(const drs_restart *restart); /* may lie past the problem's last step */
+double drs_restart_time(const drs_restart *restart);  /* by the dt of the run that wrote it */
 
 /* Whether stop_when ended the run there. Never so after drs_restart_open(), or once the condition has changed. */
 bool drs_restart_stop_met(const drs_restart *restart);

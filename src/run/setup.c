@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -90,6 +91,21 @@ static void mark_recorded(drs_run *run)
         run->recorded.outputs[output] = is_continued && run->step < run->problem->steps ? run->step : done;
 }
 
+/* Time is step * dt, so another dt moves the clock of a run that goes on. */
+static void warn_if_clock_moves(drs_run *run)
+{
+    const double saved = drs_restart_time(run->origin.restart), now = (double)run->step * run->problem->dt;
+    if (fabs(now - saved) <= 1e-12 * fabs(saved))
+        return;
+    drs_error warning;
+    drs_error_set(
+        &warning,
+        "%s was written at t = %g, but with this dt its step counts as t = %g; sources, face values, time.end "
+        "and the recorded times follow the new clock",
+        drs_restart_path(run->origin.restart), saved, now);
+    pass_on(run, &warning);
+}
+
 drs_status drs_setup_restart(drs_run *run, drs_error *err)
 {
     drs_status status = DRS_OK;
@@ -111,6 +127,7 @@ drs_status drs_setup_restart(drs_run *run, drs_error *err)
     if (restart) {
         run->first_step = run->step = drs_restart_step(restart);
         run->stop_met = drs_restart_stop_met(restart);
+        warn_if_clock_moves(run);
     }
     mark_recorded(run);
     return DRS_OK;

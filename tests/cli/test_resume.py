@@ -189,6 +189,15 @@ def test_restart_takes_an_output_and_other_parameters(drsolve):
     assert "Nothing to do" in drsolve.run(WAVE, overrides=changed).stdout
 
 
+def test_restart_warns_when_another_dt_moves_the_clock(drsolve):
+    drsolve.run(WAVE, overrides={"time.dt": 1, "time.steps": 8})
+    assert (
+        "new clock" not in drsolve.run(WAVE, "--restart", CHECKPOINT, overrides={"time.dt": 1, "time.steps": 10}).output
+    )
+    moved = drsolve.run(WAVE, "--restart", CHECKPOINT, overrides={"time.dt": 0.25, "time.steps": 12})
+    assert "written at t = 10, but with this dt its step counts as t = 2.5" in moved.stderr
+
+
 def test_fresh_neither_resumes_nor_destroys_the_old_checkpoint(drsolve):
     drsolve.run(WAVE)
     old = (drsolve.folder / CHECKPOINT).read_bytes()
