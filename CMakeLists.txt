@@ -37,7 +37,7 @@ find_package(Threads REQUIRED)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 if(DRS_CUDA)
-    find_package(CudaHeaders 12.0)
+    find_package(CudaHeaders 12.1)
 endif()
 if(NOT DRS_CUDA)
     message(STATUS "DRS_CUDA is off: building the CPU backends only")

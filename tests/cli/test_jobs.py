@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+
 from command_cases import CHECKPOINT, ENDLESS, WAVE, wait_until
 from harness import BINARY, ROOT, Job, environment, read_attributes
 
