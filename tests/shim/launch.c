@@ -92,13 +92,13 @@ CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int v
 }
 
 /* A kernel here could read any host memory, so the check is on the pointers that it is given: every word that is a
- * mapped address well above the numbers that a kernel counts with. */
+ * mapped address in the top half of user space. Below that, a pair of ints can point into AddressSanitizer's shadow. */
 static void check_pointers(const char *name, const char *parameters, size_t bytes)
 {
     for (size_t offset = 0; offset + sizeof(char *) <= bytes; offset += sizeof(char *)) {
         char *word = NULL;
         memcpy(&word, parameters + offset, sizeof word);
-        if ((uintptr_t)word >> 40 && !((uintptr_t)word >> 47) && !shim_is_known(word) &&
+        if ((uintptr_t)word >> 46 == 1 && !shim_is_known(word) &&
             msync(word - (uintptr_t)word % PAGE_BYTES, 1, MS_ASYNC) == 0)
             shim_fail("%s: the word at byte %zu of its parameters points to host memory that is not pinned", name,
                       offset);
