@@ -26,11 +26,6 @@ static const char *const built_in_keys[DRS_SECTION_KINDS][18] = {
                              "fused_steps", "pass_steps", "round_steps", "strategy", "reproducible", "walltime"},
 };
 
-const char *drs_section_kind_name(drs_section_kind kind)
-{
-    return kind_names[kind];
-}
-
 const char *const *drs_section_keys(drs_section_kind kind)
 {
     return built_in_keys[kind];

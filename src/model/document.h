@@ -53,7 +53,6 @@ void drs_document_set(drs_document *document, drs_section *section, drs_entry en
 const drs_section *drs_document_section(const drs_document *document, drs_section_kind kind);
 int drs_document_count(const drs_document *document, drs_section_kind kind);
 
-const char *drs_section_kind_name(drs_section_kind kind);
 bool drs_section_has_key(drs_section_kind kind, drs_span key); /* a built-in one */
 const char *const *drs_section_keys(drs_section_kind kind);
 
