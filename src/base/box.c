@@ -38,3 +38,39 @@ drs_box drs_lattice_within(const drs_lattice *lattice, const drs_box *cells)
     }
     return drs_box_intersect(&all, &covered);
 }
+
+drs_pieces drs_pieces_begin(const drs_box *whole, int64_t most_cells, const int64_t *grain)
+{
+    drs_pieces pieces = {.whole = *whole};
+    if (drs_box_cells(whole) == 0)
+        return pieces;
+    int64_t room = drs_max(most_cells, 1);
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        pieces.grain[axis] = drs_min(drs_min(grain ? grain[axis] : 1, drs_box_extent(whole, axis)), room);
+        room /= pieces.grain[axis];
+    }
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        const int64_t needed = drs_divide_up(drs_box_extent(whole, axis), pieces.grain[axis]);
+        /* An axis that fits is not cut, even if it starts inside a grain. */
+        pieces.step[axis] = (needed <= room ? needed + 1 : room) * pieces.grain[axis];
+        room /= drs_min(needed, room);
+    }
+    return pieces;
+}
+
+bool drs_pieces_next(drs_pieces *pieces)
+{
+    drs_box *piece = &pieces->piece;
+    int moved = 0;
+    while (moved < DRS_AXES && (!pieces->has_begun || piece->high[moved] == pieces->whole.high[moved]))
+        moved++;
+    if ((moved == DRS_AXES && pieces->has_begun) || drs_box_cells(&pieces->whole) == 0)
+        return false;
+    pieces->has_begun = true;
+    for (int axis = 0; axis <= moved && axis < DRS_AXES; axis++) {
+        piece->low[axis] = axis == moved ? piece->high[axis] : pieces->whole.low[axis];
+        piece->high[axis] = drs_min(drs_round_down(piece->low[axis], pieces->grain[axis]) + pieces->step[axis],
+                                    pieces->whole.high[axis]);
+    }
+    return true;
+}

@@ -63,4 +63,18 @@ drs_box drs_box_intersect(const drs_box *a, const drs_box *b);
 /* The lattice points that lie in `cells`, as a box of their numbers n. */
 drs_box drs_lattice_within(const drs_lattice *lattice, const drs_box *cells);
 
+/* A walk over a box in pieces of bounded size: whole planes if they fit, else rows, else parts of a row.
+ *
+ *     for (drs_pieces pieces = drs_pieces_begin(&box, most_cells, NULL); drs_pieces_next(&pieces);)
+ *         use(&pieces.piece); */
+typedef struct {
+    drs_box whole, piece;
+    int64_t step[DRS_AXES], grain[DRS_AXES];
+    bool has_begun;
+} drs_pieces;
+
+/* Pieces are never empty. With a `grain`, such as a file's chunk, the cuts fall on its multiples if it fits. */
+drs_pieces drs_pieces_begin(const drs_box *whole, int64_t most_cells, const int64_t *grain);
+bool drs_pieces_next(drs_pieces *pieces);
+
 #endif
