@@ -1,10 +1,10 @@
 # Either flavour of HDF5 will do: it only ever runs on one rank at a time, and the fields bypass it.
 set(HDF5_PREFER_PARALLEL ON)
-find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(HDF5 1.10.5 REQUIRED COMPONENTS C)
 find_package(MPI REQUIRED COMPONENTS C) # the parallel flavour's header includes mpi.h
 find_package(PNG REQUIRED)
 find_package(TIFF REQUIRED)
 
-drs_add_module(drs_base drs_comm drs_model ${HDF5_C_LIBRARIES} MPI::MPI_C PNG::PNG TIFF::TIFF)
+drs_add_module(drs_base drs_comm drs_model drs_plan drs_store ${HDF5_C_LIBRARIES} MPI::MPI_C PNG::PNG TIFF::TIFF)
 target_include_directories(drs_io SYSTEM PUBLIC ${HDF5_C_INCLUDE_DIRS})
 set_source_files_properties(checksum.c PROPERTIES COMPILE_OPTIONS -O3) # to vectorise it

@@ -97,7 +97,8 @@ drs_h5 drs_h5_extend(const char *path, const char *name, int arrays, int64_t byt
 {
     drs_h5 file = {.id = H5I_INVALID_HID, .name = name, .verb = "write", .err = err};
     const hid_t access = create_access_list();
-    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18); /* the oldest format with checksums on its metadata */
+    /* Version 1.8 is the oldest format with checksums on its metadata. */
+    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V110);
     H5Pset_alignment(access, PAGE_BYTES, PAGE_BYTES);
 
     const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
@@ -184,24 +185,51 @@ void drs_h5_create_group(drs_h5 *file, const char *group)
     H5Pclose(creation);
 }
 
-int64_t drs_h5_create_array(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape)
+/* Its space is allocated at once, and not filled. */
+static hid_t create_dataset(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape, const drs_h5_shape *chunk)
 {
     if (file->status != DRS_OK)
-        return 0;
+        return H5I_INVALID_HID;
     const hid_t creation = create_timeless_list(H5P_DATASET_CREATE);
+    if (chunk)
+        H5Pset_chunk(creation, chunk->rank, chunk->size);
     H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
     H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
     const hid_t space = H5Screate_simple(shape.rank, shape.size, NULL);
     const hid_t dataset = H5Dcreate2(file->id, array, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-    int64_t offset = 0;
-    if (drs_h5_check(file, dataset) && shape.size[0] > 0) {
-        offset = (int64_t)H5Dget_offset(dataset);
-        drs_h5_check(file, offset);
-    }
-    H5Dclose(dataset);
+    drs_h5_check(file, dataset);
     H5Sclose(space);
     H5Pclose(creation);
+    return dataset;
+}
+
+int64_t drs_h5_create_array(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape)
+{
+    const hid_t dataset = create_dataset(file, array, type, shape, NULL);
+    if (dataset < 0)
+        return 0;
+    const int64_t offset = shape.size[0] > 0 ? (int64_t)H5Dget_offset(dataset) : 0;
+    drs_h5_check(file, offset);
+    H5Dclose(dataset);
     return offset;
+}
+
+int64_t drs_h5_create_chunked(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape, drs_h5_shape chunk)
+{
+    if (file->status != DRS_OK)
+        return 0;
+    /* In the format of version 1.10, unfiltered chunks that are allocated at once have no index: they lie in order. */
+    drs_h5_check(file, H5Fset_libver_bounds(file->id, H5F_LIBVER_V110, H5F_LIBVER_V110));
+    const hid_t dataset = create_dataset(file, array, type, shape, &chunk);
+    if (dataset < 0)
+        return 0;
+    H5D_chunk_index_t index = H5D_CHUNK_IDX_NTYPES;
+    haddr_t offset = 0;
+    if (drs_h5_check(file, H5Dget_chunk_index_type(dataset, &index)) && index != H5D_CHUNK_IDX_NONE)
+        file->status = DRS_FAIL(file->err, DRS_FAILED, "cannot write %s: this HDF5 scatters its chunks", file->name);
+    drs_h5_check(file, H5Dget_chunk_info_by_coord(dataset, (hsize_t[3]){0}, &(unsigned){0}, &offset, &(hsize_t){0}));
+    H5Dclose(dataset);
+    return (int64_t)offset;
 }
 
 static hid_t open_array(drs_h5 *file, const char *array)

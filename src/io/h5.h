@@ -57,6 +57,9 @@ void drs_h5_create_group(drs_h5 *file, const char *group);
 /* Returns the offset in the file of its elements, which are contiguous and not yet written. */
 int64_t drs_h5_create_array(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape);
 
+/* The same in chunks that follow each other as io/chunks.h describes. Such an array needs HDF5 1.10 to be read. */
+int64_t drs_h5_create_chunked(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape, drs_h5_shape chunk);
+
 /* `element_bytes` may be NULL. */
 drs_h5_shape drs_h5_get_shape(drs_h5 *file, const char *array, size_t *element_bytes);
 

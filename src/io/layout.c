@@ -43,12 +43,12 @@ static void write_coordinates(drs_h5 *file, const drs_grid *grid, const drs_latt
 }
 
 drs_status drs_layout_create(const char *path, const char *name, const drs_problem *problem, const drs_view *view,
-                             int64_t step, int64_t *offsets, drs_error *err)
+                             int64_t step, const drs_chunking *chunking, int64_t *offsets, drs_error *err)
 {
     const drs_grid *grid = &problem->grid;
     const int64_t *count = view->region.count;
     const int results = view->program.result_count;
-    const int64_t bytes = results * count[0] * count[1] * count[2] * (int64_t)drs_element_bytes(grid->real) +
+    const int64_t bytes = results * drs_chunking_cells(chunking) * (int64_t)drs_element_bytes(grid->real) +
                           (count[0] + count[1] + count[2]) * (int64_t)sizeof(double);
 
     drs_h5 file = drs_h5_extend(path, name, results + DRS_AXES, bytes, err);
@@ -57,9 +57,14 @@ drs_status drs_layout_create(const char *path, const char *name, const drs_probl
     for (int user_axis = 0; user_axis < grid->dimensions; user_axis++)
         write_coordinates(&file, grid, &view->region, drs_axis_of(grid, user_axis));
     drs_h5_create_group(&file, DRS_FIELDS_GROUP);
+    const hid_t type = drs_h5_type(grid->real);
+    const drs_h5_shape shape = drs_layout_shape(grid, count);
     for (int result = 0; result < results; result++) {
         char *array = drs_format(DRS_FIELDS_GROUP "/%s", view->names[result]);
-        offsets[result] = drs_h5_create_array(&file, array, drs_h5_type(grid->real), drs_layout_shape(grid, count));
+        offsets[result] =
+            drs_chunking_is_whole(chunking)
+                ? drs_h5_create_array(&file, array, type, shape)
+                : drs_h5_create_chunked(&file, array, type, shape, drs_layout_shape(grid, chunking->chunk));
         free(array);
     }
     return drs_h5_close(&file);

@@ -162,12 +162,13 @@ static drs_status check_filters(const hdf5_file *file, drs_error *err)
     return status;
 }
 
-/* With HDF5's default cache of 1 MiB, every read of a plane would decompress its chunks anew. */
+/* With HDF5's default cache of 1 MiB, every read of a plane would fetch its chunks anew. */
 static drs_status fit_chunk_cache(hdf5_file *file, const char *dataset)
 {
     hsize_t chunk[H5S_MAX_RANK];
     const hid_t creation = H5Dget_create_plist(file->dataset);
-    const int rank = H5Pget_nfilters(creation) > 0 ? H5Pget_chunk(creation, H5S_MAX_RANK, chunk) : 0;
+    const bool is_filtered = H5Pget_nfilters(creation) > 0;
+    const int rank = H5Pget_layout(creation) == H5D_CHUNKED ? H5Pget_chunk(creation, H5S_MAX_RANK, chunk) : 0;
     H5Pclose(creation);
     if (rank != file->base.shape.rank)
         return DRS_OK;
@@ -175,6 +176,8 @@ static drs_status fit_chunk_cache(hdf5_file *file, const char *dataset)
     int64_t chunk_bytes = sizeof(double);
     for (int stated = 0; stated < rank; stated++)
         chunk_bytes *= (int64_t)chunk[stated];
+    if (!is_filtered && chunk_bytes > CHUNK_CACHE_BYTES)
+        return DRS_OK; /* HDF5 reads just the part that is asked for */
     for (int axis = 0; axis < DRS_AXES; axis++)
         if (file->base.stated_axis[axis] >= 0)
             file->base.grain[axis] = (int64_t)chunk[file->base.stated_axis[axis]];

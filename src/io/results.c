@@ -31,6 +31,7 @@ struct drs_results {
     const drs_comm *comm;
     const drs_problem *problem;
     bool is_writer;
+    drs_snapshot_setting setting;
     drs_snapshot *open_snapshots;
 
     output_files *outputs;
@@ -123,13 +124,15 @@ static drs_status prepare(drs_results *results, const drs_restart *restart, drs_
     return drs_comm_agree(comm, results->is_writer ? resume_files(results, restart, warning, err) : DRS_OK, err);
 }
 
-drs_status drs_results_open(const drs_comm *comm, const drs_problem *problem, const drs_restart *restart,
-                            drs_claim *checkpoint_claim, drs_results **out, drs_error *warning, drs_error *err)
+drs_status drs_results_open(const drs_comm *comm, const drs_problem *problem, const drs_plan *plan,
+                            const drs_restart *restart, drs_claim *checkpoint_claim, drs_results **out,
+                            drs_error *warning, drs_error *err)
 {
     drs_results *results = drs_allocate(1, sizeof *results);
     *results = (drs_results){.comm = comm,
                              .problem = problem,
                              .is_writer = drs_comm_rank(comm) == 0,
+                             .setting = {comm, problem, plan, drs_write_queue_create()},
                              .checkpoint_claim = checkpoint_claim,
                              .outputs = drs_allocate((size_t)problem->output_count, sizeof(output_files)),
                              .receivers = drs_allocate((size_t)problem->receivers_count, sizeof(receiver_files))};
@@ -149,6 +152,7 @@ void drs_results_close(drs_results *results)
         return;
     while (results->open_snapshots)
         drs_results_abandon(results, results->open_snapshots);
+    drs_write_queue_destroy(results->setting.queue);
     for (int i = 0; i < results->problem->output_count; i++) {
         drs_series_destroy(results->outputs[i].series);
         drs_claim_release(results->outputs[i].claim);
@@ -169,7 +173,7 @@ void drs_results_close(drs_results *results)
 static drs_status begin(drs_results *results, drs_claim *claim, const drs_snapshot_spec *spec, drs_snapshot **out,
                         drs_error *err)
 {
-    const drs_status status = drs_snapshot_create(results->comm, results->problem, claim, spec, out, err);
+    const drs_status status = drs_snapshot_create(&results->setting, claim, spec, out, err);
     if (status == DRS_OK) {
         (*out)->next = results->open_snapshots;
         results->open_snapshots = *out;
@@ -211,12 +215,12 @@ static drs_status publish_output(const drs_results *results, const drs_snapshot 
 {
     const output_files *output = &results->outputs[snapshot->spec.output];
     if (output->series) {
-        const drs_status status = drs_file_publish(snapshot->temporary, snapshot->path, err);
+        const drs_status status = drs_file_publish(snapshot->temporary.path, snapshot->path, err);
         return status == DRS_OK ? drs_series_add(output->series, snapshot->spec.step, err) : status;
     }
     char *temporary = drs_claim_temporary(output->claim);
     const bool is_drawn = drs_picture_draw(results->problem, &results->problem->outputs[snapshot->spec.output],
-                                           snapshot->spec.step, snapshot->temporary, temporary);
+                                           snapshot->spec.step, snapshot->temporary.path, temporary);
     const drs_status status =
         is_drawn ? drs_file_publish(temporary, snapshot->path, err) : drs_file_fail(snapshot->path, err);
     free(temporary);
@@ -261,7 +265,7 @@ static drs_status seal_checkpoint(const drs_results *results, const drs_snapshot
         bytes += drs_traces_bytes(results->receivers[i].traces);
     const int texts = 4, arrays = texts + problem->receivers_count * DRS_TRACES_ARRAYS;
 
-    drs_h5 file = drs_h5_extend(snapshot->temporary, snapshot->path, arrays, bytes, err);
+    drs_h5 file = drs_h5_extend(snapshot->temporary.path, snapshot->path, arrays, bytes, err);
     for (int result = 0; result < problem->state.program.result_count; result++) {
         char *array = drs_format(DRS_FIELDS_GROUP "/%s", problem->state.names[result]);
         drs_sealed_set_checksum(&file, array, checksums[result]);
@@ -286,13 +290,13 @@ static drs_status publish_checkpoint(drs_results *results, const drs_snapshot *s
     drs_status status = flush_files(results, err);
     if (status == DRS_OK)
         status = seal_checkpoint(results, snapshot, checksums, stop_met, err);
-    if (status == DRS_OK && !drs_file_sync(snapshot->temporary))
+    if (status == DRS_OK && !drs_file_sync(snapshot->temporary.path))
         status = drs_file_fail(snapshot->path, err);
     /* A damaged one must not push out the sound one that this run came from. */
     if (status == DRS_OK && !results->newest_is_damaged)
         status = drs_checkpoint_rotate(&results->problem->checkpoint, err);
     if (status == DRS_OK)
-        status = drs_file_publish(snapshot->temporary, snapshot->path, err);
+        status = drs_file_publish(snapshot->temporary.path, snapshot->path, err);
     if (status == DRS_OK) {
         results->newest_is_damaged = false;
         drs_checkpoint_remove_retired(&results->problem->checkpoint);

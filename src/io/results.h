@@ -9,6 +9,7 @@
 #include "io/claim.h"
 #include "io/restart.h"
 #include "io/snapshot.h"
+#include "plan/plan.h"
 
 typedef struct drs_results drs_results;
 
@@ -16,8 +17,9 @@ typedef struct drs_results drs_results;
  * over the traces and monitor rows up to the step of `restart`, which may be NULL and may be closed afterwards.
  * It also takes over `checkpoint_claim`, if rank 0 has made that already; else pass NULL.
  * `warning` is empty, or on rank 0 says which earlier records could not be continued. */
-drs_status drs_results_open(const drs_comm *comm, const drs_problem *problem, const drs_restart *restart,
-                            drs_claim *checkpoint_claim, drs_results **out, drs_error *warning, drs_error *err);
+drs_status drs_results_open(const drs_comm *comm, const drs_problem *problem, const drs_plan *plan,
+                            const drs_restart *restart, drs_claim *checkpoint_claim, drs_results **out,
+                            drs_error *warning, drs_error *err);
 
 /* Not collective. Also discards the snapshots that are still open; no write to them may be running. */
 void drs_results_close(drs_results *results);

@@ -12,10 +12,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum {
-    CACHED_BYTES = 32 << 20 /* a rank writes this much of a snapshot while the disk takes the lot before */
-};
-
 static int64_t point_count(const drs_snapshot *snapshot)
 {
     const int64_t *count = snapshot->spec.view->region.count;
@@ -25,9 +21,9 @@ static int64_t point_count(const drs_snapshot *snapshot)
 static drs_status create_file(drs_snapshot *snapshot, const drs_problem *problem, drs_error *err)
 {
     if (snapshot->spec.kind != DRS_SNAPSHOT_PICTURE)
-        return drs_layout_create(snapshot->temporary, snapshot->path, problem, snapshot->spec.view, snapshot->spec.step,
-                                 snapshot->offsets, err);
-    const int fd = open(snapshot->temporary, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+        return drs_layout_create(snapshot->temporary.path, snapshot->path, problem, snapshot->spec.view,
+                                 snapshot->spec.step, &snapshot->chunking, snapshot->offsets, err);
+    const int fd = open(snapshot->temporary.path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (fd < 0 || !drs_file_close(fd, drs_file_reserve(fd, point_count(snapshot) * snapshot->element_bytes)))
         return drs_file_fail(snapshot->path, err);
     return DRS_OK;
@@ -37,30 +33,36 @@ static drs_status share_file(const drs_comm *comm, drs_snapshot *snapshot, drs_e
 {
     char temporary[PATH_MAX] = "";
     if (snapshot->owns_file)
-        snprintf(temporary, sizeof temporary, "%s", snapshot->temporary);
+        snprintf(temporary, sizeof temporary, "%s", snapshot->temporary.path);
     drs_comm_broadcast(comm, temporary, sizeof temporary, 0);
     drs_comm_broadcast(comm, snapshot->offsets, sizeof snapshot->offsets, 0);
     if (!snapshot->owns_file)
-        snapshot->temporary = drs_format("%s", temporary);
+        snapshot->temporary.path = drs_format("%s", temporary);
     if (access(temporary, W_OK) != 0)
         return DRS_FAIL(err, DRS_FAILED, "rank %d cannot write %s: %m; all ranks must share that folder",
                         drs_comm_rank(comm), snapshot->path);
     return DRS_OK;
 }
 
-drs_status drs_snapshot_create(const drs_comm *comm, const drs_problem *problem, drs_claim *claim,
-                               const drs_snapshot_spec *spec, drs_snapshot **out, drs_error *err)
+drs_status drs_snapshot_create(const drs_snapshot_setting *setting, drs_claim *claim, const drs_snapshot_spec *spec,
+                               drs_snapshot **out, drs_error *err)
 {
+    const drs_comm *comm = setting->comm;
+    const drs_problem *problem = setting->problem;
     drs_snapshot *snapshot = drs_allocate(1, sizeof *snapshot);
     snapshot->spec = *spec;
     snapshot->path = spec->kind == DRS_SNAPSHOT_CHECKPOINT ? drs_format("%s", spec->pattern)
                                                            : drs_pattern_expand(spec->pattern, spec->step);
     snapshot->element_bytes = (int64_t)drs_element_bytes(problem->grid.real);
+    snapshot->chunking = spec->kind == DRS_SNAPSHOT_PICTURE
+                             ? drs_chunking_whole(spec->view->region.count)
+                             : drs_chunking_choose(problem, setting->plan, &spec->view->region);
+    snapshot->queue = setting->queue;
     snapshot->owns_file = drs_comm_rank(comm) == 0;
 
     drs_status status = DRS_OK;
     if (snapshot->owns_file) {
-        snapshot->temporary = drs_claim_temporary(claim);
+        snapshot->temporary.path = drs_claim_temporary(claim);
         status = create_file(snapshot, problem, err);
     }
     status = drs_comm_agree(comm, status, err);
@@ -78,57 +80,54 @@ void drs_snapshot_destroy(drs_snapshot *snapshot)
 {
     if (!snapshot)
         return;
+    drs_write_queue_flush(snapshot->queue, &snapshot->temporary);
     if (snapshot->owns_file)
-        unlink(snapshot->temporary);
-    free(snapshot->temporary);
+        unlink(snapshot->temporary.path);
+    free(snapshot->temporary.path);
     free(snapshot->path);
     free(snapshot);
 }
 
-/* Waits for the pages that are on their way to the disk, drops them, and sends off the rest. Left alone, the page cache
- * would fill the job's memory limit, and the disk would idle until the final fsync. */
-static bool limit_cache(drs_snapshot *snapshot, int fd, int64_t bytes)
+/* The padding beside a box is written with it, which joins the box's rows and chunks into one write. */
+static drs_box with_padding(const drs_chunking *chunking, const drs_box *points)
 {
-    if (atomic_fetch_add(&snapshot->cached_bytes, bytes) + bytes < CACHED_BYTES)
-        return true;
-    snapshot->cached_bytes = 0;
-    /* The kernel reports a failed write-back once, so the fsync would not see it again. */
-    if (sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE) != 0 && errno != ENOSYS && errno != EPERM)
-        return false;
-    posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-    return true;
+    drs_box padded = *points;
+    for (int axis = 0; axis < 2; axis++)
+        if (points->high[axis] == chunking->size[axis])
+            padded.high[axis] = drs_round_up(points->high[axis], chunking->chunk[axis]);
+    return padded;
 }
 
-/* Writes points that are neighbours in the file. */
-static bool write_run(drs_snapshot *snapshot, int fd, int result, int64_t first, int64_t count, const char *values)
+/* Queues `part`, which lies in one chunk, from the values of `points`. Returns its share of a checkpoint's checksum. */
+static uint64_t write_part(drs_snapshot *snapshot, int result, const drs_box *part, const drs_box *points,
+                           const char *values)
 {
-    if (snapshot->spec.kind == DRS_SNAPSHOT_CHECKPOINT)
-        snapshot->checksums[result] += drs_checksum(values, (size_t)snapshot->element_bytes, first, count);
-    const int64_t bytes = count * snapshot->element_bytes;
-    const int64_t offset = snapshot->offsets[result] + first * snapshot->element_bytes;
-    for (int64_t done = 0; done < bytes; done += CACHED_BYTES) {
-        const int64_t part = drs_min(CACHED_BYTES, bytes - done);
-        if (!drs_file_write(fd, values + done, part, offset + done) || !limit_cache(snapshot, fd, part))
-            return false;
-    }
-    return true;
+    const int64_t *size = snapshot->chunking.size, *chunk = snapshot->chunking.chunk, bytes = snapshot->element_bytes;
+    const int64_t start = snapshot->offsets[result] + drs_chunking_place(&snapshot->chunking, part->low) * bytes;
+    const int64_t i = part->low[0], width = drs_box_extent(part, 0), real_width = drs_min(width, size[0] - i);
+    const int64_t pitch = drs_box_extent(points, 0), plane = pitch * drs_box_extent(points, 1);
+    uint64_t checksum = 0;
+    for (int64_t k = part->low[2]; k < part->high[2]; k++)
+        for (int64_t j = part->low[1]; j < part->high[1]; j++) {
+            const int64_t offset = start + ((k - part->low[2]) * chunk[1] + j - part->low[1]) * chunk[0] * bytes;
+            const int64_t count = j < size[1] ? real_width : 0;
+            if (count > 0) {
+                const char *row =
+                    values + ((k - points->low[2]) * plane + (j - points->low[1]) * pitch + i - points->low[0]) * bytes;
+                if (snapshot->spec.kind == DRS_SNAPSHOT_CHECKPOINT)
+                    checksum += drs_checksum(row, (size_t)bytes, (k * size[1] + j) * size[0] + i, count);
+                drs_write_queue_put(snapshot->queue, offset, row, count * bytes);
+            }
+            if (count < width)
+                drs_write_queue_put(snapshot->queue, offset + count * bytes, NULL, (width - count) * bytes);
+        }
+    return checksum;
 }
 
-static bool write_box(drs_snapshot *snapshot, int fd, int result, const drs_box *points, const char *values)
+static drs_status report_failure(const drs_snapshot *snapshot, drs_error *err)
 {
-    const int64_t *count = snapshot->spec.view->region.count;
-    const int64_t width = drs_box_extent(points, 0), height = drs_box_extent(points, 1),
-                  depth = drs_box_extent(points, 2);
-    int64_t rows_per_run = 1;
-    if (width == count[0])
-        rows_per_run = height == count[1] ? height * depth : height;
-    for (int64_t row = 0; row < height * depth; row += rows_per_run) {
-        const int64_t j = points->low[1] + row % height, k = points->low[2] + row / height;
-        if (!write_run(snapshot, fd, result, (k * count[1] + j) * count[0] + points->low[0], rows_per_run * width,
-                       values + row * width * snapshot->element_bytes))
-            return false;
-    }
-    return true;
+    const int failure = errno = snapshot->temporary.failure;
+    return failure ? drs_file_fail(snapshot->path, err) : DRS_OK;
 }
 
 drs_status drs_snapshot_write(drs_snapshot *snapshot, int result, const drs_box *points, const void *values,
@@ -136,23 +135,23 @@ drs_status drs_snapshot_write(drs_snapshot *snapshot, int result, const drs_box 
 {
     if (drs_box_cells(points) == 0)
         return DRS_OK;
-    const int fd = open(snapshot->temporary, O_WRONLY | O_CLOEXEC);
-    if (fd < 0 || !drs_file_close(fd, write_box(snapshot, fd, result, points, values))) {
-        snapshot->failure = errno;
-        return drs_file_fail(snapshot->path, err);
+    const drs_box padded = with_padding(&snapshot->chunking, points);
+    drs_write_queue_acquire(snapshot->queue, &snapshot->temporary);
+    for (drs_pieces parts = drs_chunking_walk(&snapshot->chunking, &padded); drs_pieces_next(&parts);) {
+        const drs_box part = drs_box_intersect(&parts.piece, &padded);
+        snapshot->checksums[result] += write_part(snapshot, result, &part, points, values);
     }
+    drs_write_queue_release(snapshot->queue);
     snapshot->points_written += drs_box_cells(points);
-    return DRS_OK;
+    return report_failure(snapshot, err);
 }
 
-static drs_status sync_own_writes(const drs_snapshot *snapshot, drs_error *err)
+static drs_status sync_own_writes(drs_snapshot *snapshot, drs_error *err)
 {
-    errno = snapshot->failure;
-    if (snapshot->failure)
-        return drs_file_fail(snapshot->path, err);
-    if (snapshot->points_written > 0 && !drs_file_sync(snapshot->temporary))
-        return drs_file_fail(snapshot->path, err);
-    return DRS_OK;
+    drs_write_queue_flush(snapshot->queue, &snapshot->temporary);
+    if (!snapshot->temporary.failure && snapshot->points_written > 0 && !drs_file_sync(snapshot->temporary.path))
+        snapshot->temporary.failure = errno;
+    return report_failure(snapshot, err);
 }
 
 drs_status drs_snapshot_finish(const drs_comm *comm, drs_snapshot *snapshot, uint64_t checksums[DRS_MAX_RESULTS],

@@ -1,11 +1,12 @@
-/* The inside of a snapshot: a temporary file with one packed array per result, at offsets that every rank knows. */
+/* The inside of a snapshot: a temporary file with one array per result, at offsets that every rank knows. */
 #ifndef DRS_IO_STAGED_H
 #define DRS_IO_STAGED_H
 
 #include "comm/comm.h"
+#include "io/chunks.h"
 #include "io/claim.h"
 #include "io/snapshot.h"
-#include "model/problem.h"
+#include "io/write_queue.h"
 
 #include <stdatomic.h>
 
@@ -25,22 +26,32 @@ typedef struct {
 
 struct drs_snapshot {
     drs_snapshot_spec spec;
-    char *path, *temporary;
+    char *path;
+    drs_queued_file temporary;
+    drs_write_queue *queue;
     bool owns_file;
     int64_t element_bytes;
+    drs_chunking chunking;
     int64_t offsets[DRS_MAX_RESULTS];
 
     /* Of this rank's writes. */
     _Atomic uint64_t checksums[DRS_MAX_RESULTS];
-    _Atomic int64_t points_written, cached_bytes;
-    _Atomic int failure; /* an errno, or 0 */
+    _Atomic int64_t points_written;
 
     drs_snapshot *next; /* among those that are open */
 };
 
+/* What all snapshots of a run share. It outlives them. */
+typedef struct {
+    const drs_comm *comm;
+    const drs_problem *problem;
+    const drs_plan *plan;
+    drs_write_queue *queue;
+} drs_snapshot_setting;
+
 /* Collective. `claim` is needed on rank 0 only. */
-drs_status drs_snapshot_create(const drs_comm *comm, const drs_problem *problem, drs_claim *claim,
-                               const drs_snapshot_spec *spec, drs_snapshot **out, drs_error *err);
+drs_status drs_snapshot_create(const drs_snapshot_setting *setting, drs_claim *claim, const drs_snapshot_spec *spec,
+                               drs_snapshot **out, drs_error *err);
 
 /* Collective. Checks that every point was written, puts the values on disk, and gives each result's checksum. */
 drs_status drs_snapshot_finish(const drs_comm *comm, drs_snapshot *snapshot, uint64_t checksums[DRS_MAX_RESULTS],

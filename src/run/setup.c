@@ -239,8 +239,8 @@ drs_status drs_setup_fields(drs_run *run, drs_error *err)
 {
     const drs_field_reader loader = drs_origin_loader(&run->origin);
     drs_error warning = {""};
-    drs_status status = drs_results_open(run->comm, run->problem, run->origin.restart, run->checkpoint_claim,
-                                         &run->results, &warning, err);
+    drs_status status = drs_results_open(run->comm, run->problem, &run->plan, run->origin.restart,
+                                         run->checkpoint_claim, &run->results, &warning, err);
     run->checkpoint_claim = NULL;
     if (status == DRS_OK) {
         pass_on(run, &warning);

@@ -1,5 +1,6 @@
 """The files that a run leaves: their layout, XDMF series, pictures, and what checkpoints carry."""
 
+import math
 import shutil
 import subprocess
 from pathlib import Path
@@ -133,6 +134,35 @@ def test_files_are_the_same_bytes_on_any_ranks(drsolve):
     four = drsolve.run(WAVE, overrides=picture | machine, ranks=4, folder="four").folder
     for name in ("u.png", "line.h5", "out/wave_00000024.h5"):
         assert (one / name).read_bytes() == (four / name).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("size", "ranks", "region"),
+    [("203 67 21", "3 1 1", "::2 : :"), ("141 75 29", "2 2 1", "9: 1: :"), ("1301 431", "2 1", "3: ::2")],
+)
+def test_large_files_of_ranks_cut_along_x_are_chunked_and_read_like_any_other(drsolve, size, ranks, region):
+    xdmf = pytest.importorskip("vtkmodules.vtkIOXdmf2")
+    text = f"[grid]\nsize = {size}\n[time]\nsteps = 1\n[field u]\ninitial = random(1)\n[equations]\nu' = u + 1\n"
+    text += f"[output]\nfile = u.h5\nregion = {region}\n[checkpoint]\nfile = {CHECKPOINT}\n"
+    reference = {"machine.backend": "reference"}
+    one = drsolve.run(text, overrides=reference, folder="one")
+    cut = drsolve.run(text, overrides={"machine.ranks": ranks}, ranks=math.prod(map(int, ranks.split())))
+    for name in (CHECKPOINT, "u.h5"):
+        assert_same_bits(cut.fields(name), one.fields(name))
+    with h5py.File(cut.folder / CHECKPOINT) as chunked, h5py.File(one.folder / CHECKPOINT) as plain:
+        assert chunked["fields/u"].chunks and not plain["fields/u"].chunks
+        assert chunked["fields/u"].attrs["checksum"] == plain["fields/u"].attrs["checksum"]
+
+    reader = xdmf.vtkXdmfReader()
+    reader.SetFileName(str(drsolve.folder / "u.xmf"))
+    reader.Update()
+    assert (
+        np.asarray(reader.GetOutputDataObject(0).GetPointData().GetArray("u")) == one.fields("u.h5")["u"].ravel()
+    ).all()
+
+    resumed = drsolve.run(text, overrides=reference | {"time.steps": 2})
+    assert resumed.report["resumed_from_step"] == 1
+    assert_same_bits(resumed.fields(CHECKPOINT), {"u": one.fields(CHECKPOINT)["u"] + 1})
 
 
 def test_a_checkpoint_alone_carries_the_traces_and_monitor_rows(drsolve):

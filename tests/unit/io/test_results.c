@@ -1,6 +1,7 @@
 #include "io/results.h"
 
 #include "io/files.h"
+#include "io/staged.h"
 #include "support/testing.h"
 
 #include <signal.h>
@@ -21,6 +22,7 @@ static const drs_box WHOLE = {{0, 0, 0}, {NX, NY, NZ}};
 typedef struct {
     drs_comm *comm;
     drs_problem *problem;
+    drs_plan plan;
     drs_results *results;
     void *folder;
     drs_error warning;
@@ -85,7 +87,7 @@ static void assert_resumes_at(fixture *f, int64_t step)
     assert_ok(drs_restart_find(f->comm, f->problem, &restart, &f->warning, &err));
     assert_holds(restart, step);
     drs_results_close(f->results);
-    assert_ok(drs_results_open(f->comm, f->problem, restart, NULL, &f->results, &(drs_error){0}, &err));
+    assert_ok(drs_results_open(f->comm, f->problem, &f->plan, restart, NULL, &f->results, &(drs_error){0}, &err));
     drs_restart_close(restart);
 }
 
@@ -140,9 +142,9 @@ static void failure_at_any_stage_keeps_the_last_checkpoint(void **state)
         drs_snapshot *snapshot = NULL;
         drs_status status = drs_results_begin_checkpoint(f->results, 2, &snapshot, &err);
         if (status == DRS_OK) {
-            set_limit(RLIMIT_FSIZE, failing_stage == 1 ? 500 : 1 << 20);
+            /* No room for the values, or room for nothing after them. */
+            set_limit(RLIMIT_FSIZE, failing_stage == 1 ? 500 : (rlim_t)snapshot->offsets[0] + CELLS * sizeof(double));
             write_box(snapshot, 2, WHOLE);
-            set_limit(RLIMIT_FSIZE, failing_stage == 2 ? 500 : 1 << 20);
             status = drs_results_commit_checkpoint(f->results, snapshot, false, &err);
         }
         set_limit(RLIMIT_FSIZE, before);
@@ -214,7 +216,7 @@ static int set_up(void **state)
     assert_int_equal(make_folder(&f->folder), 0);
     assert_true(f->folder && chdir(f->folder) == 0);
     assert_ok(drs_problem_parse("run.ini", RUN_FILE, NULL, 0, &f->problem, &err));
-    return drs_results_open(f->comm, f->problem, NULL, NULL, &f->results, &f->warning, &err);
+    return drs_results_open(f->comm, f->problem, &f->plan, NULL, NULL, &f->results, &f->warning, &err);
 }
 
 static int tear_down(void **state)
