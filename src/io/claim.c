@@ -21,7 +21,7 @@ static const double PATIENCE_S = 3;
 struct drs_claim {
     char *folder, *lock_path;
     int lock;
-    int64_t next_name;
+    _Atomic int64_t next_name;
 };
 
 int drs_pattern_folder_length(const char *pattern)

@@ -146,7 +146,7 @@ drs_status drs_snapshot_write(drs_snapshot *snapshot, int result, const drs_box 
     return report_failure(snapshot, err);
 }
 
-static drs_status sync_own_writes(drs_snapshot *snapshot, drs_error *err)
+drs_status drs_snapshot_sync(drs_snapshot *snapshot, drs_error *err)
 {
     drs_write_queue_flush(snapshot->queue, &snapshot->temporary);
     if (!snapshot->temporary.failure && snapshot->points_written > 0 && !drs_file_sync(snapshot->temporary.path))
@@ -157,7 +157,7 @@ static drs_status sync_own_writes(drs_snapshot *snapshot, drs_error *err)
 drs_status drs_snapshot_finish(const drs_comm *comm, drs_snapshot *snapshot, uint64_t checksums[DRS_MAX_RESULTS],
                                drs_error *err)
 {
-    const drs_status status = drs_comm_agree(comm, sync_own_writes(snapshot, err), err);
+    const drs_status status = drs_comm_agree(comm, drs_snapshot_sync(snapshot, err), err);
     if (status != DRS_OK)
         return status;
 
