@@ -2,7 +2,8 @@
  *
  * A function that returns a drs_status is collective, as is drs_run_destroy: every rank of the run calls it, from the
  * thread that initialised MPI, and gets the same status. With any status but DRS_OK, `err` holds the message. Arguments
- * are the same on every rank, and pointers are not NULL, unless stated otherwise. Text is copied.
+ * are the same on every rank, and pointers are not NULL, unless stated otherwise. Text is copied. DRS_FAILED ends a
+ * run. If MPI itself fails, the other ranks may get that status one call later.
  *
  * Later versions only add functions, enumerators, and members at the end of drs_progress. */
 #ifndef DRSOLVE_DRSOLVE_H

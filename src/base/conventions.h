@@ -16,8 +16,4 @@ typedef struct {
 drs_conventions drs_conventions_begin(void);
 void drs_conventions_end(const drs_conventions *before);
 
-/* The same from here to the end of the block. */
-#define DRS_STANDARD_CONVENTIONS                                                                                       \
-    __attribute__((cleanup(drs_conventions_end), unused)) const drs_conventions before = drs_conventions_begin()
-
 #endif

@@ -1,22 +1,37 @@
 #include "base/memory.h"
 
-#include <stdarg.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include "base/guard.h"
 
-static void *or_exit(void *block)
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *or_escape(void *block)
 {
-    if (!block) {
-        fputs("drsolve: out of memory\n", stderr);
-        _Exit(DRS_FAILED);
-    }
+    if (!block)
+        drs_guard_escape("out of memory");
     return block;
 }
 
 void *drs_allocate(size_t count, size_t size)
 {
-    return or_exit(calloc(count ? count : 1, size ? size : 1));
+    count = count ? count : 1;
+    size = size ? size : 1;
+    void *block = calloc(count, size);
+    if (block)
+        return block;
+    drs_guard_spend_reserve();
+    return or_escape(calloc(count, size));
+}
+
+/* NULL if even the reserve does not suffice. */
+static void *resize(void *items, size_t count, size_t size)
+{
+    void *block = reallocarray(items, count, size);
+    if (block)
+        return block;
+    drs_guard_spend_reserve();
+    return reallocarray(items, count, size);
 }
 
 void *drs_grow(void *items, size_t count, size_t size)
@@ -24,29 +39,68 @@ void *drs_grow(void *items, size_t count, size_t size)
     /* The capacity is the next power of two, so the array is full exactly when count is one, or zero. */
     if (items && (count & (count - 1)))
         return items;
-    return or_exit(reallocarray(items, count ? 2 * count : 1, size));
+    return or_escape(resize(items, count ? 2 * count : 1, size));
+}
+
+char *drs_format_list(const char *format, va_list arguments)
+{
+    va_list copy;
+    va_copy(copy, arguments);
+    const size_t bytes = (size_t)vsnprintf(NULL, 0, format, copy) + 1;
+    va_end(copy);
+    char *text = drs_allocate(bytes, 1);
+    vsnprintf(text, bytes, format, arguments);
+    return text;
 }
 
 char *drs_format(const char *format, ...)
 {
-    char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    const int length = vasprintf(&text, format, arguments);
+    char *text = drs_format_list(format, arguments);
     va_end(arguments);
-    return or_exit(length < 0 ? NULL : text);
+    return text;
+}
+
+/* Not open_memstream, which loses text without a sign when it cannot grow. On the heap, since a stream that an escape
+ * leaves open is flushed at exit. */
+struct drs_text_store {
+    char *text;
+    size_t length;
+    bool is_cut_short;
+};
+
+static ssize_t append(void *cookie, const char *data, size_t bytes)
+{
+    struct drs_text_store *store = cookie;
+    char *longer = resize(store->text, store->length + bytes + 1, 1);
+    store->is_cut_short |= !longer; /* an escape from here would leave the stream locked */
+    if (!longer)
+        return 0;
+    store->text = longer;
+    *(char *)mempcpy(longer + store->length, data, bytes) = '\0';
+    store->length += bytes;
+    return (ssize_t)bytes;
 }
 
 FILE *drs_text_open(drs_text *text)
 {
-    text->stream = or_exit(open_memstream(&text->text, &text->length));
-    return text->stream;
+    const cookie_io_functions_t functions = {.write = append};
+    text->store = drs_allocate(1, sizeof *text->store);
+    text->store->text = drs_allocate(1, 1);
+    text->stream = fopencookie(text->store, "w", functions);
+    if (text->stream)
+        return text->stream;
+    drs_guard_spend_reserve();
+    return text->stream = or_escape(fopencookie(text->store, "w", functions));
 }
 
 char *drs_text_close(drs_text *text)
 {
-    const bool complete = !ferror(text->stream);
-    return or_exit(fclose(text->stream) == 0 && complete ? text->text : NULL);
+    fclose(text->stream);
+    const struct drs_text_store store = *text->store;
+    free(text->store);
+    return or_escape(store.is_cut_short ? NULL : store.text);
 }
 
 void *drs_arena_adopt(drs_arena *arena, void *block)

@@ -1,9 +1,13 @@
-/* Bookkeeping memory. These calls end the process when memory runs out, so field data does not come from here. */
+/* Bookkeeping memory. These calls never return a failure, which base/guard.h deals with instead. Its reserve is small,
+ * so whatever grows with the grid comes from calloc or store/buffer.h, and is checked.
+ *
+ * They may jump out of the function that calls them, so do not call them while holding a lock. */
 #ifndef DRS_BASE_MEMORY_H
 #define DRS_BASE_MEMORY_H
 
 #include "base/error.h"
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
 
@@ -15,12 +19,12 @@ void *drs_grow(void *items, size_t count, size_t size) __attribute__((returns_no
 
 /* A new string. Release with free(). */
 char *drs_format(const char *format, ...) DRS_PRINTF(1) __attribute__((returns_nonnull));
+char *drs_format_list(const char *format, va_list arguments) __attribute__((returns_nonnull));
 
-/* Builds a string through a stream. The struct must stay where it is until it is closed. */
+/* Builds a string through a stream. */
 typedef struct {
     FILE *stream;
-    char *text;
-    size_t length;
+    struct drs_text_store *store;
 } drs_text;
 
 FILE *drs_text_open(drs_text *text) __attribute__((returns_nonnull));

@@ -1,9 +1,15 @@
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "cli/signals.h"
+#include "comm/job.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    WAIT_FOR_RANK_0_S = 2
+};
 
 static drs_request watch(void *console, const drs_progress *progress)
 {
@@ -32,6 +38,19 @@ static drs_status act(drs_run *run, const drs_arguments *arguments, drs_error *e
     return drs_run_advance(run, DRS_ALL_STEPS, err);
 }
 
+/* The run was abandoned, and other ranks may be waiting for this one. If rank 0 has heard, it speaks and ends them all.
+ * Otherwise that falls to this rank. */
+static _Noreturn void end_job(drs_console *console, bool speaks, drs_status status, const drs_error *err)
+{
+    const bool has_spoken = speaks && status == DRS_FAILED;
+    if (!has_spoken && (speaks || sleep(WAIT_FOR_RANK_0_S) == 0))
+        drs_console_end(console, DRS_FAILED,
+                        status == DRS_FAILED ? err : &(drs_error){"the ranks could not part in order"});
+    fflush(NULL);
+    drs_job_abort(DRS_FAILED);
+    _Exit(DRS_FAILED);
+}
+
 int main(int count, char **words)
 {
     drs_signals_install();
@@ -52,6 +71,8 @@ int main(int count, char **words)
     if (speaks)
         drs_console_end(&console, status, &err);
     drs_run_destroy(run);
+    if (drs_job_is_open())
+        end_job(&console, speaks, status, &err);
     if (status != DRS_OK) { /* HDF5's exit handler may crash after a file has failed to close */
         fflush(NULL);
         _Exit((int)status);

@@ -1,8 +1,8 @@
 /* The ranks of a run: moves bytes, agrees, reduces. The only user of MPI.
  *
  * All calls come from the thread that started it. Calls that wait give the core away while they do. A failure inside
- * MPI cannot be agreed on, so it ends the job with DRS_FAILED. Sizes may exceed 2 GiB, except in an
- * allgather or a reduction. */
+ * MPI cannot be agreed on, so it escapes (base/guard.h), as does a wait for a rank that has abandoned the run. Sizes
+ * may exceed 2 GiB, except in an allgather or in drs_comm_begin_max. */
 #ifndef DRS_COMM_COMM_H
 #define DRS_COMM_COMM_H
 
@@ -29,8 +29,14 @@ int drs_comm_node_size(const drs_comm *comm);
 /* The lowest rank on this node, which serves as the node's name. */
 int drs_comm_node_leader(const drs_comm *comm);
 
-/* Collective. Every rank gets the status and message of the lowest rank that failed. If none did, `err` is kept. */
+/* Collective. Every rank gets the status and message of the lowest rank that failed. If none did, `err` is kept. Once
+ * a rank has spent its reserve of memory, this always fails. */
 drs_status drs_comm_agree(const drs_comm *comm, drs_status status, drs_error *err);
+/* That failure again, if it has been agreed on. */
+drs_status drs_comm_shortage(const drs_comm *comm, drs_error *err);
+/* After an escape, in place of drs_comm_stop. Tells the others as far as MPI still can, and makes `cause` name the rank
+ * that failed. */
+void drs_comm_abandon(const drs_comm *comm, drs_error *cause);
 
 /* Collective. */
 void drs_comm_barrier(const drs_comm *comm);
@@ -53,12 +59,12 @@ void drs_comm_reduce_uint64(const drs_comm *comm, drs_comm_operation operation, 
 void drs_comm_reduce_double(const drs_comm *comm, drs_comm_operation operation, double *values, size_t count);
 
 enum {
-    DRS_COMM_TAGS = 32767 /* tags lie below this */
+    DRS_COMM_TAGS = 32766 /* tags lie below this */
 };
 
 /* Both ends give the same size, which may be 0, and leave the buffer alone until the message is done. Messages from one
  * rank with one tag match in the order they were begun. A rank may send to itself. An empty send also matches
- * a receive of up to 1 GiB, whose buffer it leaves as it was. */
+ * a receive of up to 1 GiB, whose buffer it leaves as it was. A buffer must outlive an escape, so it is on the heap. */
 drs_message *drs_comm_send(const drs_comm *comm, int to, int tag, const void *data, size_t bytes);
 drs_message *drs_comm_receive(const drs_comm *comm, int from, int tag, void *data, size_t bytes);
 /* Collective: a maximum, in place, that is polled like a message. All ranks begin their collectives in one order. */

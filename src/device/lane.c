@@ -1,6 +1,7 @@
 #include "device/lane.h"
 
 #include "base/clock.h"
+#include "base/guard.h"
 #include "base/memory.h"
 
 #include <pthread.h>
@@ -16,7 +17,7 @@ struct drs_mark {
     atomic_bool reached; /* set under the lock, after the members below */
     double time_s;
     drs_status status;
-    char *failure;
+    char *failure; /* NULL if there was no memory for it */
 };
 
 /* Exactly one of `work`, `reach` and `await` is set. */
@@ -35,6 +36,7 @@ struct drs_lane {
     bool closing;
 
     /* The thread's own. */
+    drs_guard *guard;
     bool shuffles;
     unsigned random_state;
     drs_status status;
@@ -53,7 +55,8 @@ void drs_mark_release(drs_mark *mark)
 
 static drs_status outcome(const drs_mark *mark, drs_error *err)
 {
-    return mark->status == DRS_OK ? DRS_OK : DRS_FAIL(err, mark->status, "%s", mark->failure);
+    return mark->status == DRS_OK ? DRS_OK
+                                  : DRS_FAIL(err, mark->status, "%s", mark->failure ? mark->failure : "out of memory");
 }
 
 drs_status drs_mark_test(drs_mark *mark, bool *reached, drs_error *err)
@@ -81,7 +84,7 @@ static void reach(const drs_lane *lane, drs_mark *mark)
     pthread_mutex_lock(&mark->lock);
     mark->time_s = drs_clock_s();
     mark->status = lane->status;
-    mark->failure = lane->status == DRS_OK ? NULL : drs_format("%s", lane->error.message);
+    mark->failure = lane->status == DRS_OK ? NULL : strdup(lane->error.message);
     mark->reached = true;
     pthread_cond_broadcast(&mark->changed);
     pthread_mutex_unlock(&mark->lock);
@@ -105,7 +108,7 @@ static void run_task(drs_lane *lane, const task *next)
     } else if (lane->status == DRS_OK) {
         if (lane->shuffles)
             pause_at_random(lane);
-        lane->status = next->work(next->argument, &lane->error);
+        lane->status = drs_guard_work(lane->guard, next->work, next->argument, &lane->error);
     }
 }
 
@@ -148,6 +151,7 @@ drs_status drs_lane_create(unsigned shuffle_seed, drs_lane **out, drs_error *err
     pthread_mutex_init(&lane->lock, NULL);
     pthread_cond_init(&lane->changed, NULL);
     STAILQ_INIT(&lane->tasks);
+    lane->guard = drs_guard_current();
     lane->shuffles = shuffle_seed != 0;
     lane->random_state = shuffle_seed;
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/conventions.h"
+#include "base/guard.h"
 #include "base/host.h"
 
 #include <pthread.h>
@@ -54,6 +55,7 @@ typedef struct {
     const drs_device_traits *device;
     const drs_layout *layout;
     double deadline_s;
+    drs_guard *guard;
     pthread_mutex_t lock; /* over the rest */
     size_t next;
     drs_status status;
@@ -70,37 +72,47 @@ static drs_trial *take_trial(compile_queue *queue)
     return trial;
 }
 
-static void *compile_trials(void *shared)
+static drs_status compile_trials(void *shared, drs_error *err)
 {
-    DRS_STANDARD_CONVENTIONS;
     compile_queue *queue = shared;
-    for (drs_trial *trial = take_trial(queue); trial; trial = take_trial(queue)) {
+    drs_status status = DRS_OK;
+    for (drs_trial *trial; status == DRS_OK && (trial = take_trial(queue));) {
         const drs_kernel_recipe recipe = {queue->problem, &queue->problem->step, trial->choice.depth,
                                           &trial->choice, queue->layout,         NULL};
-        drs_error err;
-        const drs_status status = drs_program_kernel_compile(&recipe, queue->device, &trial->image, &err);
+        status = drs_program_kernel_compile(&recipe, queue->device, &trial->image, err);
         const bool spills = trial->image.spill_bytes > MOST_SPILL_BYTES && trial != queue->trials->items;
         trial->state = spills ? DRS_TRIAL_SPILLS : DRS_TRIAL_COMPILED;
-        if (status == DRS_OK)
-            continue;
+    }
+    return status;
+}
+
+static void *serve(void *shared)
+{
+    const drs_conventions before = drs_conventions_begin();
+    compile_queue *queue = shared;
+    drs_error err;
+    const drs_status status = drs_guard_work(queue->guard, compile_trials, queue, &err);
+    if (status != DRS_OK) {
         pthread_mutex_lock(&queue->lock);
         queue->status = status;
         *queue->err = err;
         pthread_mutex_unlock(&queue->lock);
     }
+    drs_conventions_end(&before);
     return NULL;
 }
 
 drs_status drs_trials_compile(drs_trials *trials, const drs_problem *problem, const drs_device_traits *device,
                               const drs_layout *layout, double deadline_s, drs_error *err)
 {
-    compile_queue queue = {trials, problem, device, layout, deadline_s, PTHREAD_MUTEX_INITIALIZER, 0, DRS_OK, err};
+    compile_queue queue = {trials, problem, device, layout, deadline_s, drs_guard_current(), PTHREAD_MUTEX_INITIALIZER,
+                           0,      DRS_OK,  err};
     const int wanted = drs_host_count_cores().usable - 1;
     pthread_t *helpers = drs_allocate((size_t)wanted, sizeof *helpers);
     int started = 0;
-    while (started < wanted && pthread_create(&helpers[started], NULL, compile_trials, &queue) == 0)
+    while (started < wanted && pthread_create(&helpers[started], NULL, serve, &queue) == 0)
         started++;
-    compile_trials(&queue);
+    serve(&queue);
     while (started > 0)
         pthread_join(helpers[--started], NULL);
     free(helpers);

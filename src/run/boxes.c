@@ -1,5 +1,5 @@
 /* The public calls that read and write boxes of fields. Each rank has a wish of its own, and all serve them in turn. */
-#include "base/conventions.h"
+#include "run/call.h"
 #include "run/inspect.h"
 
 #include <inttypes.h>
@@ -91,10 +91,9 @@ static drs_status read_boxes(const drs_run *run, const wish_list *list, double *
     return status;
 }
 
-drs_status drs_run_read(drs_run *run, const char *field, const int64_t low[3], const int64_t high[3], double *values,
-                        drs_error *err)
+static drs_status read_field(drs_run *run, const char *field, const int64_t low[3], const int64_t high[3],
+                             double *values, drs_error *err)
 {
-    DRS_STANDARD_CONVENTIONS;
     if (!run->holds_fields)
         return drs_inspect_refuse(err);
     wish mine = {0};
@@ -105,6 +104,12 @@ drs_status drs_run_read(drs_run *run, const char *field, const int64_t low[3], c
         status = drs_inspect_conclude(run, read_boxes(run, &list, values, err), err);
     release_list(&list);
     return status;
+}
+
+drs_status drs_run_read(drs_run *run, const char *field, const int64_t low[3], const int64_t high[3], double *values,
+                        drs_error *err)
+{
+    return DRS_PUBLIC_CALL(run, err, read_field(run, field, low, high, values, err));
 }
 
 static drs_status check_finite(drs_element real, const char *field, const double *values, int64_t count, drs_error *err)
@@ -138,10 +143,9 @@ static drs_status write_boxes(drs_run *run, const wish_list *list, const double 
     return status;
 }
 
-drs_status drs_run_write(drs_run *run, const char *field, const int64_t low[3], const int64_t high[3],
-                         const double *values, drs_error *err)
+static drs_status write_field(drs_run *run, const char *field, const int64_t low[3], const int64_t high[3],
+                              const double *values, drs_error *err)
 {
-    DRS_STANDARD_CONVENTIONS;
     if (!run->holds_fields)
         return drs_inspect_refuse(err);
     if (run->phase != DRS_PHASE_RUNNING || run->options.verify)
@@ -157,4 +161,10 @@ drs_status drs_run_write(drs_run *run, const char *field, const int64_t low[3], 
         status = drs_inspect_conclude(run, write_boxes(run, &list, values, err), err);
     release_list(&list);
     return status;
+}
+
+drs_status drs_run_write(drs_run *run, const char *field, const int64_t low[3], const int64_t high[3],
+                         const double *values, drs_error *err)
+{
+    return DRS_PUBLIC_CALL(run, err, write_field(run, field, low, high, values, err));
 }

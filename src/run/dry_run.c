@@ -1,8 +1,8 @@
 /* The public calls that take the place of running. */
 #include "base/clock.h"
-#include "base/conventions.h"
 #include "kernel/tune.h"
 #include "plan/cluster.h"
+#include "run/call.h"
 #include "run/report.h"
 #include "run/setup.h"
 #include "run/summary.h"
@@ -64,9 +64,8 @@ static drs_status show_plan(drs_run *run, drs_error *err)
     return status == DRS_OK ? drs_report_write(run, &expected, DRS_OK, err) : status;
 }
 
-drs_status drs_run_plan(drs_run *run, const char *cluster_path, drs_error *err)
+static drs_status plan_only(drs_run *run, const char *cluster_path, drs_error *err)
 {
-    DRS_STANDARD_CONVENTIONS;
     drs_status status = check_unused(run, err);
     if (status != DRS_OK)
         return status;
@@ -78,6 +77,11 @@ drs_status drs_run_plan(drs_run *run, const char *cluster_path, drs_error *err)
     if (status == DRS_OK)
         status = show_plan(run, err);
     return drs_run_close(run, status, err);
+}
+
+drs_status drs_run_plan(drs_run *run, const char *cluster_path, drs_error *err)
+{
+    return DRS_PUBLIC_CALL(run, err, plan_only(run, cluster_path, err));
 }
 
 static void show_choice(const drs_run *run, const char *title, const drs_kernel_choice *choice)
@@ -107,9 +111,8 @@ static drs_status tune(const drs_run *run, const char *table_path, drs_error *er
     return DRS_OK;
 }
 
-drs_status drs_run_tune(drs_run *run, const char *table_path, drs_error *err)
+static drs_status tune_only(drs_run *run, const char *table_path, drs_error *err)
 {
-    DRS_STANDARD_CONVENTIONS;
     drs_status status = check_unused(run, err);
     if (status != DRS_OK)
         return status;
@@ -121,4 +124,9 @@ drs_status drs_run_tune(drs_run *run, const char *table_path, drs_error *err)
     if (status == DRS_OK)
         status = drs_comm_agree(run->comm, drs_comm_rank(run->comm) == 0 ? tune(run, table_path, err) : DRS_OK, err);
     return drs_run_close(run, status, err);
+}
+
+drs_status drs_run_tune(drs_run *run, const char *table_path, drs_error *err)
+{
+    return DRS_PUBLIC_CALL(run, err, tune_only(run, table_path, err));
 }

@@ -1,5 +1,5 @@
 /* The public calls that look at a run between its steps. */
-#include "base/conventions.h"
+#include "run/call.h"
 #include "run/inspect.h"
 #include "run/loop.h"
 
@@ -32,9 +32,8 @@ int drs_run_is_over(const drs_run *run)
     return run->phase == DRS_PHASE_OVER;
 }
 
-drs_status drs_run_monitor(drs_run *run, const char *name, double *value, drs_error *err)
+static drs_status read_monitor(drs_run *run, const char *name, double *value, drs_error *err)
 {
-    DRS_STANDARD_CONVENTIONS;
     if (!run->holds_fields)
         return drs_inspect_refuse(err);
     const int monitor = drs_inspect_find(run->problem->monitors.names, run->problem->monitors.count, name);
@@ -46,13 +45,22 @@ drs_status drs_run_monitor(drs_run *run, const char *name, double *value, drs_er
     return drs_inspect_conclude(run, status, err);
 }
 
-drs_status drs_run_checkpoint(drs_run *run, drs_error *err)
+drs_status drs_run_monitor(drs_run *run, const char *name, double *value, drs_error *err)
 {
-    DRS_STANDARD_CONVENTIONS;
+    return DRS_PUBLIC_CALL(run, err, read_monitor(run, name, value, err));
+}
+
+static drs_status checkpoint(drs_run *run, drs_error *err)
+{
     if (!run->holds_fields)
         return drs_inspect_refuse(err);
     if (!run->problem->checkpoint.file)
         return DRS_FAIL(err, DRS_BAD_INPUT, "the run file has no [checkpoint] section");
     drs_loop_resume_clock(run);
     return drs_inspect_conclude(run, drs_loop_settle(run, true, err), err);
+}
+
+drs_status drs_run_checkpoint(drs_run *run, drs_error *err)
+{
+    return DRS_PUBLIC_CALL(run, err, checkpoint(run, err));
 }

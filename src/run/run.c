@@ -1,7 +1,7 @@
 /* The life of a run: created, loaded, advanced, concluded. */
 #include "base/clock.h"
-#include "base/conventions.h"
 #include "io/h5.h"
+#include "run/call.h"
 #include "run/loop.h"
 #include "run/report.h"
 #include "run/setup.h"
@@ -16,38 +16,8 @@ const char *drs_version(void)
     return DRS_VERSION;
 }
 
-static drs_run *create(drs_comm *comm, double created_at_s)
+static drs_status release_parts(drs_run *run)
 {
-    drs_run *run = drs_allocate(1, sizeof *run);
-    run->comm = comm;
-    run->created_at_s = created_at_s;
-    return run;
-}
-
-drs_status drs_run_create_on(int64_t communicator, drs_run **out, drs_error *err)
-{
-    drs_comm *comm = NULL;
-    const drs_status status = drs_comm_start_on(communicator, &comm, err);
-    *out = status == DRS_OK ? create(comm, drs_clock_s()) : NULL;
-    return status;
-}
-
-drs_status drs_run_create(drs_run **out, drs_error *err)
-{
-    DRS_STANDARD_CONVENTIONS;
-    const double begin_s = drs_clock_s();
-    drs_h5_start();
-    drs_comm *comm = NULL;
-    const drs_status status = drs_comm_start(&comm, err);
-    *out = status == DRS_OK ? create(comm, begin_s) : NULL;
-    return status;
-}
-
-void drs_run_destroy(drs_run *run)
-{
-    DRS_STANDARD_CONVENTIONS;
-    if (!run)
-        return;
     drs_error ignored;
     if (run->phase == DRS_PHASE_RUNNING)
         drs_results_flush(run->results, &ignored);
@@ -65,7 +35,62 @@ void drs_run_destroy(drs_run *run)
     drs_arena_release(&run->arena);
     free(run->options.overrides);
     drs_comm_stop(run->comm);
-    free(run);
+    run->comm = NULL;
+    return DRS_OK;
+}
+
+/* Returns false if the run was abandoned, and so must stay where it is. */
+static bool release(drs_run *run)
+{
+    drs_error ignored;
+    DRS_PUBLIC_CALL(run, &ignored, release_parts(run));
+    drs_guard_close(&run->guard);
+    return !run->guard.has_escaped;
+}
+
+void drs_run_destroy(drs_run *run)
+{
+    if (run && release(run))
+        free(run);
+}
+
+static drs_status join(const int64_t *communicator, drs_run *draft, drs_run **out, drs_error *err)
+{
+    if (!communicator)
+        drs_h5_start();
+    const drs_status status =
+        communicator ? drs_comm_start_on(*communicator, &draft->comm, err) : drs_comm_start(&draft->comm, err);
+    if (status != DRS_OK)
+        return status;
+    *out = drs_allocate(1, sizeof **out);
+    return drs_comm_agree(draft->comm, DRS_OK, err);
+}
+
+/* The run begins on the stack, since even its own allocation needs a guard. */
+static drs_status create(const int64_t *communicator, drs_run **out, drs_error *err)
+{
+    drs_run draft = {.created_at_s = drs_clock_s()};
+    drs_guard_open(&draft.guard);
+    *out = NULL;
+    const drs_status status = DRS_PUBLIC_CALL(&draft, err, join(communicator, &draft, out, err));
+    if (status == DRS_OK) {
+        **out = draft;
+        return DRS_OK;
+    }
+    release(&draft);
+    free(*out);
+    *out = NULL;
+    return status;
+}
+
+drs_status drs_run_create_on(int64_t communicator, drs_run **out, drs_error *err)
+{
+    return create(&communicator, out, err);
+}
+
+drs_status drs_run_create(drs_run **out, drs_error *err)
+{
+    return create(NULL, out, err);
 }
 
 void drs_run_listen(drs_run *run, drs_listener *listener, void *context)
@@ -99,7 +124,7 @@ static const char **text_of_option(drs_options *options, drs_option option)
     }
 }
 
-drs_status drs_run_option(drs_run *run, drs_option option, const char *value, drs_error *err)
+static drs_status take_option(drs_run *run, drs_option option, const char *value, drs_error *err)
 {
     if (run->phase != DRS_PHASE_EMPTY)
         return DRS_FAIL(err, DRS_BAD_INPUT, "options must be given before the run file is loaded");
@@ -116,14 +141,23 @@ drs_status drs_run_option(drs_run *run, drs_option option, const char *value, dr
     return DRS_OK;
 }
 
-drs_status drs_run_load(drs_run *run, const char *path, const char *text, drs_error *err)
+drs_status drs_run_option(drs_run *run, drs_option option, const char *value, drs_error *err)
 {
-    DRS_STANDARD_CONVENTIONS;
+    return DRS_PUBLIC_CALL(run, err, take_option(run, option, value, err));
+}
+
+static drs_status load(drs_run *run, const char *path, const char *text, drs_error *err)
+{
     if (run->phase != DRS_PHASE_EMPTY)
         return DRS_FAIL(err, DRS_BAD_INPUT, "a run can load only one run file");
     const drs_status status = drs_setup_problem(run, path, text, err);
     run->phase = DRS_PHASE_LOADED;
     return status == DRS_OK ? status : drs_run_close(run, status, err);
+}
+
+drs_status drs_run_load(drs_run *run, const char *path, const char *text, drs_error *err)
+{
+    return DRS_PUBLIC_CALL(run, err, load(run, path, text, err));
 }
 
 static drs_status never_met(const drs_run *run, drs_error *err)
@@ -229,9 +263,8 @@ static drs_status start(drs_run *run, drs_error *err)
     return DRS_OK;
 }
 
-drs_status drs_run_start(drs_run *run, drs_error *err)
+static drs_status start_once(drs_run *run, drs_error *err)
 {
-    DRS_STANDARD_CONVENTIONS;
     if (run->phase == DRS_PHASE_EMPTY)
         return DRS_FAIL(err, DRS_BAD_INPUT, "no run file is loaded");
     if (run->phase == DRS_PHASE_LOADED)
@@ -241,14 +274,23 @@ drs_status drs_run_start(drs_run *run, drs_error *err)
     return run->outcome;
 }
 
-drs_status drs_run_advance(drs_run *run, int64_t steps, drs_error *err)
+drs_status drs_run_start(drs_run *run, drs_error *err)
 {
-    DRS_STANDARD_CONVENTIONS;
+    return DRS_PUBLIC_CALL(run, err, start_once(run, err));
+}
+
+static drs_status advance(drs_run *run, int64_t steps, drs_error *err)
+{
     if (steps < 0)
         return DRS_FAIL(err, DRS_BAD_INPUT, "a run cannot go back: the number of steps is %" PRId64, steps);
-    const drs_status started = drs_run_start(run, err);
+    const drs_status started = start_once(run, err);
     if (run->phase != DRS_PHASE_RUNNING)
         return started;
     const drs_status status = drs_loop_advance(run, run->step + drs_min(steps, run->problem->steps - run->step), err);
     return status != DRS_OK || drs_run_at_end(run) ? conclude(run, status, err) : DRS_OK;
+}
+
+drs_status drs_run_advance(drs_run *run, int64_t steps, drs_error *err)
+{
+    return DRS_PUBLIC_CALL(run, err, advance(run, steps, err));
 }

@@ -3,6 +3,7 @@
 #ifndef DRS_RUN_STATE_H
 #define DRS_RUN_STATE_H
 
+#include "base/guard.h"
 #include "base/memory.h"
 #include "io/results.h"
 #include "model/axes.h"
@@ -37,6 +38,7 @@ typedef struct {
 } drs_recorded;
 
 struct drs_run {
+    drs_guard guard;
     drs_comm *comm;
     drs_arena arena;
     drs_options options;

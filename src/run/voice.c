@@ -1,20 +1,19 @@
 #include "run/voice.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "base/memory.h"
+
 #include <stdlib.h>
+#include <string.h>
 
 void drs_say(const drs_voice *voice, drs_message_kind kind, const char *format, ...)
 {
     if (!voice->listener)
         return;
-    char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    const int length = vasprintf(&text, format, arguments);
+    char *text = drs_format_list(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        return;
+    const size_t length = strlen(text);
     if (length > 0 && text[length - 1] == '\n')
         text[length - 1] = '\0';
     voice->listener(voice->context, kind, text);

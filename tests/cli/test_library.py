@@ -44,6 +44,24 @@ library.drs_run_destroy(run)
 assert locale.localeconv()["decimal_point"] == ","
 """
 
+FAULTY_MPI = """
+#include <mpi.h>
+static int fails(MPI_Comm comm)
+{
+    int rank;
+    MPI_Comm_rank(comm, &rank);
+    return rank == 1;
+}
+int MPI_Irecv(void *data, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm, MPI_Request *request)
+{
+    return fails(comm) ? MPI_ERR_OTHER : PMPI_Irecv(data, count, type, from, tag, comm, request);
+}
+int MPI_Isend(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request)
+{
+    return fails(comm) && !CAN_SEND ? MPI_ERR_OTHER : PMPI_Isend(data, count, type, to, tag, comm, request);
+}
+"""
+
 
 def symbols(which):
     listing = subprocess.run(["nm", "-D", which, LIBRARY], check=True, capture_output=True, text=True).stdout
@@ -55,10 +73,25 @@ def test_it_exports_what_its_header_declares_and_no_more():
     assert symbols("--defined-only") == set(re.findall(r"^(?!typedef)\w.*?\b(drs_\w+)\(", header, re.MULTILINE))
 
 
-def test_it_has_no_means_to_handle_signals_or_to_write_to_standard_output():
+def test_it_has_no_means_to_handle_signals_to_print_or_to_exit():
     imported = {re.sub(r"^__|_chk$", "", name) for name in symbols("--undefined-only")}
     assert "snprintf" in imported
-    assert not imported & {"signal", "sysv_signal", "sigaction", "printf", "puts", "putchar", "perror", "exit"}
+    assert not imported & {"signal", "sysv_signal", "sigaction"}
+    assert not imported & {"stdout", "stderr", "printf", "vprintf", "puts", "putchar", "perror"}
+    assert not imported & {"exit", "_exit", "_Exit", "quick_exit", "abort", "raise", "MPI_Abort"}
+
+
+@pytest.mark.parametrize("can_send", [1, 0], ids=["others are told", "others cannot be told"])
+def test_the_command_ends_all_ranks_with_one_message_when_mpi_fails(drsolve, tmp_path, can_send):
+    if is_sanitized():
+        pytest.skip("nothing may be loaded before the sanitizer")
+    source, faulty = tmp_path / "faulty.c", tmp_path / "faulty.so"
+    source.write_text(FAULTY_MPI)
+    subprocess.run(["mpicc", "-shared", "-fPIC", f"-DCAN_SEND={can_send}", source, "-o", faulty], check=True)
+    result = drsolve.run(DECAY, ranks=2, prefix=["env", f"LD_PRELOAD={faulty}"], status=1, timeout=30)
+    assert re.findall("^drsolve: .*MPI_ERR_OTHER|^drsolve: .*", result.stderr, re.MULTILINE) == [
+        "drsolve: rank 1: MPI failed: MPI_ERR_OTHER"
+    ]
 
 
 def test_a_host_with_decimal_commas_gets_the_same_numbers_and_no_messages(drsolve, tmp_path):

@@ -8,12 +8,12 @@ function(add_stand_in name version)
     target_link_libraries(shim_${name} ${CMAKE_DL_LIBS})
     # The sanitizers and the hardware's shadow stack cannot follow a switch of stacks.
     target_compile_options(shim_${name} PRIVATE -fno-sanitize=all -fcf-protection=none -g)
-    target_link_options(shim_${name} PRIVATE -fno-sanitize=all -Wl,-Bsymbolic-functions)
+    target_link_options(shim_${name} PRIVATE -fno-sanitize=all -Wl,-Bsymbolic-functions -Wl,--no-undefined)
 endfunction()
 
 set(base ${PROJECT_SOURCE_DIR}/src/base)
 add_stand_in(cuda 1 driver.c launch.c memory.c block.c)
-add_stand_in(nvrtc 13 nvrtc.c ${base}/child.c ${base}/host_files.c ${base}/memory.c)
+add_stand_in(nvrtc 13 nvrtc.c ${base}/child.c ${base}/guard.c ${base}/host_files.c ${base}/memory.c)
 target_compile_definitions(shim_nvrtc PRIVATE SHIM_HEADERS="${CMAKE_CURRENT_SOURCE_DIR}/headers"
                                               SHIM_DRIVER="$<TARGET_FILE:shim_cuda>")
 

@@ -60,6 +60,19 @@ TEST(reductions_respect_sign)
     assert_true(least == -1 && most == 1 && sum == 1.5);
 }
 
+TEST(long_collectives_go_in_parts)
+{
+    const size_t count = ((size_t)1 << 19) + 3; /* three words past a part */
+    int64_t *words = drs_allocate(count, sizeof *words);
+    for (size_t i = 0; i < count && rank == 1; i++)
+        words[i] = (int64_t)i;
+    drs_comm_broadcast(comm, words, count * sizeof *words, 1);
+    drs_comm_reduce_int64(comm, DRS_COMM_SUM, words, count);
+    for (size_t i = 0; i < count; i++)
+        assert_true(words[i] == 3 * (int64_t)i);
+    free(words);
+}
+
 TEST(messages_match_by_tag_and_then_in_order)
 {
     const int next = (rank + 1) % size, last = (rank + size - 1) % size, tags[] = {0, DRS_COMM_TAGS - 1, 0, 0};
@@ -120,6 +133,7 @@ int main(void)
         cmocka_unit_test(all_adopt_the_first_failure),
         cmocka_unit_test(gathers_keep_rank_order),
         cmocka_unit_test(reductions_respect_sign),
+        cmocka_unit_test(long_collectives_go_in_parts),
         cmocka_unit_test(messages_match_by_tag_and_then_in_order),
         cmocka_unit_test(a_part_of_the_ranks_can_work_alone),
         cmocka_unit_test(a_message_may_be_longer_than_one_piece),

@@ -1,0 +1,12 @@
+/* The last resort of a program whose run was abandoned. It is for the command, and no part of the library. */
+#ifndef DRS_COMM_JOB_H
+#define DRS_COMM_JOB_H
+
+#include <stdbool.h>
+
+/* Whether MPI was initialised and has not been finalised. */
+bool drs_job_is_open(void);
+/* Ends the other processes of an open job, if there are any, and then this one too. */
+void drs_job_abort(int exit_status);
+
+#endif

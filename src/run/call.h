@@ -1,0 +1,27 @@
+/* What surrounds each public call that can fail: the standard conventions, and a frame of the run's guard. */
+#ifndef DRS_RUN_CALL_H
+#define DRS_RUN_CALL_H
+
+#include "base/conventions.h"
+#include "run/state.h"
+
+typedef struct {
+    drs_conventions before;
+    drs_guard_frame frame;
+} drs_call;
+
+bool drs_call_begin(drs_call *call, drs_run *run);
+drs_status drs_call_end(drs_call *call, drs_run *run, drs_status status, drs_error *err);
+
+/* Yields the status of `body`, an expression. A macro, because the function that calls setjmp must not return. */
+#define DRS_PUBLIC_CALL(run, err, body)                                                                                \
+    ({                                                                                                                 \
+        drs_call call;                                                                                                 \
+        volatile drs_status ended = DRS_FAILED;                                                                        \
+        if (drs_call_begin(&call, run))                                                                                \
+            if (setjmp(call.frame.way_out) == 0)                                                                       \
+                ended = (body);                                                                                        \
+        drs_call_end(&call, run, ended, err);                                                                          \
+    })
+
+#endif
