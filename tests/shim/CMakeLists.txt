@@ -13,7 +13,7 @@ endfunction()
 
 set(base ${PROJECT_SOURCE_DIR}/src/base)
 add_stand_in(cuda 1 driver.c launch.c memory.c block.c)
-add_stand_in(nvrtc 13 nvrtc.c ${base}/child.c ${base}/guard.c ${base}/host_files.c ${base}/memory.c)
+add_stand_in(nvrtc 13 nvrtc.c ${base}/child.c ${base}/error.c ${base}/guard.c ${base}/host_files.c ${base}/memory.c)
 target_compile_definitions(shim_nvrtc PRIVATE SHIM_HEADERS="${CMAKE_CURRENT_SOURCE_DIR}/headers"
                                               SHIM_DRIVER="$<TARGET_FILE:shim_cuda>")
 
