@@ -5,13 +5,24 @@ int drs_plan_sides(const drs_grid *grid, const drs_plan *plan, int axis)
     return grid->periodic[axis] ? 2 : (int)drs_min(2, drs_min(drs_plan_cuts(plan, axis), grid->size[axis]) - 1);
 }
 
+/* The width, a multiple of `unit`, that all columns but the last can have without making the widest wider than it must
+ * be. It is 0 if that would leave the last under half as much. */
+static int64_t common_width(int64_t size, int64_t cuts, int64_t unit)
+{
+    const int64_t width = drs_round_up(drs_divide_up(size, cuts), unit);
+    if (size - (cuts - 1) * (width - unit) < width)
+        return width - unit;
+    return 2 * (size - (cuts - 1) * width) >= width ? width : 0;
+}
+
 int64_t drs_plan_cut(const drs_grid *grid, const drs_plan *plan, int axis, int64_t index)
 {
     const int64_t cuts = drs_plan_cuts(plan, axis), size = grid->size[axis], within = drs_wrap(index, cuts);
-    int64_t cut = within * size / cuts;
     /* Aligned rows are worth an imbalance of a few cells, where columns are wide. */
-    if (axis == 0 && size / cuts >= (int64_t)8 * DRS_ROW_ALIGNMENT)
-        cut = drs_round_down(cut + DRS_ROW_ALIGNMENT / 2, DRS_ROW_ALIGNMENT);
+    const int64_t unit = axis == 0 && size / cuts >= (int64_t)8 * DRS_ROW_ALIGNMENT ? DRS_ROW_ALIGNMENT : 1;
+    /* Columns of one width match the chunks of a file. */
+    const int64_t width = axis < 2 ? common_width(size, cuts, unit) : 0;
+    const int64_t cut = width ? within * width : drs_round_down(within * size / cuts + unit / 2, unit);
     return (index - within) / cuts * size + cut;
 }
 
