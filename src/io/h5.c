@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,6 +17,40 @@ enum {
 void drs_h5_start(void)
 {
     H5open();
+}
+
+drs_h5_printer drs_h5_silence(void)
+{
+    drs_h5_printer printer = {0};
+    unsigned is_current = 0; /* a printer that was set through the interface of HDF5 1.6 cannot be put back */
+    printer.was_replaced = H5Eauto_is_v2(H5E_DEFAULT, &is_current) >= 0 && is_current &&
+                           H5Eget_auto2(H5E_DEFAULT, &printer.print, &printer.context) >= 0 &&
+                           H5Eset_auto2(H5E_DEFAULT, NULL, NULL) >= 0;
+    return printer;
+}
+
+void drs_h5_restore(const drs_h5_printer *printer)
+{
+    if (printer->was_replaced)
+        H5Eset_auto2(H5E_DEFAULT, printer->print, printer->context);
+}
+
+static void silence_for_good(void)
+{
+    drs_h5_silence();
+}
+
+/* HDF5 1.10 leaks a header that fails its checksum, and would then print a page of complaints as it shuts down. */
+static void silence_at_exit(void)
+{
+    (void)atexit(silence_for_good);
+}
+
+static void fail_for_reason(drs_h5 *file, int reason)
+{
+    errno = reason;
+    if (reason && file->status == DRS_OK)
+        file->status = drs_file_fail(file->name, file->err);
 }
 
 /* The system's reason, if there is one, is buried among descriptors and addresses. */
@@ -33,16 +68,19 @@ static herr_t describe_innermost(unsigned depth, const H5E_error2_t *entry, void
 
 bool drs_h5_check(drs_h5 *file, int64_t result)
 {
+    if (file->driver)
+        fail_for_reason(file, file->driver->failure);
     if (result < 0 && file->status == DRS_OK) {
         file->status = DRS_FAIL(file->err, DRS_FAILED, "cannot %s %s", file->verb, file->name);
         H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, describe_innermost, file);
+        static pthread_once_t once = PTHREAD_ONCE_INIT;
+        pthread_once(&once, silence_at_exit);
     }
     return file->status == DRS_OK;
 }
 
 static hid_t create_access_list(void)
 {
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
 #if H5_VERSION_GE(1, 10, 7) && !(H5_VERS_MINOR == 12 && H5_VERS_RELEASE == 0)
     /* Some network file systems refuse locks, and no file is changed once it has its name. */
@@ -61,6 +99,7 @@ static hid_t create_timeless_list(hid_t list_class)
 
 drs_h5 drs_h5_open(const char *path, drs_error *err)
 {
+    DRS_H5_QUIETLY;
     drs_h5 file = {.id = H5I_INVALID_HID, .name = path, .verb = "read", .err = err};
     if (access(path, R_OK) != 0) {
         file.status = DRS_FAIL(err, DRS_FAILED, "cannot read %s: %m", path);
@@ -73,53 +112,47 @@ drs_h5 drs_h5_open(const char *path, drs_error *err)
     return file;
 }
 
-/* H5Fcreate would write to the disk before any room can be reserved, so the empty file is made in memory. */
-static bool write_empty_file(int fd, hid_t access)
+static hid_t create_file(const char *path, hid_t access, drs_h5 *file)
 {
-    const hid_t in_memory = H5Pcopy(access), creation = create_timeless_list(H5P_FILE_CREATE);
-    H5Pset_fapl_core(in_memory, PAGE_BYTES, false);
-    const hid_t empty = H5Fcreate("/dev/null/empty", H5F_ACC_TRUNC, creation, in_memory);
-    H5Fflush(empty, H5F_SCOPE_LOCAL);
-    /* The copy that H5Fget_file_image makes has a wrong checksum in HDF5 1.10, so take the driver's own. */
-    const ssize_t bytes = H5Fget_file_image(empty, NULL, 0);
-    void *image = NULL;
-    const bool is_written = bytes > 0 && H5Fget_vfd_handle(empty, H5P_DEFAULT, &image) >= 0 &&
-                            drs_file_write(fd, *(void **)image, bytes, 0);
-    const int cause = errno;
-    H5Fclose(empty);
+    const hid_t creation = create_timeless_list(H5P_FILE_CREATE);
+    const hid_t id = H5Fcreate(path, H5F_ACC_TRUNC, creation, access);
+    drs_h5_check(file, id);
     H5Pclose(creation);
-    H5Pclose(in_memory);
-    errno = cause;
-    return is_written;
+    return id;
 }
 
 drs_h5 drs_h5_extend(const char *path, const char *name, int arrays, int64_t bytes, drs_error *err)
 {
+    DRS_H5_QUIETLY;
     drs_h5 file = {.id = H5I_INVALID_HID, .name = name, .verb = "write", .err = err};
+    const int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    const int64_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+    if (size < 0 || !drs_file_reserve(fd, bytes + (arrays + 1L) * ROOM_PER_ARRAY)) {
+        file.status = drs_file_fail(name, err);
+        if (fd >= 0)
+            close(fd);
+        return file;
+    }
     const hid_t access = create_access_list();
     /* Version 1.8 is the oldest format with checksums on its metadata. */
     H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V110);
     H5Pset_alignment(access, PAGE_BYTES, PAGE_BYTES);
-
-    const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    const bool has_room =
-        fd >= 0 && drs_file_close(fd, (lseek(fd, 0, SEEK_END) > 0 || write_empty_file(fd, access)) &&
-                                          drs_file_reserve(fd, bytes + (arrays + 1L) * ROOM_PER_ARRAY));
-    if (has_room) {
-        file.id = H5Fopen(path, H5F_ACC_RDWR, access);
-        drs_h5_check(&file, file.id);
-    } else {
-        file.status = drs_file_fail(name, err);
-    }
+    file.driver = drs_h5_driver_create(fd, size, access);
+    file.id = size > 0 ? H5Fopen(path, H5F_ACC_RDWR, access) : create_file(path, access, &file);
+    drs_h5_check(&file, file.id);
     H5Pclose(access);
     return file;
 }
 
 drs_status drs_h5_close(drs_h5 *file)
 {
+    DRS_H5_QUIETLY;
     if (file->id >= 0)
         drs_h5_check(file, H5Fclose(file->id));
+    if (file->driver)
+        fail_for_reason(file, drs_h5_driver_destroy(file->driver));
     file->id = H5I_INVALID_HID;
+    file->driver = NULL;
     return file->status;
 }
 
@@ -135,16 +168,19 @@ hid_t drs_h5_type(drs_element element)
 
 bool drs_h5_has(drs_h5 *file, const char *object)
 {
+    DRS_H5_QUIETLY;
     return file->status == DRS_OK && H5Lexists(file->id, object, H5P_DEFAULT) > 0;
 }
 
 bool drs_h5_has_attribute(drs_h5 *file, const char *object, const char *name)
 {
+    DRS_H5_QUIETLY;
     return file->status == DRS_OK && H5Aexists_by_name(file->id, object, name, H5P_DEFAULT) > 0;
 }
 
 void drs_h5_set(drs_h5 *file, const char *object, const char *name, hid_t type, int count, const void *values)
 {
+    DRS_H5_QUIETLY;
     if (file->status != DRS_OK)
         return;
     const hsize_t length = (hsize_t)count;
@@ -159,6 +195,7 @@ void drs_h5_set(drs_h5 *file, const char *object, const char *name, hid_t type, 
 
 void drs_h5_get(drs_h5 *file, const char *object, const char *name, hid_t type, int count, void *values)
 {
+    DRS_H5_QUIETLY;
     if (file->status != DRS_OK)
         return;
     const hid_t attribute = H5Aopen_by_name(file->id, object, name, H5P_DEFAULT, H5P_DEFAULT);
@@ -176,6 +213,7 @@ void drs_h5_get(drs_h5 *file, const char *object, const char *name, hid_t type, 
 
 void drs_h5_create_group(drs_h5 *file, const char *group)
 {
+    DRS_H5_QUIETLY;
     if (file->status != DRS_OK)
         return;
     const hid_t creation = create_timeless_list(H5P_GROUP_CREATE);
@@ -205,6 +243,7 @@ static hid_t create_dataset(drs_h5 *file, const char *array, hid_t type, drs_h5_
 
 int64_t drs_h5_create_array(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape)
 {
+    DRS_H5_QUIETLY;
     const hid_t dataset = create_dataset(file, array, type, shape, NULL);
     if (dataset < 0)
         return 0;
@@ -216,6 +255,7 @@ int64_t drs_h5_create_array(drs_h5 *file, const char *array, hid_t type, drs_h5_
 
 int64_t drs_h5_create_chunked(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape, drs_h5_shape chunk)
 {
+    DRS_H5_QUIETLY;
     if (file->status != DRS_OK)
         return 0;
     /* In the format of version 1.10, unfiltered chunks that are allocated at once have no index: they lie in order. */
@@ -241,6 +281,7 @@ static hid_t open_array(drs_h5 *file, const char *array)
 
 drs_h5_shape drs_h5_get_shape(drs_h5 *file, const char *array, size_t *element_bytes)
 {
+    DRS_H5_QUIETLY;
     drs_h5_shape shape = {.size = {0, 1, 1}};
     const hid_t dataset = open_array(file, array);
     if (dataset < 0)
@@ -263,6 +304,7 @@ drs_h5_shape drs_h5_get_shape(drs_h5 *file, const char *array, size_t *element_b
 static void move_rows(drs_h5 *file, const char *array, hid_t type, int64_t first, int64_t rows, const void *from,
                       void *to)
 {
+    DRS_H5_QUIETLY;
     drs_h5_shape shape = drs_h5_get_shape(file, array, NULL);
     const hid_t dataset = rows > 0 ? open_array(file, array) : H5I_INVALID_HID;
     if (dataset < 0)

@@ -6,6 +6,7 @@
 
 #include "base/element.h"
 #include "base/error.h"
+#include "io/h5_driver.h"
 
 #include <hdf5.h>
 #include <stdbool.h>
@@ -20,6 +21,7 @@ typedef struct {
     const char *name, *verb; /* for messages */
     drs_status status;
     drs_error *err;
+    drs_h5_driver *driver; /* of a file that is being written */
 } drs_h5;
 
 /* The shape of an array, slowest axis first. A row is what one index of the first axis selects. */
@@ -28,14 +30,24 @@ typedef struct {
     hsize_t size[3];
 } drs_h5_shape;
 
-/* HDF5 1.10 crashes as it shuts down if a file has failed to close. If it starts after MPI, that is in MPI_Finalize;
- * call this first and it is in exit(), which a program can leave out. */
+/* If HDF5 starts after MPI, it shuts down in MPI_Finalize. Call this first, and it lasts until exit(). */
 void drs_h5_start(void);
+
+/* Keeps HDF5 from printing its failures until the block ends. Every function here does so by itself. */
+#define DRS_H5_QUIETLY                                                                                                 \
+    const drs_h5_printer h5_printer __attribute__((cleanup(drs_h5_restore), unused)) = drs_h5_silence()
+typedef struct {
+    bool was_replaced;
+    H5E_auto2_t print;
+    void *context;
+} drs_h5_printer;
+drs_h5_printer drs_h5_silence(void);
+void drs_h5_restore(const drs_h5_printer *printer);
 
 drs_h5 drs_h5_open(const char *path, drs_error *err);
 
-/* Opens or creates a file to add up to `arrays` arrays of `bytes` in all. That room is reserved first, because HDF5
- * does not survive a failed write. Messages call the file `name`. */
+/* Opens or creates a file to add up to `arrays` arrays of `bytes` in all. That room is reserved first.
+ * Messages call the file `name`. */
 drs_h5 drs_h5_extend(const char *path, const char *name, int arrays, int64_t bytes, drs_error *err);
 
 drs_status drs_h5_close(drs_h5 *file);

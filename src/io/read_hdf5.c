@@ -37,6 +37,7 @@ static void unpack(const hdf5_file *file, double *values, int64_t count)
 
 static drs_status read_hdf5(drs_array_file *base, const drs_box *box, void *values, drs_error *err)
 {
+    DRS_H5_QUIETLY;
     hdf5_file *file = (hdf5_file *)base;
     hsize_t start[DRS_MAX_RANK] = {0}, count[DRS_MAX_RANK];
     for (int stated = 0; stated < DRS_MAX_RANK; stated++)
@@ -204,6 +205,7 @@ static bool is_classic_netcdf(const char *path)
 
 drs_status drs_array_file_open_hdf5(const char *path, const char *dataset, drs_array_file **out, drs_error *err)
 {
+    DRS_H5_QUIETLY;
     if (is_classic_netcdf(path))
         return DRS_FAIL(err, DRS_BAD_INPUT, "it is classic netCDF; convert it with `nccopy -k nc4`");
     hdf5_file *file = drs_allocate(1, sizeof *file);

@@ -31,6 +31,21 @@ typedef struct {
     unsigned char *block;
 } tiff_file;
 
+typedef struct {
+    TIFFErrorHandler error, warning;
+} tiff_printers;
+
+static void restore_printers(const tiff_printers *printers)
+{
+    TIFFSetErrorHandler(printers->error);
+    TIFFSetWarningHandler(printers->warning);
+}
+
+/* Until the block ends. libtiff would print its complaints on every rank. */
+#define QUIETLY                                                                                                        \
+    const tiff_printers printers                                                                                       \
+        __attribute__((cleanup(restore_printers), unused)) = {TIFFSetErrorHandler(NULL), TIFFSetWarningHandler(NULL)}
+
 static page_format read_format(TIFF *tiff)
 {
     page_format format = {0};
@@ -63,7 +78,9 @@ static drs_status go_to_page(tiff_file *file, int64_t page, drs_error *err)
         return DRS_FAIL(err, DRS_BAD_INPUT, "page %" PRId64 " has strips or tiles that are empty or over 1 GiB",
                         page + 1);
     free(file->block);
-    file->block = drs_allocate((size_t)file->block_height, (size_t)file->block_pitch_bytes);
+    file->block = calloc((size_t)file->block_height, (size_t)file->block_pitch_bytes);
+    if (!file->block)
+        return DRS_FAIL(err, DRS_FAILED, "there is too little memory for a strip or tile of page %" PRId64, page + 1);
     file->page = page;
     return DRS_OK;
 }
@@ -103,6 +120,7 @@ static void copy_block(const tiff_file *file, int64_t x, int64_t y, const drs_bo
 
 static drs_status read_tiff(drs_array_file *base, const drs_box *box, void *values, drs_error *err)
 {
+    QUIETLY;
     tiff_file *file = (tiff_file *)base;
     unsigned char *plane = values;
     for (int64_t page = box->low[2]; page < box->high[2]; page++) {
@@ -209,10 +227,7 @@ static drs_status describe_stack(tiff_file *file, drs_error *err)
 
 drs_status drs_array_file_open_tiff(const char *path, drs_array_file **out, drs_error *err)
 {
-    /* libtiff would print these on every rank. */
-    TIFFSetErrorHandler(NULL);
-    TIFFSetWarningHandler(NULL);
-
+    QUIETLY;
     tiff_file *file = drs_allocate(1, sizeof *file);
     *out = &file->base;
     file->base = (drs_array_file){.read = read_tiff, .close = close_tiff};

@@ -176,13 +176,21 @@ static drs_status open_file(const drs_comm *comm, const drs_problem *problem, co
     return status;
 }
 
+/* Collective. Once memory has run out every agreement fails, which says nothing about the file. */
+static bool is_out_of_memory(const drs_comm *comm, drs_error *err)
+{
+    return drs_comm_agree(comm, DRS_OK, err) != DRS_OK;
+}
+
 drs_status drs_restart_open(const drs_comm *comm, const drs_problem *problem, const char *path, drs_restart **out,
                             drs_error *err)
 {
     drs_error cause;
-    if (open_file(comm, problem, path, NULL, out, &cause) != DRS_OK)
-        return DRS_FAIL(err, DRS_BAD_INPUT, "cannot restart from %s: %s", path, cause.message);
-    return DRS_OK;
+    if (open_file(comm, problem, path, NULL, out, &cause) == DRS_OK)
+        return DRS_OK;
+    if (is_out_of_memory(comm, err))
+        return DRS_FAILED;
+    return DRS_FAIL(err, DRS_BAD_INPUT, "cannot restart from %s: %s", path, cause.message);
 }
 
 /* Collective. */
@@ -223,6 +231,8 @@ drs_status drs_restart_find(const drs_comm *comm, const drs_problem *problem, dr
         free(path);
     }
     free(definition);
+    if (status == DRS_FAILED && is_out_of_memory(comm, err))
+        return DRS_FAILED;
     if (status == DRS_FAILED)
         return DRS_FAIL(err, DRS_BAD_INPUT, "%s\nNo sound checkpoint is left. Use --fresh to start again.",
                         damage.message);

@@ -100,7 +100,11 @@ char *drs_sealed_get_text(drs_h5 *file, const char *array)
 {
     const drs_h5_shape shape = drs_h5_get_shape(file, array, NULL);
     const size_t length = shape.rank == 1 ? shape.size[0] : 0;
-    char *text = drs_allocate(length + 1, 1);
+    char *text = calloc(length + 1, 1);
+    if (!text) {
+        file->status = DRS_FAIL(file->err, DRS_FAILED, "cannot read %s: %s does not fit in memory", file->name, array);
+        return drs_allocate(1, 1);
+    }
     drs_h5_read_rows(file, array, H5T_NATIVE_UINT8, 0, (int64_t)length, text);
     return text;
 }
@@ -141,6 +145,7 @@ static herr_t verify_link(hid_t root, const char *name, const H5L_info_t *link, 
 
 void drs_sealed_verify(drs_h5 *file, const char *skipped)
 {
+    DRS_H5_QUIETLY;
     verification task = {file, skipped};
     if (file->status == DRS_OK)
         drs_h5_check(file, H5Lvisit(file->id, H5_INDEX_NAME, H5_ITER_INC, verify_link, &task));

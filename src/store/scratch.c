@@ -39,7 +39,8 @@ struct drs_scratch {
     TAILQ_HEAD(, drs_transfer) transfers; /* unreleased, oldest first */
     drs_transfer *waiting;                /* the oldest with bytes that are not yet started */
     bool closing;
-    char *failure;
+    bool has_failed;
+    drs_error failure;
     int in_flight;
     double busy_since_s;
     drs_scratch_totals totals;
@@ -86,14 +87,15 @@ static void record_failure(drs_scratch *scratch, const drs_disk_request *request
     const drs_scratch_file *file = scratch->files;
     while (file->descriptor != request->descriptor)
         file++;
-    scratch->failure =
-        drs_format("cannot %s scratch in '%s': %s", request->writes ? "write" : "read", file->folder, strerror(reason));
+    scratch->has_failed = true;
+    drs_error_set(&scratch->failure, "cannot %s scratch in '%s': %s", request->writes ? "write" : "read", file->folder,
+                  strerror(reason));
     scratch->waiting = NULL;
 }
 
 static bool is_done(const drs_transfer *transfer)
 {
-    return transfer->in_flight == 0 && (transfer->started_bytes == transfer->bytes || transfer->scratch->failure);
+    return transfer->in_flight == 0 && (transfer->started_bytes == transfer->bytes || transfer->scratch->has_failed);
 }
 
 static void finish_request(void *context, const drs_disk_request *request, int reason)
@@ -101,13 +103,13 @@ static void finish_request(void *context, const drs_disk_request *request, int r
     drs_scratch *scratch = context;
     drs_transfer *transfer = request->owner;
     pthread_mutex_lock(&scratch->lock);
-    if (reason && !scratch->failure)
+    if (reason && !scratch->has_failed)
         record_failure(scratch, request, reason);
     transfer->times.end_s = drs_clock_s();
     transfer->in_flight--;
     if (--scratch->in_flight == 0)
         scratch->totals.busy_s += transfer->times.end_s - scratch->busy_since_s;
-    if (is_done(transfer) && !scratch->failure)
+    if (is_done(transfer) && !scratch->has_failed)
         *(transfer->writes ? &scratch->totals.written_bytes : &scratch->totals.read_bytes) += transfer->bytes;
     pthread_cond_signal(&scratch->finished);
     pthread_mutex_unlock(&scratch->lock);
@@ -183,7 +185,6 @@ void drs_scratch_destroy(drs_scratch *scratch)
     pthread_cond_destroy(&scratch->finished);
     pthread_cond_destroy(&scratch->begun);
     pthread_mutex_destroy(&scratch->lock);
-    free(scratch->failure);
     free(scratch->notice);
     free(scratch->files);
     free(scratch);
@@ -221,7 +222,7 @@ static drs_transfer *begin(drs_scratch *scratch, bool writes, int64_t offset, vo
         TAILQ_INSERT_HEAD(&scratch->transfers, transfer, link);
     } else {
         TAILQ_INSERT_TAIL(&scratch->transfers, transfer, link);
-        if (!scratch->waiting && !scratch->failure)
+        if (!scratch->waiting && !scratch->has_failed)
             scratch->waiting = transfer;
         pthread_cond_broadcast(&scratch->begun);
     }
@@ -249,8 +250,8 @@ static drs_status release_if_done(drs_transfer **transfer, bool wait, drs_transf
     while (wait && !is_done(*transfer))
         pthread_cond_wait(&scratch->finished, &scratch->lock);
     if (is_done(*transfer)) {
-        if (scratch->failure)
-            status = DRS_FAIL(err, DRS_FAILED, "%s", scratch->failure);
+        if (scratch->has_failed)
+            status = DRS_FAIL(err, DRS_FAILED, "%s", scratch->failure.message);
         if (times)
             *times = (*transfer)->times;
         TAILQ_REMOVE(&scratch->transfers, *transfer, link);
