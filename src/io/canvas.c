@@ -1,10 +1,10 @@
 #include "io/canvas.h"
 
 #include "base/box.h"
-#include "base/memory.h"
 #include "io/files.h"
 
 #include <png.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Each strip draws its characters side by side. */
@@ -59,8 +59,9 @@ static const struct {
 
 drs_canvas drs_canvas_create(int width, int height)
 {
-    const drs_canvas canvas = {width, height, drs_allocate((size_t)width * (size_t)height, sizeof(drs_colour))};
-    drs_canvas_fill(&canvas, 0, 0, width, height, (drs_colour){255, 255, 255});
+    const drs_canvas canvas = {width, height, calloc((size_t)width * (size_t)height, sizeof(drs_colour))};
+    if (canvas.pixels)
+        drs_canvas_fill(&canvas, 0, 0, width, height, (drs_colour){255, 255, 255});
     return canvas;
 }
 

@@ -16,7 +16,7 @@ typedef struct {
     drs_colour *pixels; /* release with free() */
 } drs_canvas;
 
-/* All white. */
+/* All white. Without enough memory, `pixels` is NULL and errno is set. */
 drs_canvas drs_canvas_create(int width, int height);
 
 /* What lies outside the canvas is clipped. */

@@ -13,6 +13,7 @@
 #include <string.h>
 
 enum {
+    TILE_CELLS = DRS_BLOCK_BYTES / sizeof(double),
     READ_AHEAD_BYTES = 32 << 20
 };
 
@@ -78,49 +79,9 @@ static char *address(const drs_destination *to, const drs_box *box, const int64_
     return (char *)to->data + index * (int64_t)drs_element_bytes(to->element);
 }
 
-static drs_destination packed(void *data, drs_element element, const drs_box *box)
+drs_destination drs_destination_packed(void *data, drs_element element, const drs_box *box)
 {
     return (drs_destination){data, element, drs_box_extent(box, 0), drs_box_extent(box, 0) * drs_box_extent(box, 1)};
-}
-
-/* Cuts a box into tiles of at most DRS_BLOCK_BYTES of doubles, which hold whole grains where they can. */
-typedef struct {
-    drs_box whole, tile;
-    int64_t step[DRS_AXES];
-    bool has_begun;
-} tiling;
-
-static tiling begin_tiling(const drs_box *whole, const int64_t grain[DRS_AXES])
-{
-    tiling tiles = {.whole = *whole};
-    int64_t room = DRS_BLOCK_BYTES / sizeof(double), wanted[DRS_AXES];
-    for (int axis = 0; axis < DRS_AXES; axis++) {
-        wanted[axis] = drs_min(drs_min(grain[axis], drs_box_extent(whole, axis)), room);
-        room /= wanted[axis];
-    }
-    for (int axis = 0; axis < DRS_AXES; axis++) {
-        const int64_t needed = drs_divide_up(drs_box_extent(whole, axis), wanted[axis]);
-        tiles.step[axis] = needed <= room ? whole->high[axis] : wanted[axis] * room;
-        room /= drs_min(needed, room);
-    }
-    return tiles;
-}
-
-static bool next_tile(tiling *tiles)
-{
-    drs_box *tile = &tiles->tile;
-    int moved = 0;
-    while (moved < DRS_AXES && (!tiles->has_begun || tile->high[moved] == tiles->whole.high[moved]))
-        moved++;
-    if (moved == DRS_AXES && tiles->has_begun)
-        return false;
-    tiles->has_begun = true;
-    for (int axis = 0; axis <= moved && axis < DRS_AXES; axis++) {
-        const int64_t step = tiles->step[axis];
-        tile->low[axis] = axis == moved ? tile->high[axis] : tiles->whole.low[axis];
-        tile->high[axis] = drs_min(drs_round_down(tile->low[axis], step) + step, tiles->whole.high[axis]);
-    }
-    return true;
 }
 
 static drs_status refuse_value(const drs_grid *grid, const int64_t cell[DRS_AXES], double value, drs_element element,
@@ -169,11 +130,11 @@ static drs_status spread_row(const drs_input *input, const loaded_tile *tile, co
     return DRS_OK;
 }
 
-static drs_status read_tile(const drs_input *input, const tiling *tiles, const drs_box *box, const drs_destination *to,
-                            drs_error *err)
+static drs_status read_tile(const drs_input *input, const drs_pieces *tiles, const drs_box *box,
+                            const drs_destination *to, drs_error *err)
 {
     const drs_placement *placement = &input->placement;
-    const drs_box *part = &tiles->tile;
+    const drs_box *part = &tiles->piece;
     void *values = drs_allocate((size_t)drs_box_cells(part), drs_element_bytes(placement->file->element));
     drs_status status = placement->file->read(placement->file, part, values, err);
 
@@ -205,7 +166,8 @@ static drs_status read_box(const drs_input *input, const drs_box *box, const drs
         needed.high[placement->file_axis[axis]] = file_index(placement, axis, box->high[axis] - 1) + 1;
     }
     drs_status status = DRS_OK;
-    for (tiling tiles = begin_tiling(&needed, placement->file->grain); status == DRS_OK && next_tile(&tiles);)
+    for (drs_pieces tiles = drs_pieces_begin(&needed, TILE_CELLS, placement->file->grain);
+         status == DRS_OK && drs_pieces_next(&tiles);)
         status = read_tile(input, &tiles, box, to, err);
     return name_file(input->spec, status, err);
 }
@@ -237,7 +199,7 @@ static drs_status read_through_cache(drs_input *input, const drs_box *box, int64
         drs_box thick = *box;
         thick.high[2] = drs_min(box->low[2] + planes, input->grid->size[2]);
         free(input->ahead.data);
-        input->ahead = packed(drs_allocate((size_t)drs_box_cells(&thick), bytes), to->element, &thick);
+        input->ahead = drs_destination_packed(drs_allocate((size_t)drs_box_cells(&thick), bytes), to->element, &thick);
         const drs_status status = read_box(input, &thick, &input->ahead, err);
         input->ahead_box = status == DRS_OK ? thick : (drs_box){0};
         if (status != DRS_OK)
@@ -286,16 +248,16 @@ drs_status drs_input_checksum(drs_input *input, drs_element element, int part, i
     *checksum = 0;
     drs_status status = DRS_OK;
     void *buffer = drs_allocate(DRS_BLOCK_BYTES, 1);
-    tiling tiles = begin_tiling(&turned, input->placement.file->grain);
-    for (int64_t number = 0; status == DRS_OK && next_tile(&tiles); number++) {
+    drs_pieces tiles = drs_pieces_begin(&turned, TILE_CELLS, input->placement.file->grain);
+    for (int64_t number = 0; status == DRS_OK && drs_pieces_next(&tiles); number++) {
         if (number % parts != part)
             continue;
         drs_box box;
         for (int axis = 0; axis < DRS_AXES; axis++) {
-            box.low[axis] = tiles.tile.low[file_axis[axis]];
-            box.high[axis] = tiles.tile.high[file_axis[axis]];
+            box.low[axis] = tiles.piece.low[file_axis[axis]];
+            box.high[axis] = tiles.piece.high[file_axis[axis]];
         }
-        const drs_destination values = packed(buffer, element, &box);
+        const drs_destination values = drs_destination_packed(buffer, element, &box);
         status = read_box(input, &box, &values, err);
         *checksum += checksum_box(input->grid, &box, &values);
     }

@@ -14,6 +14,9 @@ typedef struct {
     int64_t pitch, plane; /* elements from a cell to its neighbour along axis 1, and along axis 2 */
 } drs_destination;
 
+/* With no gaps between the rows and planes of the box. */
+drs_destination drs_destination_packed(void *data, drs_element element, const drs_box *box);
+
 /* Checks the file's type and shape. `spec` and `grid` must outlive the input. */
 drs_status drs_input_open(const drs_input_spec *spec, const drs_grid *grid, drs_input **out, drs_error *err);
 void drs_input_close(drs_input *input);

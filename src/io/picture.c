@@ -160,7 +160,7 @@ static int tick_digits(const figure *fig)
     return 4 + (int)fmin(fmax(lost, 0), 13);
 }
 
-static void create_canvas(figure *fig, const char *title)
+static bool create_canvas(figure *fig)
 {
     choose_size(fig);
     const size_t first = strlen(position_label(fig, 1, false).text), last = strlen(position_label(fig, 1, true).text);
@@ -171,7 +171,7 @@ static void create_canvas(figure *fig, const char *title)
     /* The size must not depend on the values, or the pictures would not make a film. */
     const int width = (int)drs_max(fig->bar_left + text_width(fig, LABEL_CHARACTERS + 3), text_width(fig, 48));
     fig->canvas = drs_canvas_create(width, fig->top + fig->bar_height + 3 * line_height(fig) / 2);
-    drs_canvas_print(&fig->canvas, text_width(fig, 1), line_height(fig) / 3, fig->scale, title);
+    return fig->canvas.pixels != NULL;
 }
 
 static bool draw_plane(const figure *fig)
@@ -240,7 +240,9 @@ static bool draw(figure *fig, const drs_output *output, const char *title, const
     if (!output->has_range && !find_range(fig))
         return false;
     choose_shades(fig, output->has_range);
-    create_canvas(fig, title);
+    if (!create_canvas(fig))
+        return false;
+    drs_canvas_print(&fig->canvas, text_width(fig, 1), line_height(fig) / 3, fig->scale, title);
     draw_axes(fig);
     draw_bar(fig);
     return draw_plane(fig) && drs_canvas_save(&fig->canvas, path);

@@ -36,9 +36,8 @@ void drs_origin_close(drs_origin *origin)
 
 static drs_status read_packed(drs_input *input, drs_element element, const drs_box *cells, void *values, drs_error *err)
 {
-    const int64_t pitch = drs_box_extent(cells, 0);
-    return drs_input_read(input, cells, &(drs_destination){values, element, pitch, pitch * drs_box_extent(cells, 1)},
-                          err);
+    const drs_destination to = drs_destination_packed(values, element, cells);
+    return drs_input_read(input, cells, &to, err);
 }
 
 static drs_status read_input(void *context, int field, const drs_box *cells, void *values, drs_error *err)
@@ -75,19 +74,16 @@ static drs_status scan_input(const drs_comm *comm, drs_origin *origin, int field
     const int64_t *size = origin->problem->grid.size;
     const drs_box share = {{0, 0, size[2] * drs_comm_rank(comm) / drs_comm_size(comm)},
                            {size[0], size[1], size[2] * (drs_comm_rank(comm) + 1) / drs_comm_size(comm)}};
-    const int64_t rows = drs_max(SCANNED_CELLS / size[0], 1), planes = drs_max(rows / size[1], 1);
     drs_status status = DRS_OK;
-    for (int64_t z = share.low[2]; z < share.high[2]; z += planes)
-        for (int64_t y = 0; status == DRS_OK && y < size[1]; y += rows) {
-            const drs_box cells = drs_box_intersect(&share, &(drs_box){{0, y, z}, {size[0], y + rows, z + planes}});
-            status = read_input(origin, field, &cells, values, err);
-        }
+    for (drs_pieces pieces = drs_pieces_begin(&share, SCANNED_CELLS, NULL);
+         status == DRS_OK && drs_pieces_next(&pieces);)
+        status = read_input(origin, field, &pieces.piece, values, err);
     return status;
 }
 
 drs_status drs_origin_scan(const drs_comm *comm, drs_origin *origin, drs_error *err)
 {
-    void *values = drs_allocate((size_t)drs_max(SCANNED_CELLS, origin->problem->grid.size[0]), sizeof(double));
+    void *values = drs_allocate(SCANNED_CELLS, sizeof(double));
     drs_status status = DRS_OK;
     for (int field = 0; status == DRS_OK && field < origin->problem->field_count; field++)
         if (origin->inputs[field])
