@@ -42,7 +42,7 @@ endif()
 if(NOT DRS_CUDA)
     message(STATUS "DRS_CUDA is off: building the CPU backends only")
 elseif(NOT CudaHeaders_FOUND)
-    message(STATUS "No CUDA toolkit of version 12 or later was found (set CUDA_HOME): building the CPU backends only")
+    message(STATUS "No CUDA toolkit of version 12.1 or later was found (set CUDA_HOME): building the CPU backends only")
 endif()
 
 # Each folder may use only those before it, which scripts/check-layers checks.

@@ -1,2 +1,3 @@
 repo:
   namespace: drsolve
+  api: v2.0

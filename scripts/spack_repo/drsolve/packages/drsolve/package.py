@@ -4,14 +4,19 @@
 from pathlib import Path
 
 from spack.package import *
+from spack_repo.builtin.build_systems.cmake import CMakePackage
 
 
 class Drsolve(CMakePackage):
     """Steps stencil equations on GPUs or CPUs, on any number of MPI ranks, with grids larger than memory."""
 
-    git = Path(__file__).resolve().parents[4].as_uri()
+    git = Path(__file__).resolve().parents[5].as_uri()
+
+    license("MIT")
 
     version("main", branch="main")
+
+    requires("platform=linux")
 
     # Kernels are compiled at run time for the GPU at hand, so there is no cuda_arch.
     variant("cuda", default=False, description="Build the CUDA backend")
@@ -20,10 +25,10 @@ class Drsolve(CMakePackage):
     depends_on("cmake@3.18:", type="build")
     depends_on("pkgconfig", type="build")
     depends_on("mpi", type=("build", "link", "run"))
-    depends_on("cuda@12:", when="+cuda", type=("build", "run"))
-    depends_on("hdf5@1.10.7:")
+    depends_on("cuda@12.1:", when="+cuda", type=("build", "run"))
+    depends_on("hdf5@1.10.7: +shared")
     depends_on("hwloc@2:")
-    depends_on("jansson")
+    depends_on("jansson +shared")
     depends_on("libinih")
     depends_on("libpng")
     depends_on("libtiff")
