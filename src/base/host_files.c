@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,24 +38,30 @@ bool drs_make_folders(const char *path, mode_t mode)
     return made && make_folder(path, mode);
 }
 
-char *drs_read_descriptor(int descriptor, size_t *bytes)
+static char *give_up(char *text, int reason)
 {
-    enum {
-        BLOCK_BYTES = 4096
-    };
+    free(text);
+    errno = reason;
+    return NULL;
+}
+
+static char *read_up_to(int descriptor, size_t most_bytes, size_t *bytes)
+{
     char *text = NULL;
-    size_t size = 0, blocks = 0;
-    for (;;) {
-        if (size == blocks * BLOCK_BYTES)
-            text = drs_grow(text, blocks++, BLOCK_BYTES);
-        const ssize_t count = read(descriptor, text + size, blocks * BLOCK_BYTES - size);
-        if (count == 0)
-            break;
-        if (count < 0 && errno != EINTR) {
-            free(text);
-            return NULL;
+    size_t size = 0, capacity = 0;
+    for (ssize_t count = 1; count != 0; size += count > 0 ? (size_t)count : 0) {
+        if (size > most_bytes)
+            return give_up(text, EFBIG);
+        if (size == capacity) {
+            capacity += capacity / 2 + 4096;
+            char *larger = drs_try_resize(text, capacity, 1);
+            if (!larger)
+                return give_up(text, ENOMEM);
+            text = larger;
         }
-        size += count > 0 ? (size_t)count : 0;
+        count = read(descriptor, text + size, capacity - size);
+        if (count < 0 && errno != EINTR)
+            return give_up(text, errno);
     }
     text[size] = '\0';
     if (bytes)
@@ -62,14 +69,24 @@ char *drs_read_descriptor(int descriptor, size_t *bytes)
     return text;
 }
 
-char *drs_read_file(const char *path, size_t *bytes)
+char *drs_read_descriptor(int descriptor, size_t *bytes)
+{
+    return read_up_to(descriptor, SIZE_MAX, bytes);
+}
+
+char *drs_read_file_up_to(const char *path, size_t most_bytes, size_t *bytes)
 {
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return NULL;
-    char *text = drs_read_descriptor(descriptor, bytes);
+    char *text = read_up_to(descriptor, most_bytes, bytes);
     close(descriptor);
     return text;
+}
+
+char *drs_read_file(const char *path, size_t *bytes)
+{
+    return drs_read_file_up_to(path, SIZE_MAX, bytes);
 }
 
 bool drs_write_file(const char *path, const void *data, size_t bytes)

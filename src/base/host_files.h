@@ -13,6 +13,8 @@ bool drs_make_folders(const char *path, mode_t mode);
  * `bytes` may be NULL. */
 char *drs_read_file(const char *path, size_t *bytes);
 char *drs_read_descriptor(int descriptor, size_t *bytes);
+/* For a file that a user names, which may be endless. A longer one fails with EFBIG. */
+char *drs_read_file_up_to(const char *path, size_t most_bytes, size_t *bytes);
 
 /* Creates or replaces the file, in place. Sets errno on failure. */
 bool drs_write_file(const char *path, const void *data, size_t bytes);

@@ -24,8 +24,7 @@ void *drs_allocate(size_t count, size_t size)
     return or_escape(calloc(count, size));
 }
 
-/* NULL if even the reserve does not suffice. */
-static void *resize(void *items, size_t count, size_t size)
+void *drs_try_resize(void *items, size_t count, size_t size)
 {
     void *block = reallocarray(items, count, size);
     if (block)
@@ -39,7 +38,7 @@ void *drs_grow(void *items, size_t count, size_t size)
     /* The capacity is the next power of two, so the array is full exactly when count is one, or zero. */
     if (items && (count & (count - 1)))
         return items;
-    return or_escape(resize(items, count ? 2 * count : 1, size));
+    return or_escape(drs_try_resize(items, count ? 2 * count : 1, size));
 }
 
 char *drs_format_list(const char *format, va_list arguments)
@@ -73,7 +72,7 @@ struct drs_text_store {
 static ssize_t append(void *cookie, const char *data, size_t bytes)
 {
     struct drs_text_store *store = cookie;
-    char *longer = resize(store->text, store->length + bytes + 1, 1);
+    char *longer = drs_try_resize(store->text, store->length + bytes + 1, 1);
     store->is_cut_short |= !longer; /* an escape from here would leave the stream locked */
     if (!longer)
         return 0;

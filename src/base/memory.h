@@ -17,6 +17,9 @@ void *drs_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 /* Makes room for item `count` of an array that has only ever been grown by this call, starting from NULL. */
 void *drs_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 
+/* Like reallocarray, for what grows with the input: NULL if even the reserve does not suffice. */
+void *drs_try_resize(void *items, size_t count, size_t size);
+
 /* A new string. Release with free(). */
 char *drs_format(const char *format, ...) DRS_PRINTF(1) __attribute__((returns_nonnull));
 char *drs_format_list(const char *format, va_list arguments) __attribute__((returns_nonnull));

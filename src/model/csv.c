@@ -1,5 +1,7 @@
 #include "model/csv.h"
 
+#include "base/box.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -300,5 +302,11 @@ drs_csv drs_csv_parse(drs_messages *messages, const char *name, const char *text
 drs_csv drs_csv_read(drs_messages *messages, const char *path, drs_span where, const drs_csv_layout *layout)
 {
     const char *text = messages->failed ? NULL : drs_read_text_file(messages, path, MAX_FILE_BYTES, where);
-    return text ? drs_csv_parse(messages, path, text, layout) : (drs_csv){0};
+    if (!text)
+        return (drs_csv){0};
+    /* A copy of the text, and arrays that may be half empty. A row has at least four characters. */
+    const int64_t bytes = (int64_t)strlen(text), row_bytes = sizeof(drs_span) + layout->count * sizeof(double);
+    const bool fits = drs_check_room(messages, where, bytes + 2 * row_bytes * drs_min(bytes / 4, DRS_CSV_MAX_ROWS),
+                                     "the rows of this file");
+    return fits ? drs_csv_parse(messages, path, text, layout) : (drs_csv){0};
 }

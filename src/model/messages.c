@@ -1,6 +1,8 @@
 #include "model/messages.h"
 
 #include "base/box.h"
+#include "base/host_files.h"
+#include "base/units.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -27,38 +29,31 @@ const char *drs_without_byte_order_mark(const char *text)
     return strncmp(text, "\uFEFF", 3) == 0 ? text + 3 : text;
 }
 
-/* Stops soon after `most_bytes`. Returns errno. */
-static int read_up_to(FILE *file, size_t most_bytes, char **text, size_t *bytes)
-{
-    FILE *sink = open_memstream(text, bytes);
-    if (!sink)
-        return errno;
-    char block[1 << 14];
-    size_t total = 0;
-    while (total <= most_bytes && !feof(file) && !ferror(file))
-        total += fwrite(block, 1, fread(block, 1, sizeof block, file), sink);
-    const int error = ferror(file) ? errno : 0;
-    return fclose(sink) == 0 ? error : errno;
-}
-
 const char *drs_read_text_file(drs_messages *messages, const char *path, size_t most_bytes, drs_span where)
 {
-    char *text = NULL;
     size_t bytes = 0;
-    FILE *file = fopen(path, "rbe");
-    const int error = file ? read_up_to(file, most_bytes, &text, &bytes) : errno;
-    if (file)
-        fclose(file);
+    char *text = drs_read_file_up_to(path, most_bytes, &bytes);
+    const int reason = errno;
     drs_arena_adopt(messages->arena, text);
-    if (error || !text)
-        drs_mistake(messages, where, "cannot read %s: %s", path, strerror(error));
-    else if (bytes > most_bytes)
+    if (!text && reason == EFBIG)
         drs_mistake(messages, where, "%s is larger than the limit of %zu MiB", path, most_bytes >> 20);
+    else if (!text)
+        drs_mistake(messages, where, "cannot read %s: %s", path, strerror(reason));
     else if (strlen(text) != bytes)
         drs_mistake(messages, where, "%s is not plain text; if it is UTF-16 or a spreadsheet, save it as UTF-8", path);
     else
         return drs_without_byte_order_mark(text);
     return NULL;
+}
+
+bool drs_check_room(drs_messages *messages, drs_span where, int64_t bytes, const char *what)
+{
+    void *volatile block = malloc((size_t)bytes + 1); /* volatile, or the compiler takes success for granted */
+    if (!block)
+        drs_mistake(messages, where, "there is no memory for %s, which may take %s", what,
+                    drs_bytes_phrase(bytes).text);
+    free(block);
+    return !messages->failed;
 }
 
 static const drs_input_text *text_of(const drs_messages *messages, drs_span where)

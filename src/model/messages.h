@@ -7,6 +7,8 @@
 
 #include "model/span.h"
 
+#include <stdint.h>
+
 typedef struct {
     const char *name;
     const char *original;
@@ -32,6 +34,9 @@ const char *drs_without_byte_order_mark(const char *text);
 
 /* The file's text without a byte-order mark, in the arena, or NULL after a mistake that is blamed on `where`. */
 const char *drs_read_text_file(drs_messages *messages, const char *path, size_t most_bytes, drs_span where);
+
+/* Before a step that allocates about this much unchecked. Returns whether all is well so far. */
+bool drs_check_room(drs_messages *messages, drs_span where, int64_t bytes, const char *what);
 
 void drs_mistake(drs_messages *messages, drs_span where, const char *format, ...) DRS_PRINTF(3);
 /* Adds a line to the mistake just recorded. */

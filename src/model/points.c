@@ -12,7 +12,8 @@
 
 enum {
     MAX_POINTS = DRS_CSV_MAX_ROWS, /* of all sources together, and of all receivers */
-    CORNERS = 8
+    CORNERS = 8,
+    PROBE_BYTES = 200 /* with its share of the table that finds it */
 };
 
 static const double on_cell = 1e-9;
@@ -48,6 +49,8 @@ static point_list read_line_of_points(drs_loader *loader, const drs_section *sec
     double to[DRS_AXES] = {0};
     read_position(loader, points.first, from);
     read_position(loader, points.last, to);
+    if (!drs_check_room(&loader->messages, section->header, points.count * (int64_t)sizeof from, "these points"))
+        return (point_list){0};
     double *positions = drs_arena_allocate(loader->arena, points.count, dimensions * sizeof(double));
     for (int i = 0; i < points.count; i++)
         for (int axis = 0; axis < dimensions; axis++)
@@ -133,6 +136,16 @@ static footprint footprint_of(drs_loader *loader, const point_list *points, int 
     return result;
 }
 
+/* The list, or an empty one after a mistake. */
+static point_list if_there_is_room(drs_loader *loader, const drs_section *section, point_list points,
+                                   int64_t point_bytes, int64_t cell_bytes)
+{
+    int64_t bytes = 0;
+    for (int point = 0; point < points.count && !loader->messages.failed; point++)
+        bytes += point_bytes + cell_bytes * footprint_of(loader, &points, point).count;
+    return drs_check_room(&loader->messages, section->header, bytes, "these points") ? points : (point_list){0};
+}
+
 /* -1 after a mistake. */
 static int read_updated_field(drs_loader *loader, const drs_section *section)
 {
@@ -193,7 +206,8 @@ static void load_source(drs_loader *loader, const drs_section *section, drs_depo
     if (field < 0)
         return;
     const int source = problem->source_count++;
-    const point_list points = read_points(loader, section, point_count);
+    const point_list points =
+        if_there_is_room(loader, section, read_points(loader, section, point_count), 0, 2 * sizeof(drs_deposit));
     uint64_t *hash = &loader->source_hashes[source];
     *hash = XXH3_64bits(points.positions, sizeof(double) * points.count * problem->grid.dimensions);
     const int line = loader->fields[field].line;
@@ -257,7 +271,8 @@ static drs_receivers read_receivers(drs_loader *loader, const drs_section *secti
     group.file = drs_output_path(loader, (drs_file_use){.path = path, .where = file.at ? file : section->header});
 
     const int field = read_updated_field(loader, section);
-    const point_list points = read_points(loader, section, &set->point_count);
+    const point_list points = if_there_is_room(loader, section, read_points(loader, section, &set->point_count),
+                                               sizeof(drs_receiver), PROBE_BYTES);
     drs_receiver *receivers = drs_arena_allocate(loader->arena, points.count, sizeof *receivers);
     for (int point = 0; point < points.count && !loader->messages.failed; point++) {
         const footprint cells = footprint_of(loader, &points, point);
