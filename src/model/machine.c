@@ -144,4 +144,7 @@ void drs_load_machine(drs_loader *loader)
         machine->host_memory_bytes = drs_read_bytes(loader, given(section, "host_memory"));
     if (given(section, "walltime").at)
         machine->walltime_s = drs_read_seconds(loader, given(section, "walltime"));
+    if (machine->walltime_s > 0 && !loader->problem->checkpoint.file)
+        drs_mistake(&loader->messages, given(section, "walltime"),
+                    "walltime stops a run with a checkpoint, so it needs a [checkpoint] section with a file");
 }

@@ -12,20 +12,10 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* What the other ranks must parse, in a block to free(), or NULL with errno set. A problem keeps only the translation
- * of a stencil file, so that is read again; a run file is not, since it may be a pipe. */
-static char *text_to_share(const drs_problem *problem, const char *given)
-{
-    const char *suffix = strrchr(problem->path, '.');
-    if (!given && suffix && strcasecmp(suffix, ".stc") == 0)
-        return drs_read_file(problem->path, NULL);
-    return drs_format("%s", given ? given : problem->text);
-}
-
+/* Rank 0 alone reads the file, which may be a pipe. The others get its text, which for a stencil file is translated. */
 static drs_status parse_everywhere(drs_run *run, const char *path, const char *text, drs_error *err)
 {
     const drs_options *options = &run->options;
@@ -34,19 +24,13 @@ static drs_status parse_everywhere(drs_run *run, const char *path, const char *t
     if (is_root)
         status = text ? drs_problem_parse(path, text, options->overrides, options->override_count, &run->problem, err)
                       : drs_problem_load(path, options->overrides, options->override_count, &run->problem, err);
-    char *shared = is_root && status == DRS_OK ? text_to_share(run->problem, text) : NULL;
-    if (is_root && status == DRS_OK && !shared)
-        status = DRS_FAIL(err, DRS_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
     status = drs_comm_agree(run->comm, status, err);
-    if (status != DRS_OK) {
-        free(shared);
+    if (status != DRS_OK)
         return status;
-    }
 
-    size_t bytes = shared ? strlen(shared) : 0;
+    size_t bytes = is_root ? strlen(run->problem->text) : 0;
     drs_comm_broadcast(run->comm, &bytes, sizeof bytes, 0);
-    if (!shared)
-        shared = drs_allocate(bytes + 1, 1);
+    char *shared = is_root ? drs_format("%s", run->problem->text) : drs_allocate(bytes + 1, 1);
     drs_comm_broadcast(run->comm, shared, bytes, 0);
     if (!is_root)
         status = drs_problem_parse(path, shared, options->overrides, options->override_count, &run->problem, err);
@@ -60,11 +44,6 @@ drs_status drs_setup_problem(drs_run *run, const char *path, const char *text, d
     if (status != DRS_OK)
         return status;
     const drs_problem *problem = run->problem;
-    if (problem->machine.walltime_s > 0 && !problem->checkpoint.file)
-        return DRS_FAIL(err, DRS_BAD_INPUT,
-                        "%s: machine.walltime stops a run with a checkpoint, so it needs a [checkpoint] section with a "
-                        "file",
-                        path);
     for (int i = 0; i < problem->warning_count; i++)
         drs_say(&run->voice, DRS_MESSAGE_WARNING, "%s", problem->warnings[i]);
     run->monitors = drs_arena_allocate(&run->arena, (size_t)problem->monitors.count, sizeof(double));
