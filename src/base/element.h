@@ -2,6 +2,7 @@
 #ifndef DRS_BASE_ELEMENT_H
 #define DRS_BASE_ELEMENT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -39,6 +40,12 @@ static inline double drs_element_at(drs_element element, const void *values, int
     default:
         return ((const double *)values)[index];
     }
+}
+
+/* A sum, product, quotient or root of floats, computed in double and rounded again, equals that computed in single. */
+static inline double drs_rounded(bool is_single, double value)
+{
+    return is_single ? (double)(float)value : value;
 }
 
 /* `real` is DRS_FLOAT32 or DRS_FLOAT64. */

@@ -77,10 +77,8 @@ static void *make_pattern(drs_element element, int field)
     unsigned short state[3] = {1, 2, (unsigned short)field};
     for (size_t n = 0; n < PATTERN_CELLS; n++) {
         const double value = 0.25 + erand48(state) / 2;
-        if (element == DRS_FLOAT64)
-            ((double *)pattern)[n] = value;
-        else if (element == DRS_FLOAT32)
-            ((float *)pattern)[n] = (float)value;
+        if (element == DRS_FLOAT32 || element == DRS_FLOAT64)
+            drs_real_set(element, pattern, (int64_t)n, value);
         else
             pattern[n * bytes] = value > 0.5;
     }

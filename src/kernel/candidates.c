@@ -2,6 +2,7 @@
 
 #include "kernel/cost.h"
 #include "kernel/launch.h"
+#include "model/axes.h"
 
 #include <stdlib.h>
 
@@ -53,7 +54,7 @@ static drs_kernel_choice predicted(const search *found, const drs_design *design
     drs_kernel_choice choice = design->choice;
     const drs_grid *grid = &found->problem->grid;
     choice.plane_s = drs_cost_plane_s(design, found->device);
-    choice.cells_per_s = (double)grid->size[0] * (double)grid->size[1] * (double)grid->size[2] * choice.depth /
+    choice.cells_per_s = (double)drs_grid_cells(grid) * choice.depth /
                          drs_kernel_launch_s(found->problem, found->device, &choice, grid->size, choice.depth);
     return choice;
 }

@@ -25,8 +25,7 @@ typedef struct {
 } drs_kernel_choice;
 
 /* Takes what --tune has remembered, else asks the model. Obeys `strategy` and `fused_steps` of [machine], and never
- * goes deeper than `max_depth`. A forced strategy that does not apply gives DRS_BAD_INPUT, with the reason. May
- * compile. */
+ * goes deeper than `max_depth`. A forced strategy that does not apply gives DRS_BAD_INPUT, with the reason. */
 drs_status drs_kernel_choose(const drs_problem *problem, const drs_device_traits *device, int64_t max_depth,
                              drs_kernel_choice *out, drs_error *err);
 

@@ -1,31 +1,25 @@
 #include "kernel/formula.h"
 
+#include "stencil/builder.h"
+
 #include <math.h>
 #include <stdlib.h>
 
 drs_formula drs_formula_extract(const drs_graph *graph, int root, drs_arena *arena)
 {
-    int *place = drs_allocate((size_t)root + 1, sizeof *place); /* first whether a node is used, then its new number */
     int count = 0;
-    place[root] = 1;
-    for (int n = root; n >= 0; n--) {
-        count += place[n];
-        for (int a = 0; place[n] && a < DRS_NODE_ARGUMENTS; a++)
-            if (graph->nodes[n].arguments[a] != DRS_NO_NODE)
-                place[graph->nodes[n].arguments[a]] = 1;
-    }
-    drs_formula formula = {drs_arena_allocate(arena, (size_t)count, sizeof(drs_node)), 0};
-    for (int n = 0; n <= root; n++) {
-        if (!place[n])
-            continue;
-        drs_node node = graph->nodes[n];
+    int *used = drs_graph_collect(graph, root, &count), *place = drs_allocate((size_t)root + 1, sizeof *place);
+    const drs_formula formula = {drs_arena_allocate(arena, (size_t)count, sizeof(drs_node)), count};
+    for (int n = 0; n < count; n++) {
+        drs_node *node = &formula.nodes[n];
+        *node = graph->nodes[used[n]];
+        place[used[n]] = n;
         for (int a = 0; a < DRS_NODE_ARGUMENTS; a++)
-            if (node.arguments[a] != DRS_NO_NODE)
-                node.arguments[a] = place[node.arguments[a]];
-        place[n] = formula.count;
-        formula.nodes[formula.count++] = node;
+            if (node->arguments[a] != DRS_NO_NODE)
+                node->arguments[a] = place[node->arguments[a]];
     }
     free(place);
+    free(used);
     return formula;
 }
 

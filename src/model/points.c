@@ -219,7 +219,7 @@ static void load_source(drs_loader *loader, const drs_section *section, drs_depo
         for (int i = 0; i < cells.count; i++) {
             if (is_fixed(problem, field, cells.cells[i]))
                 continue;
-            drs_deposit deposit = {.source = source, .weight = drs_rounded(cells.weights[i], drs_is_single(loader))};
+            drs_deposit deposit = {.source = source, .weight = drs_rounded(drs_is_single(loader), cells.weights[i])};
             memcpy(deposit.cell, cells.cells[i], sizeof deposit.cell);
             *deposits = drs_grow(*deposits, problem->deposit_count, sizeof deposit);
             (*deposits)[problem->deposit_count++] = deposit;

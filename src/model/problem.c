@@ -63,7 +63,7 @@ static void publish_graph(drs_loader *loader)
         const drs_table *exact = &host->lookups.tables[slot];
         double *entries = drs_arena_allocate(loader->arena, exact->count, sizeof *entries);
         for (int i = 0; i < exact->count; i++)
-            entries[i] = drs_rounded(exact->entries[i], drs_is_single(loader));
+            entries[i] = drs_rounded(drs_is_single(loader), exact->entries[i]);
         tables[slot] = (drs_table){entries, exact->count};
     }
     problem->tables = tables;
@@ -193,6 +193,6 @@ void drs_problem_uniforms(const drs_problem *problem, int64_t step, double *valu
     const drs_target *target = &problem->host->target;
     drs_value *nodes = drs_evaluate_graph(&target->host.graph, &problem->host->lookups, step, NULL);
     for (int slot = 0; slot < target->uniform_count; slot++)
-        values[slot] = drs_rounded(nodes[target->uniforms[slot]].real, target->is_single);
+        values[slot] = drs_rounded(target->is_single, nodes[target->uniforms[slot]].real);
     free(nodes);
 }

@@ -18,11 +18,4 @@ static inline double *drs_block_at(const drs_block *block, int64_t x, int64_t y,
     return block->cells + ((z - low[2]) * (high[1] - low[1]) + (y - low[1])) * (high[0] - low[0]) + (x - low[0]);
 }
 
-/* A sum, product, quotient or root of floats, computed in double and rounded again, equals the one computed in single.
- */
-static inline double drs_rounded(bool is_single, double value)
-{
-    return is_single ? (double)(float)value : value;
-}
-
 #endif

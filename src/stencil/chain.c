@@ -1,7 +1,7 @@
 #include "stencil/chain.h"
 
+#include "base/element.h"
 #include "base/memory.h"
-#include "stencil/lower.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -112,7 +112,7 @@ static void add_term(const drs_chains *self, linear_form *form, int formula, dou
 {
     const drs_node *node = node_at(self, formula);
     const drs_facts *facts = &self->flat->facts[formula];
-    const double rounded = drs_rounded(weight, self->is_single);
+    const double rounded = drs_rounded(self->is_single, weight);
     if (node->op == DRS_OP_CONSTANT && weight != 0) {
         form->constant += weight * node->real;
     } else if (rounded != 0) {
@@ -187,7 +187,7 @@ static int emit(drs_chains *self, drs_op op, int a, int b, int c)
 static int emit_constant(drs_chains *self, double value)
 {
     drs_node node = drs_node_leaf(DRS_OP_CONSTANT, 0);
-    node.real = drs_rounded(value, self->is_single);
+    node.real = drs_rounded(self->is_single, value);
     return drs_builder_add(&self->nodes, node);
 }
 
@@ -249,7 +249,7 @@ static int lower_as_written(drs_chains *self, int formula)
         const bool keeps_division = jumps && node_at(self, argument)->op == DRS_OP_DIVIDE && is_linear(self, argument);
         node.arguments[a] = keeps_division ? lower_as_written(self, argument) : drs_chains_lower(self, argument);
     }
-    node.real = drs_rounded(node.real, self->is_single);
+    node.real = drs_rounded(self->is_single, node.real);
     return drs_builder_add(&self->nodes, node);
 }
 

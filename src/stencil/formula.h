@@ -49,6 +49,16 @@ static inline int drs_field_slot(int field, bool is_computed)
     return 2 * field + is_computed;
 }
 
+static inline int drs_slot_field(int slot)
+{
+    return slot / 2;
+}
+
+static inline bool drs_slot_is_computed(int slot)
+{
+    return slot % 2;
+}
+
 /* Any node. Converts the arguments to the types that the operation needs, sets the result's type and folds. */
 int drs_formula_add(drs_formulas *formulas, drs_node node);
 int drs_formula_unary(drs_formulas *formulas, drs_op op, int a);

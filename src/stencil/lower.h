@@ -57,9 +57,4 @@ int drs_lower_face(drs_target *target, const drs_formulas *formulas, int formula
 
 void drs_target_release(drs_target *target);
 
-static inline double drs_rounded(double value, bool is_single)
-{
-    return is_single ? (float)value : value;
-}
-
 #endif

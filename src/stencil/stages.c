@@ -133,7 +133,8 @@ static int rebuild(stager *self, int formula, const int offset[DRS_AXES])
     if (node.op == DRS_OP_INDEX || node.op == DRS_OP_POSITION)
         node.offset[node.slot] = moved[node.slot];
     if (node.op == DRS_OP_TAP)
-        node.slot = node.slot % 2 ? self->computed[node.slot / 2] : node.slot / 2;
+        node.slot =
+            drs_slot_is_computed(node.slot) ? self->computed[drs_slot_field(node.slot)] : drs_slot_field(node.slot);
     for (int a = 0; a < DRS_NODE_ARGUMENTS && node.arguments[a] != DRS_NO_NODE; a++)
         node.arguments[a] = flatten(self, node.arguments[a], offset);
     return drs_formula_add(flat, node);
