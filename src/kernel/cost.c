@@ -86,7 +86,7 @@ drs_patch_work drs_cost_patch_work(const drs_design *design)
     }
     for (int a = 0; a < pipeline->count; a++) {
         const drs_pipe_array *array = &pipeline->arrays[a];
-        const double cost = drs_formula_cost(&pipeline->stages[array->stage].formula);
+        const double cost = drs_subgraph_cost(&pipeline->stages[array->stage].formula);
         const int ages = timetable->arrays[a].ages;
         work.arithmetic += cost * cells;
         work.vector_moves += (2 * array->is_input + array->is_result) * rows * vectors;
@@ -182,8 +182,8 @@ static double gpu_tile_clocks(const drs_design *design, const drs_device_traits 
         const drs_stage *stage = &pipeline->stages[array->stage];
         const double cells = exp2(ceil(log2(extent_of(design, array, 0)))) * extent_of(design, array, 1);
         const double touched = fmax(stage->tap_count, 1) + 1;
-        issued +=
-            cells * (drs_formula_cost(&stage->formula) * slowdown + 0.7 * touched + 8) + 100.0 * design->choice.threads;
+        issued += cells * (drs_subgraph_cost(&stage->formula) * slowdown + 0.7 * touched + 8) +
+                  100.0 * design->choice.threads;
         accesses += cells * (0.5 * touched + 3) * real_bytes(pipeline) / 4;
         waits += ceil(cells / design->choice.threads / 4) * (in_shared && !array->is_input ? 150 : 700);
     }
@@ -213,7 +213,7 @@ static double cpu_tile_clocks(const drs_design *design, const drs_device_traits 
         const drs_stage *stage = &pipeline->stages[array->stage];
         const double vectors = area_of(design, array) * real_bytes(pipeline) / CPU_VECTOR_BYTES + 2 * rows;
         clocks +=
-            vectors * 0.55 * fmax(drs_formula_cost(&stage->formula), stage->tap_count + 2) * (1 + 0.06 * overflow);
+            vectors * 0.55 * fmax(drs_subgraph_cost(&stage->formula), stage->tap_count + 2) * (1 + 0.06 * overflow);
         clocks += 30 * rows + 200;
     }
     return clocks;

@@ -30,6 +30,6 @@ typedef struct {
 } drs_emit_scope;
 
 /* Declares a constant vN for each node N. They use `cell`, a drs_cell. */
-void drs_emit_formula(FILE *out, const drs_problem *problem, const drs_formula *formula, const drs_emit_scope *scope);
+void drs_emit_formula(FILE *out, const drs_problem *problem, const drs_subgraph *formula, const drs_emit_scope *scope);
 
 #endif

@@ -105,11 +105,11 @@ static void write_value(FILE *out, const drs_grid *grid, const drs_node *node, c
     }
 }
 
-void drs_emit_formula(FILE *out, const drs_problem *problem, const drs_formula *formula, const drs_emit_scope *scope)
+void drs_emit_formula(FILE *out, const drs_problem *problem, const drs_subgraph *formula, const drs_emit_scope *scope)
 {
     /* 64 bits take two instructions on a GPU, and keep most CPUs from vectorising. */
     bool *small = drs_allocate((size_t)formula->count, sizeof *small);
-    drs_formula_mark_small(formula, problem->grid.size, small);
+    drs_subgraph_mark_small(formula, problem->grid.size, small);
     for (int n = 0; n < formula->count; n++) {
         const drs_node *node = &formula->nodes[n];
         if (scope->marked && !scope->marked[n])
@@ -119,7 +119,7 @@ void drs_emit_formula(FILE *out, const drs_problem *problem, const drs_formula *
                 : node->is_whole ? "drs_whole"
                                  : "drs_real",
                 n);
-        if (drs_formula_is_mask(formula, node))
+        if (drs_subgraph_is_mask(formula, node))
             write_form(out, "$a & ($b - 1)", node, scope);
         else
             write_value(out, &problem->grid, node, scope);

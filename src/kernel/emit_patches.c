@@ -140,7 +140,7 @@ static const char *type_of(const drs_node *node)
 static void emit_stage(FILE *out, const drs_timetable *timetable, int a)
 {
     const drs_pipe_array *array = &timetable->pipeline->arrays[a];
-    const drs_formula *formula = &timetable->pipeline->stages[array->stage].formula;
+    const drs_subgraph *formula = &timetable->pipeline->stages[array->stage].formula;
     const drs_timed_array *timed = &timetable->arrays[a];
     bool *marked = drs_allocate((size_t)formula->count, sizeof *marked);
     fprintf(out, "        Patch<drs_real> fresh_%d;\n", a);
@@ -252,7 +252,7 @@ static void emit_members(FILE *out, const drs_timetable *timetable)
     for (int a = 0, staged = 0; a < pipeline->count; a++) {
         const drs_pipe_array *array = &pipeline->arrays[a];
         const drs_timed_array *timed = &timetable->arrays[a];
-        const drs_formula *formula = &pipeline->stages[array->stage].formula;
+        const drs_subgraph *formula = &pipeline->stages[array->stage].formula;
         if (drs_array_is_narrow(pipeline, array))
             fprintf(out, "    const NarrowInput<%d, %d, %s> input_%d;\n", a, timed->lag,
                     drs_element_type_name(pipeline->problem->fields[array->field].element), a);

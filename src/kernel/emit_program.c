@@ -90,7 +90,7 @@ static void emit_face_values(FILE *out, const drs_problem *problem)
             const int value = problem->fields[f].faces[face / 2][face % 2].value;
             if (value == DRS_NO_NODE)
                 continue;
-            const drs_formula formula = drs_formula_extract(&problem->graph, value, &arena);
+            const drs_subgraph formula = drs_subgraph_extract(&problem->graph, value, &arena);
             fprintf(out, "    if (field == %d && axis == %d && side == %d) {\n", f, face / 2, face % 2);
             drs_emit_formula(out, problem, &formula, &(drs_emit_scope){.indent = 8});
             fprintf(out, "        return v%d;\n    }\n", formula.count - 1);

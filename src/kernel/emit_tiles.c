@@ -61,7 +61,7 @@ static void write_tap(FILE *out, const drs_node *tap, const void *context)
             tap->offset[0], tap->offset[1]);
 }
 
-static void emit_return(FILE *out, const stage_windows *stage, const drs_formula *formula)
+static void emit_return(FILE *out, const stage_windows *stage, const drs_subgraph *formula)
 {
     const drs_emit_scope scope = {.write_tap = write_tap, .context = stage, .indent = 8};
     drs_emit_formula(out, stage->design->flow->pipeline->problem, formula, &scope);

@@ -54,7 +54,7 @@ static void add_tap(drs_stage *stage, drs_stage_tap tap)
     stage->taps[stage->tap_count++] = tap;
 }
 
-static void add_taps_of(drs_stage *stage, const drs_formula *formula)
+static void add_taps_of(drs_stage *stage, const drs_subgraph *formula)
 {
     for (const drs_node *node = formula->nodes; node < formula->nodes + formula->count; node++)
         if (node->op == DRS_OP_TAP)
@@ -70,7 +70,7 @@ static void add_sources(drs_pipeline *pipeline, drs_stage *stage, int field)
             continue;
         drs_stage_source *source = &stage->sources[stage->source_count++];
         *source =
-            (drs_stage_source){s, drs_formula_extract(&problem->graph, problem->sources[s].value, &pipeline->arena)};
+            (drs_stage_source){s, drs_subgraph_extract(&problem->graph, problem->sources[s].value, &pipeline->arena)};
         add_taps_of(stage, &source->formula);
     }
 }
@@ -81,7 +81,7 @@ static drs_stage describe_stage(drs_pipeline *pipeline, const drs_graph *graph, 
     drs_stage stage = {.kept = DRS_NO_ARRAY};
     if (array->value == DRS_NO_NODE)
         return stage;
-    stage.formula = drs_formula_extract(graph, array->value, &pipeline->arena);
+    stage.formula = drs_subgraph_extract(graph, array->value, &pipeline->arena);
     add_taps_of(&stage, &stage.formula);
     if (pipeline->role == DRS_ROLE_STEP && array->field != DRS_NO_FIELD) {
         add_sources(pipeline, &stage, array->field);

@@ -3,7 +3,7 @@
 #ifndef DRS_KERNEL_PIPELINE_H
 #define DRS_KERNEL_PIPELINE_H
 
-#include "kernel/formula.h"
+#include "kernel/subgraph.h"
 #include "model/problem.h"
 
 /* Beyond any cell, with room to add a margin in an int: where a periodic axis ends. */
@@ -26,12 +26,12 @@ typedef struct {
 
 typedef struct {
     int number; /* in problem->sources */
-    drs_formula formula;
+    drs_subgraph formula;
 } drs_stage_source;
 
 /* An array of the program. */
 typedef struct {
-    drs_formula formula; /* empty for an input */
+    drs_subgraph formula; /* empty for an input */
     drs_stage_source *sources;
     int source_count;
     int kept;            /* the input whose values stay in the fixed layers, or DRS_NO_ARRAY */

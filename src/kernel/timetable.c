@@ -9,7 +9,7 @@ int drs_rule_mirror_depth(drs_rule rule, int n)
     return rule == DRS_RULE_EVEN || rule == DRS_RULE_ODD ? n : 0;
 }
 
-static const drs_formula *formula_of(const drs_timetable *timetable, int array)
+static const drs_subgraph *formula_of(const drs_timetable *timetable, int array)
 {
     return &timetable->pipeline->stages[timetable->pipeline->arrays[array].stage].formula;
 }
@@ -75,7 +75,7 @@ static void set_lags(drs_timetable *timetable)
 /* All taps of a plane are best used in one trip: the first in which its neighbours in y are there, if any are read. */
 static int best_tap_time(const drs_timetable *timetable, int reader, const drs_node *tap)
 {
-    const drs_formula *formula = formula_of(timetable, reader);
+    const drs_subgraph *formula = formula_of(timetable, reader);
     bool waits = false;
     for (const drs_node *node = formula->nodes; node < formula->nodes + formula->count && !waits; node++)
         waits = node->op == DRS_OP_TAP && node->slot == tap->slot && node->offset[1] != 0;
@@ -84,7 +84,7 @@ static int best_tap_time(const drs_timetable *timetable, int reader, const drs_n
 
 static void set_times(drs_timetable *timetable, int array, bool running_sums)
 {
-    const drs_formula *formula = formula_of(timetable, array);
+    const drs_subgraph *formula = formula_of(timetable, array);
     drs_timed_array *timed = &timetable->arrays[array];
     timed->times = drs_arena_allocate(&timetable->arena, (size_t)formula->count, sizeof(int));
     timed->holds = drs_arena_allocate(&timetable->arena, (size_t)formula->count, sizeof(int));
@@ -108,7 +108,7 @@ static void set_times(drs_timetable *timetable, int array, bool running_sums)
 
 bool drs_timetable_nodes_at(const drs_timetable *timetable, int array, int time, bool *marked)
 {
-    const drs_formula *formula = formula_of(timetable, array);
+    const drs_subgraph *formula = formula_of(timetable, array);
     const int *times = timetable->arrays[array].times;
     bool any = false;
     for (int n = 0; n < formula->count; n++) {
@@ -174,7 +174,7 @@ static void note_tap(drs_timetable *timetable, int reader, const drs_node *tap, 
 
 static void note_reads(drs_timetable *timetable, int array)
 {
-    const drs_formula *formula = formula_of(timetable, array);
+    const drs_subgraph *formula = formula_of(timetable, array);
     const int lag = timetable->arrays[array].lag;
     bool *marked = drs_allocate((size_t)formula->count, sizeof *marked);
     for (int time = drs_timetable_start(timetable, array); time <= lag; time++) {

@@ -1,15 +1,15 @@
-#include "kernel/formula.h"
+#include "kernel/subgraph.h"
 
 #include "stencil/builder.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-drs_formula drs_formula_extract(const drs_graph *graph, int root, drs_arena *arena)
+drs_subgraph drs_subgraph_extract(const drs_graph *graph, int root, drs_arena *arena)
 {
     int count = 0;
     int *used = drs_graph_collect(graph, root, &count), *place = drs_allocate((size_t)root + 1, sizeof *place);
-    const drs_formula formula = {drs_arena_allocate(arena, (size_t)count, sizeof(drs_node)), count};
+    const drs_subgraph formula = {drs_arena_allocate(arena, (size_t)count, sizeof(drs_node)), count};
     for (int n = 0; n < count; n++) {
         drs_node *node = &formula.nodes[n];
         *node = graph->nodes[used[n]];
@@ -23,7 +23,7 @@ drs_formula drs_formula_extract(const drs_graph *graph, int root, drs_arena *are
     return formula;
 }
 
-bool drs_formula_is_mask(const drs_formula *formula, const drs_node *node)
+bool drs_subgraph_is_mask(const drs_subgraph *formula, const drs_node *node)
 {
     if (node->op != DRS_OP_MODULO || !node->is_whole)
         return false;
@@ -64,7 +64,7 @@ static double magnitude_of(const drs_node *node, const double *magnitudes, const
     }
 }
 
-void drs_formula_mark_small(const drs_formula *formula, const int64_t size[DRS_AXES], bool *small)
+void drs_subgraph_mark_small(const drs_subgraph *formula, const int64_t size[DRS_AXES], bool *small)
 {
     double *magnitudes = drs_allocate((size_t)formula->count, sizeof *magnitudes);
     for (int n = 0; n < formula->count; n++) {
@@ -103,7 +103,7 @@ static double node_cost(const drs_node *node)
     }
 }
 
-double drs_formula_cost(const drs_formula *formula)
+double drs_subgraph_cost(const drs_subgraph *formula)
 {
     double cost = 0;
     for (int n = 0; n < formula->count; n++)
