@@ -181,8 +181,11 @@ static int read_table(drs_loader *loader, drs_span body)
     if (list.count == 0)
         drs_mistake(&loader->messages, body, "a table needs at least one entry");
     double *entries = drs_arena_allocate(loader->arena, list.count, sizeof *entries);
-    for (int i = 0; i < list.count; i++)
+    for (int i = 0; i < list.count; i++) {
         entries[i] = drs_read_real(loader, list.items[i]);
+        if (isinf(drs_rounded(drs_is_single(loader), entries[i])))
+            drs_mistake(&loader->messages, list.items[i], "this entry is too large for single precision");
+    }
 
     drs_lookups *lookups = &loader->problem->host->lookups;
     lookups->tables = drs_grow(lookups->tables, lookups->table_count, sizeof(drs_table));

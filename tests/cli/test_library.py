@@ -94,6 +94,14 @@ def test_the_command_ends_all_ranks_with_one_message_when_mpi_fails(drsolve, tmp
     ]
 
 
+def test_points_that_memory_cannot_hold_are_a_plain_mistake(drsolve):
+    if is_sanitized():
+        pytest.skip("the sanitizer needs more addresses than that")
+    text = DECAY + "[receivers line]\nfield = u\nfrom = 0.5 0.5\nto = 9 9\ncount = 2e6\n"
+    result = drsolve.run(text, prefix=["prlimit", f"--as={1 << 30}"], status=2)
+    assert "there is no memory for these points" in result.stderr
+
+
 def test_a_host_with_decimal_commas_gets_the_same_numbers_and_no_messages(drsolve, tmp_path):
     if is_sanitized():
         pytest.skip("Python cannot load a sanitized library")

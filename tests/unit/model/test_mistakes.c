@@ -125,6 +125,8 @@ static const char *const bad_overrides[][2] = {
     {"checkpoint.file=c{step}.h5", "only the file of an [output]"},
     {"machine.host_memory=2 gigs", "Sizes take KB"},
     {"machine.walltime=10:00", "HH:MM:SS"},
+    {"machine.walltime=1 h", "needs a [checkpoint] section"},
+    {"grid.precision=single\nparameters.D=[1, 1e300]", "too large for single precision"},
     {"machine.scratch=$DRS_TEST_UNSET/a", "DRS_TEST_UNSET is not set"},
 };
 
@@ -185,6 +187,8 @@ TEST(input_past_a_limit_is_refused)
         assert_refused(text, cases[i].overrides, cases[i].message);
         free(text);
     }
+    drs_problem *problem = NULL;
+    assert_fails(drs_problem_load("/dev/zero", NULL, 0, &problem, &err), DRS_BAD_INPUT, "limit of 4 MiB");
 }
 
 int main(void)
