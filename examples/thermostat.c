@@ -83,6 +83,8 @@ int main(void)
     if (status != DRS_OK)
         fprintf(stderr, "%s\n", err.message);
     drs_run_destroy(run);
+    if (status == DRS_FAILED) /* after a failure of MPI itself, other ranks may still be waiting for this one */
+        MPI_Abort(MPI_COMM_WORLD, (int)status);
 
     MPI_Comm_free(&team);
     MPI_Finalize();

@@ -73,9 +73,5 @@ int main(int count, char **words)
     drs_run_destroy(run);
     if (drs_job_is_open())
         end_job(&console, speaks, status, &err);
-    if (status != DRS_OK) { /* HDF5's exit handler may crash after a file has failed to close */
-        fflush(NULL);
-        _Exit((int)status);
-    }
-    return 0;
+    return (int)status;
 }
