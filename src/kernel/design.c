@@ -1,5 +1,7 @@
 #include "kernel/design.h"
 
+#include "kernel/templates/rules.h"
+
 #include <stdlib.h>
 
 enum {
@@ -68,7 +70,7 @@ int drs_array_mirror_rows(const drs_pipeline *pipeline, const drs_pipe_array *ar
     for (int side = 0; side < 2 && array->field != DRS_NO_FIELD; side++) {
         const int outside = drs_pipeline_outside(pipeline, array, 1, side);
         if (outside)
-            rows += drs_rule_mirror_depth(pipeline->problem->fields[array->field].faces[1][side].rule, outside) + 1;
+            rows += drs_mirror_depth(pipeline->problem->fields[array->field].faces[1][side].rule, outside) + 1;
     }
     return rows;
 }

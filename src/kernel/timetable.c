@@ -1,13 +1,11 @@
 #include "kernel/timetable.h"
 
+#include "kernel/templates/rules.h"
+
 #include <stdlib.h>
 
-int drs_rule_mirror_depth(drs_rule rule, int n)
-{
-    if (rule == DRS_RULE_DIRICHLET || rule == DRS_RULE_NEUMANN)
-        return n - 1;
-    return rule == DRS_RULE_EVEN || rule == DRS_RULE_ODD ? n : 0;
-}
+_Static_assert((int)DRS_DIRICHLET == (int)DRS_RULE_DIRICHLET && (int)DRS_FIXED == (int)DRS_RULE_FIXED,
+               "the templates number the rules as drs_rule does");
 
 static const drs_subgraph *formula_of(const drs_timetable *timetable, int array)
 {
@@ -36,7 +34,7 @@ int drs_timetable_filled_planes(const drs_timetable *timetable, int array, int s
 static int tap_delay(const drs_timetable *timetable, int read, const int offset[DRS_AXES])
 {
     const bool mirrored = offset[2] < 0 && drs_timetable_filled_planes(timetable, read, 0);
-    return (mirrored ? drs_rule_mirror_depth(z_rule(timetable, read, 0), -offset[2]) : offset[2]) + (offset[1] != 0);
+    return (mirrored ? drs_mirror_depth(z_rule(timetable, read, 0), -offset[2]) : offset[2]) + (offset[1] != 0);
 }
 
 /* Inputs and copies cost nothing to put off, and would only be held otherwise. */
@@ -189,7 +187,7 @@ static void note_reads(drs_timetable *timetable, int array)
         note_tap(timetable, array, &(drs_node){.op = DRS_OP_TAP, .slot = kept}, lag);
     const int above = drs_timetable_filled_planes(timetable, array, 1);
     if (above)
-        hold(timetable, array, above + drs_rule_mirror_depth(z_rule(timetable, array, 1), above));
+        hold(timetable, array, above + drs_mirror_depth(z_rule(timetable, array, 1), above));
 }
 
 static void sum_up(drs_timetable *timetable)

@@ -59,7 +59,4 @@ int drs_timetable_filled_planes(const drs_timetable *timetable, int array, int s
 /* The number of those surroundings, or -1. */
 int drs_timetable_find(const drs_timetable *timetable, int array, int age);
 
-/* How far inside the face the cell lies that decides the one `n` cells outside; 0 is the outermost. */
-int drs_rule_mirror_depth(drs_rule rule, int n);
-
 #endif

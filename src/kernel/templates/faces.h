@@ -3,29 +3,7 @@
 #define DRS_TEMPLATES_FACES_H
 
 #include "arithmetic.h"
-
-/* The order of drs_rule. */
-enum {
-    DRS_NO_RULE,
-    DRS_CONSTANT,
-    DRS_DIRICHLET,
-    DRS_NEUMANN,
-    DRS_EVEN,
-    DRS_ODD,
-    DRS_FIXED
-};
-
-#if DRS_GPU
-#define DRS_FOLDED DRS_INLINE constexpr
-#else
-#define DRS_FOLDED DRS_INLINE
-#endif
-
-/* How far inside the face the cell lies that decides the one `n` cells outside; 0 is the outermost. */
-DRS_FOLDED int drs_mirror_depth(int rule, int n)
-{
-    return rule == DRS_DIRICHLET || rule == DRS_NEUMANN ? n - 1 : rule == DRS_EVEN || rule == DRS_ODD ? n : 0;
-}
+#include "rules.h"
 
 /* How many cells outside that face an index lies; 0 or less if it is inside. */
 DRS_INLINE int drs_outside_by(int axis, int side, int index)
