@@ -1,9 +1,14 @@
 #include "kernel/subgraph.h"
 
 #include "stencil/builder.h"
+#include "stencil/evaluate.h"
 
 #include <math.h>
 #include <stdlib.h>
+
+enum {
+    FARTHEST_OUTSIDE = 1 << 10 /* twice the greatest reach, with room to spare */
+};
 
 drs_subgraph drs_subgraph_extract(const drs_graph *graph, int root, drs_arena *arena)
 {
@@ -34,34 +39,12 @@ bool drs_subgraph_is_mask(const drs_subgraph *formula, const drs_node *node)
 /* The most that a whole node's magnitude can be, from those of its arguments. */
 static double magnitude_of(const drs_node *node, const double *magnitudes, const int64_t size[DRS_AXES])
 {
-    enum {
-        FARTHEST_OUTSIDE = 1 << 10
-    }; /* twice the greatest reach, with room to spare */
     double of[DRS_NODE_ARGUMENTS] = {0};
     for (int a = 0; a < DRS_NODE_ARGUMENTS && node->arguments[a] != DRS_NO_NODE; a++)
         of[a] = magnitudes[node->arguments[a]];
-    switch (node->op) {
-    case DRS_OP_CONSTANT:
-        return fabs((double)node->whole);
-    case DRS_OP_INDEX:
+    if (node->op == DRS_OP_INDEX)
         return (double)(size[node->slot] + FARTHEST_OUTSIDE + abs(node->offset[node->slot]));
-    case DRS_OP_ADD:
-    case DRS_OP_SUBTRACT:
-        return of[0] + of[1];
-    case DRS_OP_MULTIPLY:
-        return of[0] * of[1];
-    case DRS_OP_MODULO:
-        return of[1];
-    case DRS_OP_NEGATE:
-    case DRS_OP_ABS:
-    case DRS_OP_MIN:
-    case DRS_OP_MAX:
-        return fmax(of[0], of[1]);
-    case DRS_OP_SELECT:
-        return fmax(of[1], of[2]);
-    default:
-        return node->op >= DRS_OP_LESS && node->op <= DRS_OP_OR ? 1 : 0x1p63;
-    }
+    return node->op == DRS_OP_STEP ? 0x1p63 : drs_whole_bound(node, of);
 }
 
 void drs_subgraph_mark_small(const drs_subgraph *formula, const int64_t size[DRS_AXES], bool *small)

@@ -117,6 +117,34 @@ static int64_t whole_result(drs_op op, int64_t a, int64_t b)
     }
 }
 
+double drs_whole_bound(const drs_node *node, const double in[DRS_NODE_ARGUMENTS])
+{
+    switch ((int)node->op) {
+    case DRS_OP_CONSTANT:
+        return fabs((double)node->whole);
+    case DRS_OP_TO_WHOLE:
+        return 0x1p62;
+    case DRS_OP_ADD:
+    case DRS_OP_SUBTRACT:
+        return in[0] + in[1];
+    case DRS_OP_MULTIPLY:
+        return in[0] * in[1];
+    case DRS_OP_MODULO:
+        return fmin(in[1], 0x1p62);
+    case DRS_OP_SELECT:
+        return fmax(in[1], in[2]);
+    case DRS_OP_NEGATE:
+    case DRS_OP_ABS:
+    case DRS_OP_MIN:
+    case DRS_OP_MAX:
+    case DRS_OP_SHIFT:
+        return fmax(in[0], in[1]);
+    default:
+        assert(node->op >= DRS_OP_LESS && node->op <= DRS_OP_OR);
+        return 1;
+    }
+}
+
 drs_value drs_evaluate_node(const drs_graph *graph, const drs_node *node, const drs_value *values,
                             const drs_lookups *lookups)
 {

@@ -47,6 +47,9 @@ static inline int64_t drs_whole_modulo(int64_t a, int64_t b)
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+/* The greatest magnitude of a whole node other than an index or the step, given those of its arguments. */
+double drs_whole_bound(const drs_node *node, const double in[DRS_NODE_ARGUMENTS]);
+
 /* A constant, or an operation on its arguments. `values` is indexed by node, or NULL if all arguments are constants. */
 drs_value drs_evaluate_node(const drs_graph *graph, const drs_node *node, const drs_value *values,
                             const drs_lookups *lookups);

@@ -17,33 +17,9 @@ static double bound_of(const drs_formulas *formulas, const drs_node *node)
     double in[DRS_NODE_ARGUMENTS] = {0};
     for (int a = 0; a < DRS_NODE_ARGUMENTS && node->arguments[a] != DRS_NO_NODE; a++)
         in[a] = formulas->facts[node->arguments[a]].bound;
-    switch ((int)node->op) {
-    case DRS_OP_CONSTANT:
-        return fabs((double)node->whole);
-    case DRS_OP_INDEX:
-        return formulas->index_bound;
-    case DRS_OP_STEP:
-        return step_bound;
-    case DRS_OP_TO_WHOLE:
-        return 0x1p62;
-    case DRS_OP_ADD:
-    case DRS_OP_SUBTRACT:
-        return in[0] + in[1];
-    case DRS_OP_MULTIPLY:
-        return in[0] * in[1];
-    case DRS_OP_MODULO:
-        return fmin(in[1], 0x1p62);
-    case DRS_OP_SELECT:
-        return fmax(in[1], in[2]);
-    case DRS_OP_NEGATE:
-    case DRS_OP_ABS:
-    case DRS_OP_MIN:
-    case DRS_OP_MAX:
-    case DRS_OP_SHIFT:
-        return fmax(in[0], in[1]);
-    default:
-        return 1;
-    }
+    return node->op == DRS_OP_INDEX  ? formulas->index_bound
+           : node->op == DRS_OP_STEP ? step_bound
+                                     : drs_whole_bound(node, in);
 }
 
 static unsigned own_reads(drs_op op)
