@@ -81,6 +81,9 @@ static drs_device_traits read_attributes(const drs_cuda_driver *driver, CUdevice
         .shared_bytes = attribute(driver, device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
         .cache_bytes = attribute(driver, device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
         .memory_bytes_per_s = 2 * memory_clock_hz * bus_bytes, /* two transfers per clock */
+#if CUDA_VERSION >= 12030
+        .mixes_processes = attribute(driver, device, CU_DEVICE_ATTRIBUTE_MPS_ENABLED),
+#endif
     };
 }
 

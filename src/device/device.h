@@ -31,6 +31,7 @@ typedef struct {
     int64_t cache_bytes;              /* a GPU's L2, or the private cache of one core */
     double memory_bytes_per_s;        /* nominal, read plus written */
     int64_t memory_bytes, free_bytes; /* when it was opened; 0 on a CPU */
+    bool mixes_processes;             /* their kernels run side by side, as under CUDA's Multi-Process Service */
     unsigned char identity[16];       /* the same for all who share one GPU */
     char pci_address[16];             /* for drs_host_node_near; empty on a CPU */
 } drs_device_traits;

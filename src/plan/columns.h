@@ -19,6 +19,13 @@ static inline int drs_plan_cuts(const drs_plan *plan, int axis)
     return plan->ranks[axis] * plan->devices[axis];
 }
 
+/* Whether a column advances its middle while its margins arrive, and the wedges at its ends last. Where ranks take
+ * turns, the others fill that time. */
+static inline bool drs_plan_leaves_wedges(const drs_plan *plan)
+{
+    return plan->tier == DRS_TIER_DEVICE && drs_plan_cuts(plan, 2) > 1 && !drs_ranks_take_turns(&plan->machine);
+}
+
 /* On how many of its two sides a column may have a neighbour, itself included. */
 int drs_plan_sides(const drs_grid *grid, const drs_plan *plan, int axis);
 

@@ -7,8 +7,8 @@ static const double gpu_task_s = 6e-6, cpu_task_s = 25e-6, call_s = 60e-6;
 /* Measured on an H100: copies slow the launches beside them by this share of their own time. */
 static const double gpu_interference = 0.05;
 static const double host_copy_bytes_per_s = 8e9; /* of one thread */
-/* From a trace of four processes on an H200: to turn from one to another, and for a small task that holds the GPU. */
-static const double context_switch_s = 150e-6, exclusive_task_s = 17e-6;
+/* From traces of four processes on an H100: to turn from one to another, and for a small task that holds the GPU. */
+static const double context_switch_s = 300e-6, exclusive_task_s = 17e-6;
 /* A call is made long enough that filling and draining the pipeline costs about 1%, within these limits. */
 static const double starts_per_call = 100, shortest_call_s = 1, longest_call_s = 120;
 
@@ -54,7 +54,7 @@ static double widened_level_s(const drs_sketch *sketch, int steps, double share)
     const int64_t tile = drs_min(drs_divide_up(resident ? extent[2] : plan->slab_planes, plan->parts), extent[2]);
     const double tiles = (double)extent[2] / (double)tile;
     /* Skewing cuts one more tile, and margins that come from afar leave a wedge at each end. */
-    const int slivers = resident ? drs_sketch_trades_margins(sketch) * sides(sketch, 2) : 1;
+    const int slivers = resident ? drs_plan_leaves_wedges(plan) * sides(sketch, 2) : 1;
     return tiles * fmax(launch_s(sketch, extent, tile, steps), task_s(plan)) +
            (slivers > 0 ? slivers * launch_s(sketch, extent, 1, steps) : 0);
 }
@@ -160,9 +160,8 @@ static void add_axis(const drs_sketch *sketch, int axis, exchange_cost *cost)
 static double turn_s(const drs_plan *plan, int tasks)
 {
     const drs_machine *machine = &plan->machine;
-    const bool switches = machine->device.is_gpu && machine->device_sharers > machine->devices_per_rank;
     return machine->device_sharers *
-           (switches ? context_switch_s + tasks * exclusive_task_s : tasks * task_s(plan) / 2);
+           (drs_ranks_take_turns(machine) ? context_switch_s + tasks * exclusive_task_s : tasks * task_s(plan) / 2);
 }
 
 /* Each part's exchange runs while the other parts are advanced, and the other columns that share the device. */
@@ -202,7 +201,7 @@ static void cost_margins(drs_sketch *sketch)
     double wait_s = cost.latency_s / steps + cost.copies_s + cost.network_s;
     if (plan->tier == DRS_TIER_DISK)
         wait_s += 2 * face_bytes(sketch, 2) * plan->machine.devices_per_rank / plan->machine.links.disk_bytes_per_s;
-    if (plan->tier == DRS_TIER_DEVICE && drs_sketch_trades_margins(sketch)) {
+    if (drs_plan_leaves_wedges(plan)) {
         const double middle =
             1 - sides(sketch, 2) * steps * (double)sketch->demands->reach[2] / (double)sketch->extents.least[2];
         const double phase = drs_sketch_trades_halos(sketch) ? fmin((double)plan->exchange_steps / steps, 1) : 1;

@@ -32,6 +32,13 @@ typedef struct {
     drs_links links;
 } drs_machine;
 
+/* Whether ranks share a GPU that runs one process at a time. */
+static inline bool drs_ranks_take_turns(const drs_machine *machine)
+{
+    return machine->device.is_gpu && !machine->device.mixes_processes &&
+           machine->device_sharers > machine->devices_per_rank;
+}
+
 /* What is assumed of links that are not measured or described. */
 drs_links drs_typical_links(const drs_device_traits *device);
 

@@ -42,14 +42,17 @@ static void add_lanes(drs_column *column, drs_scheduler *scheduler, drs_device *
                  {&lanes->seal, "checksums out", hashing, DRS_WAIT_DISK},
                  {&lanes->write, "disk writes", DRS_LANE_DISK, DRS_WAIT_DISK}};
     for (size_t i = 0; i < sizeof table / sizeof *table; i++) {
+        drs_task_lane **lane = table[i].lane;
+        const bool launches = lane == &lanes->unpack || lane == &lanes->compute || lane == &lanes->pack;
         const drs_lane_spec spec = {.name = table[i].name,
                                     .column = column->site.device,
                                     .kind = table[i].kind,
                                     .cause = table[i].cause,
                                     .device = table[i].kind == DRS_LANE_WORKER ? workers : column->device,
-                                    .urgent = table[i].kind == DRS_LANE_QUEUE && table[i].lane != &lanes->compute,
-                                    .any_order = table[i].lane == &lanes->unpack};
-        *table[i].lane = drs_scheduler_add_lane(scheduler, &spec);
+                                    .turn = launches ? &column->turn : NULL,
+                                    .urgent = table[i].kind == DRS_LANE_QUEUE && lane != &lanes->compute,
+                                    .any_order = lane == &lanes->unpack};
+        *lane = drs_scheduler_add_lane(scheduler, &spec);
     }
 }
 
@@ -204,6 +207,7 @@ void drs_column_release(drs_column *column)
         drs_tracker_release(&column->areas[i]->tracker);
         free(column->areas[i]);
     }
+    drs_turn_disconnect(&column->turn);
     free(column->areas);
     free(column->neighbours);
     free(column->imports);

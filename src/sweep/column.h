@@ -43,6 +43,7 @@ struct drs_column {
     drs_device *device;
     drs_kernels *kernels;
     drs_column_lanes lanes;
+    drs_turn turn;
     drs_neighbour *neighbours;
     int neighbour_count;
     drs_import *imports;

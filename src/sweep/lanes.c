@@ -53,13 +53,25 @@ static bool is_ready(const drs_scheduler *scheduler, const drs_task *task, bool 
     return true;
 }
 
+static bool has_turn(const drs_scheduler *scheduler, const drs_task_lane *lane)
+{
+    return !lane->spec.turn || scheduler->abandoned || drs_turn_take(lane->spec.turn);
+}
+
+static void count_in_flight(drs_task_lane *lane, int tasks)
+{
+    lane->in_flight += tasks;
+    if (lane->spec.turn)
+        lane->spec.turn->tasks += tasks;
+}
+
 static drs_task *take_ready(const drs_scheduler *scheduler, drs_task_lane *lane)
 {
     int64_t before = DRS_NO_TASK, number = lane->waiting.first;
     for (int i = 0; number != DRS_NO_TASK && i < (lane->spec.any_order ? CHOICE_TASKS : 1); i++) {
         const drs_task *task = drs_scheduler_task(scheduler, number);
         if (is_ready(scheduler, task, i > 0))
-            return take_after(scheduler, &lane->waiting, before);
+            return has_turn(scheduler, lane) ? take_after(scheduler, &lane->waiting, before) : NULL;
         before = number;
         number = task->next;
     }
@@ -136,7 +148,7 @@ static void start_batch(drs_scheduler *scheduler, drs_task *first)
             status = task->job->run(task->payload, lane->queue, &err);
         task->batch = batch;
         batch->task_count++;
-        lane->in_flight++;
+        count_in_flight(lane, 1);
         mark_started(scheduler, task);
     }
     if (status == DRS_OK)
@@ -177,6 +189,7 @@ static void run_now(drs_scheduler *scheduler, drs_task *task)
 {
     const double begin_s = drs_clock_s();
     drs_error err;
+    drs_scheduler_end_turns(scheduler, true); /* it may take long */
     if (!scheduler->abandoned)
         drs_scheduler_fail(scheduler, task->job->run(task->payload, NULL, &err), &err);
     finish(scheduler, task, begin_s, drs_clock_s());
@@ -240,7 +253,7 @@ static bool collect_batch(drs_scheduler *scheduler, drs_task_lane *lane)
                lane->clock_s + busy_s / count);
         lane->clock_s += busy_s / count;
     }
-    lane->in_flight -= count;
+    count_in_flight(lane, -count);
     return true;
 }
 
@@ -256,18 +269,26 @@ static bool collect_transfer(drs_scheduler *scheduler, drs_task_lane *lane)
     return true;
 }
 
+static bool is_same_channel(const drs_carriage *a, const drs_carriage *b)
+{
+    return a->rank == b->rank && a->tag == b->tag;
+}
+
+/* Each test may cost system calls, so the messages that follow a late one from the same rank are left for later. */
 static bool collect_messages(drs_scheduler *scheduler, drs_task_lane *lane)
 {
     bool any = false;
+    const drs_carriage *late = NULL;
     for (int64_t before = DRS_NO_TASK, number = lane->started.first; number != DRS_NO_TASK;) {
         drs_task *task = drs_scheduler_task(scheduler, number);
         number = task->next;
-        if (drs_message_test(&task->message)) {
+        if (!(late && is_same_channel(late, task->payload)) && drs_message_test(&task->message)) {
             finish(scheduler, take_after(scheduler, &lane->started, before), task->begin_s, drs_clock_s());
             lane->in_flight--;
             any = true;
         } else {
             before = task->number;
+            late = task->payload;
         }
     }
     return any;

@@ -41,7 +41,7 @@ static bool is_resident(const drs_sweep *sweep)
 
 static int part_count(const drs_sweep *sweep)
 {
-    return sweep->plan.parts + (is_resident(sweep) && drs_plan_cuts(&sweep->plan, 2) > 1 ? 2 : 0);
+    return sweep->plan.parts + (drs_plan_leaves_wedges(&sweep->plan) ? 2 : 0);
 }
 
 static slab_part resident_part(const drs_sweep *sweep, const drs_column *column, int number)
@@ -211,7 +211,7 @@ static void finish_slab(drs_sweep *sweep, column_slab *slab)
 static bool is_checked(const drs_sweep *sweep)
 {
     const int64_t step = drs_levels_last(&sweep->levels)->step;
-    const int64_t next_step = step + drs_plan_longest_sweep(&sweep->plan, sweep->stretch);
+    const int64_t next_step = step + drs_plan_longest_sweep(&sweep->plan, sweep->stretch.factor);
     return sweep->levels.count > 1 && (!is_resident(sweep) || next_step > sweep->checked_step + DRS_STEPS_PER_CHECK ||
                                        step == sweep->advance->first_step + sweep->advance->steps);
 }

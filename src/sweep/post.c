@@ -56,11 +56,9 @@ static bool import_partners(const drs_sweep *sweep, drs_column *column, const ex
     return true;
 }
 
-void drs_post_connect(drs_sweep *sweep)
+static void share_memory(drs_sweep *sweep)
 {
     const drs_machine *machine = &sweep->plan.machine;
-    if (machine->links.peer_bytes_per_s == 0 || machine->ranks == machine->nodes)
-        return;
     export_card *mine = drs_allocate((size_t)machine->devices_per_rank, sizeof *mine);
     export_card *all = drs_allocate((size_t)machine->ranks * (size_t)machine->devices_per_rank, sizeof *all);
     for (int d = 0; d < machine->devices_per_rank; d++)
@@ -80,6 +78,26 @@ void drs_post_connect(drs_sweep *sweep)
         drs_post_disconnect(sweep);
     free(all);
     free(mine);
+}
+
+static void share_turns(drs_sweep *sweep)
+{
+    drs_turn *turns[DRS_MOST_DEVICES];
+    drs_device *devices[DRS_MOST_DEVICES];
+    for (int c = 0; c < sweep->column_count; c++) {
+        turns[c] = &sweep->columns[c].turn;
+        devices[c] = sweep->columns[c].device;
+    }
+    drs_turns_connect(sweep->comm, turns, devices, sweep->column_count);
+}
+
+void drs_post_connect(drs_sweep *sweep)
+{
+    const drs_machine *machine = &sweep->plan.machine;
+    if (machine->links.peer_bytes_per_s > 0 && machine->ranks > machine->nodes)
+        share_memory(sweep);
+    if (drs_ranks_take_turns(machine))
+        share_turns(sweep);
 }
 
 void drs_post_disconnect(drs_sweep *sweep)

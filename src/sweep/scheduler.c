@@ -11,7 +11,9 @@ enum {
     FIRST_CAPACITY = 256,
     LEAST_WINDOW = 2048,
     MOST_WINDOW = 1 << 16,
-    TASKS_PER_PUMP = 32
+    TASKS_PER_PUMP = 32,
+    /* A large message may move only a fragment per test. */
+    PUMPS_PER_PAUSE = 8
 };
 
 enum {
@@ -258,6 +260,15 @@ static void report_progress(drs_scheduler *scheduler)
     drs_scheduler_fail(scheduler, scheduler->progress(scheduler->context, scheduler->work_done, &err), &err);
 }
 
+void drs_scheduler_end_turns(const drs_scheduler *scheduler, bool all)
+{
+    for (int i = 0; i < scheduler->lane_count; i++) {
+        drs_turn *turn = scheduler->lanes[i]->spec.turn;
+        if (turn && (all || turn->tasks == 0))
+            drs_turn_end(turn);
+    }
+}
+
 /* Returns whether anything happened. */
 static bool pump(drs_scheduler *scheduler)
 {
@@ -266,6 +277,7 @@ static bool pump(drs_scheduler *scheduler)
         any |= drs_lane_collect_tasks(scheduler, scheduler->lanes[i]);
     for (int i = 0; i < scheduler->lane_count; i++)
         any |= drs_lane_start_tasks(scheduler, scheduler->lanes[i]);
+    drs_scheduler_end_turns(scheduler, false);
     /* Tasks retire in program order, so the times of all that they follow are known. */
     for (; scheduler->oldest < scheduler->count; scheduler->oldest++) {
         drs_task *task = drs_scheduler_task(scheduler, scheduler->oldest);
@@ -281,13 +293,44 @@ static bool pump(drs_scheduler *scheduler)
     return any;
 }
 
+/* Whether a device stands idle until this thread notices that a turn is over. */
+static bool awaits_turn(const drs_scheduler *scheduler)
+{
+    bool awaits = false;
+    for (int i = 0; i < scheduler->lane_count; i++) {
+        const drs_turn *turn = scheduler->lanes[i]->spec.turn;
+        awaits |= turn && (turn->is_held || turn->is_wanted);
+    }
+    return awaits;
+}
+
+/* How long the newest kernel has run on this thread's own cores, or 0 if any such device has none. */
+static double host_kernel_s(const drs_scheduler *scheduler, double now_s)
+{
+    double since_s = -INFINITY;
+    for (int i = 0; i < scheduler->lane_count; i++) {
+        const drs_task_lane *lane = scheduler->lanes[i];
+        if (lane->spec.cause == DRS_WAIT_COUNT && !drs_device_describe(lane->spec.device)->is_gpu)
+            since_s = fmax(since_s, lane->in_flight > 0 ? lane->clock_s : now_s);
+    }
+    return isfinite(since_s) ? now_s - since_s : 0;
+}
+
+/* Polling takes its time from the kernels on a CPU: a third of a core, when it followed every message of a slow link.
+ */
 static void pump_until(drs_scheduler *scheduler, int64_t pending)
 {
-    for (double busy_s = drs_clock_s(); scheduler->count - scheduler->oldest > pending;) {
-        if (pump(scheduler))
-            busy_s = drs_clock_s();
-        else
-            drs_host_pause(drs_clock_s() - busy_s);
+    const double sparing_kernel_s = 500e-6, patience = 8;
+    double busy_s = drs_clock_s();
+    for (int64_t pumps = 1; scheduler->count - scheduler->oldest > pending; pumps++) {
+        const bool any = pump(scheduler);
+        const double now_s = drs_clock_s(), kernel_s = host_kernel_s(scheduler, now_s);
+        if (any || awaits_turn(scheduler))
+            busy_s = now_s;
+        if (!any && kernel_s > sparing_kernel_s)
+            drs_host_pause(fmax(now_s - busy_s, patience * kernel_s));
+        else if (!any && pumps % PUMPS_PER_PAUSE == 0)
+            drs_host_pause(now_s - busy_s);
     }
 }
 

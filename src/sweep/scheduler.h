@@ -12,6 +12,7 @@
 #include "store/scratch.h"
 #include "sweep/area.h"
 #include "sweep/timeline.h"
+#include "sweep/turns.h"
 
 typedef struct drs_scheduler drs_scheduler;
 typedef struct drs_task_lane drs_task_lane;
@@ -30,6 +31,7 @@ typedef struct {
     drs_lane_kind kind;
     drs_wait cause;     /* of a wait for this lane, or DRS_WAIT_COUNT for the lane that does the computing */
     drs_device *device; /* of a queue or worker */
+    drs_turn *turn;     /* that a queue's tasks need, or NULL */
     int most_messages;  /* in flight on a network lane; 0 for any number */
     bool urgent;
     bool any_order; /* else its tasks start in program order */

@@ -3,6 +3,7 @@
 #define DRS_SWEEP_STATE_H
 
 #include "sweep/column.h"
+#include "sweep/stretch.h"
 
 /* Where a NaN or an infinity was flagged. */
 typedef struct {
@@ -35,8 +36,7 @@ struct drs_sweep {
     int64_t checked_step; /* the last at which the fields will have been checked */
     drs_blow_up blow_up;
 
-    int stretch;     /* of the exchange interval */
-    int quiet_calls; /* in a row, in which halos came in good time */
+    drs_stretch stretch;
     drs_timeline timeline;
     drs_traffic traffic;
     double compiling_s, running_s, output_s, disk_busy_s;

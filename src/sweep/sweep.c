@@ -9,14 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Shares of a call that devices wait for halos, above which exchanges are made more seldom and below which they return
- * to the plan. */
-static const double slow_network_share = 0.05, quick_network_share = 0.01;
-
-enum {
-    QUIET_CALLS_TO_RETURN = 16
-};
-
 static void place_columns(drs_sweep *sweep, const drs_sweep_setup *setup)
 {
     const int devices = sweep->plan.machine.devices_per_rank;
@@ -99,7 +91,7 @@ drs_status drs_sweep_create(const drs_sweep_setup *setup, drs_sweep **out, drs_e
                          .plan = *setup->plan,
                          .demands = drs_demands_of(setup->problem, setup->plan->steps),
                          .extents = drs_plan_extents(&setup->problem->grid, setup->plan),
-                         .stretch = 1,
+                         .stretch = {.factor = 1, .most = setup->plan->most_stretch},
                          .timeline.keeps_spans = setup->keep_trace};
     const drs_status status = drs_comm_agree(sweep->comm, create_locally(sweep, setup, err), err);
     sweep->timeline.origin_s = drs_clock_s();
@@ -141,7 +133,7 @@ static drs_status prepare(drs_sweep *sweep, const drs_advance *advance, drs_erro
 {
     bool used[DRS_STEPS_PER_CHECK + 1] = {0};
     for (drs_agenda agenda = agenda_of(advance); agenda.step < agenda.last_step;) {
-        drs_levels_take(&sweep->levels, sweep->problem, &sweep->plan, sweep->stretch, &agenda);
+        drs_levels_take(&sweep->levels, sweep->problem, &sweep->plan, sweep->stretch.factor, &agenda);
         for (int j = 1; j < sweep->levels.count; j++)
             used[sweep->levels.items[j].steps] = true;
     }
@@ -164,7 +156,7 @@ static drs_status run(drs_sweep *sweep, const drs_advance *advance, drs_error *e
     sweep->checked_step = advance->first_step;
     drs_scheduler_begin(sweep->scheduler, advance->progress, advance->context);
     do {
-        drs_levels_take(&sweep->levels, sweep->problem, &sweep->plan, sweep->stretch, &agenda);
+        drs_levels_take(&sweep->levels, sweep->problem, &sweep->plan, sweep->stretch.factor, &agenda);
         drs_march(sweep);
     } while (agenda.step < agenda.last_step && !(alone && drs_scheduler_is_abandoned(sweep->scheduler)));
     return drs_sweep_conclude(sweep, err);
@@ -180,20 +172,10 @@ static double per_column(const drs_sweep *sweep, double seconds)
     return seconds / (double)drs_max(sweep->column_count, 1);
 }
 
-/* Longer intervals recompute a little more, and give each message longer to arrive. A slow link soon holds up every
- * rank, while a rank that is slow itself does not wait: so the least wait counts. */
 static void adapt_exchanges(drs_sweep *sweep, double waited_s, double running_s)
 {
-    const double unexpected_s = per_column(sweep, waited_s) - sweep->stretch * sweep->plan.costs.start_s;
-    double share = sweep->column_count > 0 ? unexpected_s / running_s : INFINITY;
-    drs_comm_reduce_double(sweep->comm, DRS_COMM_MIN, &share, 1);
-    sweep->quiet_calls = share < quick_network_share ? sweep->quiet_calls + 1 : 0;
-    if (share > slow_network_share && sweep->stretch < sweep->plan.most_stretch)
-        sweep->stretch *= 2;
-    if (sweep->quiet_calls == QUIET_CALLS_TO_RETURN) {
-        sweep->stretch = (int)drs_max(sweep->stretch / 2, 1);
-        sweep->quiet_calls = 0;
-    }
+    const double unexpected_s = per_column(sweep, waited_s) - sweep->stretch.factor * sweep->plan.costs.start_s;
+    drs_stretch_adapt(&sweep->stretch, sweep->comm, sweep->column_count > 0 ? unexpected_s / running_s : INFINITY);
 }
 
 drs_status drs_sweep_advance(drs_sweep *sweep, const drs_advance *advance, drs_error *err)
@@ -265,9 +247,9 @@ void drs_sweep_statistics(const drs_sweep *sweep, drs_sweep_figures *out)
     *out = (drs_sweep_figures){0};
     gather_times(sweep, out);
     gather_bytes(sweep, out);
-    const int64_t sweep_steps = drs_plan_longest_sweep(plan, sweep->stretch);
+    const int64_t sweep_steps = drs_plan_longest_sweep(plan, sweep->stretch.factor);
     if (plan->halo[0] > 0 || plan->halo[1] > 0)
-        out->exchange_steps = drs_min(plan->exchange_steps * sweep->stretch, sweep_steps);
+        out->exchange_steps = drs_min(plan->exchange_steps * sweep->stretch.factor, sweep_steps);
     else if (plan->halo[2] > 0)
         out->exchange_steps = sweep_steps;
 

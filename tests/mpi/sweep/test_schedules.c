@@ -211,7 +211,7 @@ static void check_case(const oracle *truth, const drs_plan *plan, unsigned *seed
     moment.step = draw(seed, 0, 3) ? halt : halt / 2;
     if (moment.step != halt)
         store_state(sweep, &moment, seed);
-    sweep->stretch = plan->most_stretch;
+    sweep->stretch.factor = plan->most_stretch;
     advance_and_check(sweep, truth, moment.step, ORACLE_STEPS, seed);
     drs_sweep_destroy(sweep);
 }
