@@ -92,24 +92,20 @@ static drs_status save(const char *path, const char *events, size_t bytes, drs_e
 drs_status drs_timeline_write(const drs_timeline *timeline, const drs_comm *comm, const char *path, drs_error *err)
 {
     const int rank = drs_comm_rank(comm);
-    char *mine = NULL;
-    size_t bytes = 0;
-    FILE *stream = open_memstream(&mine, &bytes);
-    if (stream) {
-        put_name(stream, rank > 0 ? ",\n" : "", "process_name", rank, 0, drs_format("rank %d", rank));
-        if (timeline->span_count > 0)
-            qsort(timeline->spans, timeline->span_count, sizeof *timeline->spans, earlier_end_first);
-        for (int row = 0; row < timeline->row_count; row++)
-            put_row(stream, timeline, rank, row);
-    }
-    drs_status status = stream && fclose(stream) == 0 ? DRS_OK : DRS_FAIL(err, DRS_FAILED, "no memory for the trace");
+    drs_text text;
+    FILE *stream = drs_text_open(&text);
+    put_name(stream, rank > 0 ? ",\n" : "", "process_name", rank, 0, drs_format("rank %d", rank));
+    if (timeline->span_count > 0)
+        qsort(timeline->spans, timeline->span_count, sizeof *timeline->spans, earlier_end_first);
+    for (int row = 0; row < timeline->row_count; row++)
+        put_row(stream, timeline, rank, row);
+    char *mine = drs_text_close(&text);
 
     size_t *sizes = drs_allocate((size_t)drs_comm_size(comm), sizeof *sizes), total = 0;
-    char *all = drs_comm_gather(comm, mine, bytes, sizes);
+    char *all = drs_comm_gather(comm, mine, strlen(mine), sizes);
     for (int r = 0; r < drs_comm_size(comm); r++)
         total += sizes[r];
-    if (status == DRS_OK && rank == 0)
-        status = save(path, all, total, err);
+    const drs_status status = rank == 0 ? save(path, all, total, err) : DRS_OK;
     free(all);
     free(sizes);
     free(mine);
