@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,6 +18,7 @@ from .table import Group, Row, verdict
 
 SUBNET = "10.213.7"
 PORT = "5201"
+PAIRS = 5
 
 # Stands in for ssh. Its own host name keeps Open MPI from taking the two hosts for one.
 AGENT = """#!/bin/sh
@@ -118,7 +119,13 @@ def compare(run: Run, free: Run) -> Row:
     }
 
 
-def measure_slow(load: float, is_shared: bool, session: Session) -> Row:
+def median_pair(measure: Callable[[Session], Row], session: Session) -> Row:
+    """A shared CPU drifts by more than the cost in question, so runs on the two links alternate."""
+    rows = sorted((measure(session) for _ in range(session.pick(PAIRS, 1))), key=lambda row: float(row["cost %"] or 0))
+    return rows[len(rows) // 2] | {"least %": rows[0]["cost %"], "most %": rows[-1]["cost %"]}
+
+
+def slow_pair(load: float, is_shared: bool, session: Session) -> Row:
     """The link needs `load` times the computing time to move the halos of the run on a free link."""
     size = (512, 512, 512)
     with two_hosts(session), contextlib.ExitStack() as stack:
@@ -134,7 +141,7 @@ def measure_slow(load: float, is_shared: bool, session: Session) -> Row:
     return row | {"result": "measured" if is_shared else verdict(free.rate <= 1.15 * run.rate)}
 
 
-def measure_delay(delay_ms: float, session: Session) -> Row:
+def delayed_pair(delay_ms: float, session: Session) -> Row:
     """The grid is long, because the program that delays packets is slow and shares the ranks' cores."""
     runs = []
     for delay in (delay_ms, 0):
@@ -143,15 +150,17 @@ def measure_delay(delay_ms: float, session: Session) -> Row:
     return compare(*runs) | {"result": "measured"}
 
 
+COSTS = ["GCell/s", "free link", "cost %", "least %", "most %"]
+
 GROUPS = [
     Group(
         "network",
         "the 7-point stencil on two hosts of one core each; halos that take 70% of the time should cost at most 15%",
-        ["GCell/s", "free link", "cost %", "waited %", "link MB/s", "rank grid", "exchange", "predicted time %"],
+        [*COSTS, "waited %", "link MB/s", "rank grid", "exchange", "predicted time %"],
         {
-            "slow": partial(measure_slow, 0.7, False),
-            "busy": partial(measure_slow, 0.35, True),
-            "delay-5ms": partial(measure_delay, 5),
+            "slow": partial(median_pair, partial(slow_pair, 0.7, False)),
+            "busy": partial(median_pair, partial(slow_pair, 0.35, True)),
+            "delay-5ms": partial(median_pair, partial(delayed_pair, 5)),
         },
     )
 ]

@@ -145,7 +145,7 @@ def measure_memory(length: int, session: Session) -> Row:
 
 
 LONG, CUBE = (1024, 1024, 12288), (2344, 2344, 2344)
-SHARINGS = {"2-ranks": (2, 1), "4-ranks": (4, 1), "2-devices": (1, 2)}
+SHARINGS = {"2-ranks": (2, 1), "4-ranks": (4, 1), "2-devices": (1, 2), "4-devices": (1, 4)}
 SHARE = ["GCell/s", "resident", "share %"]
 CHECKS = ["predicted time %", "error"]
 
@@ -179,7 +179,7 @@ GROUPS = [
     ),
     Group(
         "sharing",
-        "the 7-point stencil on one GPU shared by several ranks, or listed twice; each should keep 85%",
+        "the 7-point stencil on one GPU shared by several ranks, or listed several times; each should keep 85%",
         ["GCell/s", "alone", "share %", "rank grid", "exchange"],
         {
             f"{tier}-{name}": partial(measure_sharing, tier == "streamed", *shape)
