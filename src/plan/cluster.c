@@ -1,9 +1,8 @@
 #include "plan/cluster.h"
 
-#include "base/host_files.h"
 #include "base/units.h"
+#include "model/messages.h"
 
-#include <errno.h>
 #include <ini.h>
 #include <math.h>
 #include <stdio.h>
@@ -98,8 +97,9 @@ static void read_entry(description *cluster, const char *name, const char *text)
             "scratch_space, pcie, peer, disk, network and latency",
             name);
     } else if (!read_value(cluster, key, text)) {
-        (void)snprintf(mistake, sizeof cluster->mistake, "%s takes a positive value such as '%s', at most %g, not '%s'",
-                       name, keys[key].example, keys[key].most, text);
+        (void)snprintf(mistake, sizeof cluster->mistake,
+                       "%s takes a positive value such as '%s', at most %g, not '%s'%s", name, keys[key].example,
+                       keys[key].most, text, drs_comma_hint(drs_span_of(text)));
     }
 }
 
@@ -116,25 +116,28 @@ static int take_entry(void *user, const char *section, const char *name, const c
 }
 
 /* Hands inih each line without its indentation, which would continue the line above, and without its comment. */
-static char *next_line(char *line, int size, void *stream)
+static char *next_line(char *buffer, int size, void *rest)
 {
-    const char **rest = stream, *start = *rest + strspn(*rest, " \t");
-    if (!**rest)
+    drs_span line;
+    if (!drs_next_line(rest, &line))
         return NULL;
-    (void)snprintf(line, (size_t)size, "%.*s", (int)strcspn(start, "#;\n"), start);
-    const char *end = strchrnul(start, '\n');
-    *rest = *end ? end + 1 : end;
-    return line;
+    line = drs_span_trim(line);
+    (void)snprintf(buffer, (size_t)size, "%.*s", line.length, line.at);
+    buffer[strcspn(buffer, "#;")] = '\0';
+    return buffer;
 }
 
 static drs_status read_description(const char *path, description *cluster, drs_error *err)
 {
-    char *text = drs_read_file(path, NULL);
-    if (!text)
-        return DRS_FAIL(err, DRS_BAD_INPUT, "cannot read the cluster file %s: %s", path, strerror(errno));
-    const char *rest = text;
-    const int line = ini_parse_stream(next_line, (void *)&rest, take_entry, cluster);
-    free(text);
+    const size_t most_bytes = 1 << 20;
+    drs_arena arena = {0};
+    drs_messages messages = {.arena = &arena, .err = err, .path = path};
+    const char *text = drs_read_text_file(&messages, path, most_bytes, (drs_span){0});
+    drs_span rest = drs_span_of(text ? text : "");
+    const int line = ini_parse_stream(next_line, &rest, take_entry, cluster);
+    drs_arena_release(&arena);
+    if (messages.failed)
+        return DRS_BAD_INPUT;
     if (line != 0)
         return DRS_FAIL(err, DRS_BAD_INPUT, "%s:%d: %s", path, line,
                         cluster->mistake[0] ? cluster->mistake : "expected 'key = value'");

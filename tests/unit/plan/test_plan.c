@@ -222,7 +222,7 @@ static void mistakes_in_a_cluster_are_explained(void **state)
     const char *const cases[][2] = {
         {"[cluster]\nnodes = 1.5", "cluster.ini:2: nodes takes"},
         {"[cluster]\nhost_memory = 512", "such as '512 GB'"},
-        {"[cluster]\ndisk = 2,9 GB/s", "not '2,9 GB/s'"},
+        {"[cluster]\ndisk = 2,9 GB/s", "decimal"},
         {"[cluster]\nnode = 1", "unknown key 'node'"},
         {"[cluster]\nnodes = 1\nnodes = 2", ":3: nodes is given twice"},
         {"[cluster]\ngpu = %s", "not '%s'"},
@@ -233,6 +233,7 @@ static void mistakes_in_a_cluster_are_explained(void **state)
     drs_machine machine;
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         assert_fails(read_cluster(*state, cases[i][0], &machine), DRS_BAD_INPUT, cases[i][1]);
+    assert_fails(drs_cluster_read("/dev/zero", NULL, &machine, &err), DRS_BAD_INPUT, "/dev/zero");
 }
 
 int main(void)
