@@ -29,7 +29,7 @@ typedef struct {
     drs_status (*launch)(drs_queue *queue, drs_function *function, const drs_launch_shape *shape,
                          const void *parameters, size_t bytes, drs_error *err);
 
-    drs_status (*create_event)(drs_event *event, bool timed, drs_error *err); /* may be NULL */
+    drs_status (*create_event)(drs_event *event, drs_error *err); /* may be NULL */
     void (*destroy_event)(drs_event *event);
     drs_status (*test_event)(drs_event *event, bool *done, drs_error *err);
     drs_status (*seconds)(drs_event *start, drs_event *end, double *seconds, drs_error *err);

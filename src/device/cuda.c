@@ -214,11 +214,10 @@ static drs_status gpu_launch(drs_queue *queue, drs_function *function, const drs
     return check(queue->device, result, function->name, err);
 }
 
-static drs_status gpu_create_event(drs_event *event, bool timed, drs_error *err)
+static drs_status gpu_create_event(drs_event *event, drs_error *err)
 {
     CUevent created = NULL;
-    const CUresult result =
-        enter(event->device)->cuEventCreate(&created, timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING);
+    const CUresult result = enter(event->device)->cuEventCreate(&created, CU_EVENT_DEFAULT);
     event->handle = created;
     return check(event->device, result, "creating an event", err);
 }

@@ -1,5 +1,3 @@
-#include "base/clock.h"
-#include "base/host.h"
 #include "base/memory.h"
 #include "device/backend.h"
 
@@ -238,11 +236,11 @@ drs_status drs_queue_launch(drs_queue *queue, drs_function *function, const drs_
     return queue->device->backend->launch(queue, function, shape, parameters, bytes, err);
 }
 
-drs_status drs_event_create(drs_device *device, bool timed, drs_event **out, drs_error *err)
+drs_status drs_event_create(drs_device *device, drs_event **out, drs_error *err)
 {
     drs_event *event = drs_allocate(1, sizeof *event);
     event->device = device;
-    const drs_status status = device->backend->create_event ? device->backend->create_event(event, timed, err) : DRS_OK;
+    const drs_status status = device->backend->create_event ? device->backend->create_event(event, err) : DRS_OK;
     if (status != DRS_OK) {
         free(event);
         event = NULL;
@@ -261,16 +259,6 @@ void drs_event_destroy(drs_event *event)
 drs_status drs_event_test(drs_event *event, bool *done, drs_error *err)
 {
     return event->device->backend->test_event(event, done, err);
-}
-
-drs_status drs_event_wait(drs_event *event, drs_error *err)
-{
-    for (const double start_s = drs_clock_s();; drs_host_pause(drs_clock_s() - start_s)) {
-        bool done = false;
-        const drs_status status = drs_event_test(event, &done, err);
-        if (done || status != DRS_OK)
-            return status;
-    }
 }
 
 drs_status drs_event_seconds(drs_event *start, drs_event *end, double *seconds, drs_error *err)

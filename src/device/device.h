@@ -2,7 +2,7 @@
  *
  * Work on one queue runs in order; queues run concurrently and are ordered only by events. Kernels and copies take
  * plain pointers, to the device's memory or to pinned host memory. A failure of queued work surfaces when an event is
- * next tested or awaited. All calls come from one thread. */
+ * next tested, or the queue drained. All calls come from one thread. */
 #ifndef DRS_DEVICE_DEVICE_H
 #define DRS_DEVICE_DEVICE_H
 
@@ -91,12 +91,11 @@ drs_status drs_queue_wait(drs_queue *queue, drs_event *event, drs_error *err);
 typedef drs_status drs_host_work(void *argument, drs_error *err);
 void drs_queue_call(drs_queue *queue, drs_host_work *work, const void *argument, size_t bytes);
 
-drs_status drs_event_create(drs_device *device, bool timed, drs_event **out, drs_error *err);
+drs_status drs_event_create(drs_device *device, drs_event **out, drs_error *err);
 void drs_event_destroy(drs_event *event);
 /* An event that was never recorded is done. */
 drs_status drs_event_test(drs_event *event, bool *done, drs_error *err);
-drs_status drs_event_wait(drs_event *event, drs_error *err);
-/* Between two timed events of one device, both done. */
+/* Between two events of one device, both done. */
 drs_status drs_event_seconds(drs_event *start, drs_event *end, double *seconds, drs_error *err);
 
 /* `image` is a cubin for a GPU and a shared object for a CPU. Functions live as long as their module.

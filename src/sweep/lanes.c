@@ -99,7 +99,7 @@ static drs_batch *batch_at(drs_task_lane *lane, int64_t number)
 
 static drs_status record(const drs_task_lane *lane, drs_event **event, drs_error *err)
 {
-    const drs_status status = *event ? DRS_OK : drs_event_create(lane->spec.device, true, event, err);
+    const drs_status status = *event ? DRS_OK : drs_event_create(lane->spec.device, event, err);
     return status == DRS_OK ? drs_queue_record(lane->queue, *event, err) : status;
 }
 

@@ -81,7 +81,7 @@ static void relay(int first_number, int second_number)
     void *uploaded = NULL, *input = NULL;
     drs_event *ready = NULL;
     assert_ok(drs_device_allocate(first.device, BYTES, &uploaded, &err));
-    assert_ok(drs_event_create(first.device, false, &ready, &err));
+    assert_ok(drs_event_create(first.device, &ready, &err));
     assert_ok(drs_queue_copy(first.queue, uploaded, host, BYTES, &err));
     assert_ok(drs_queue_record(first.queue, ready, &err));
     assert_ok(drs_queue_wait(second.queue, ready, &err));
@@ -126,12 +126,12 @@ TEST(timed_events_enclose_work)
     void *memory = NULL;
     double seconds = 0;
     assert_ok(drs_device_allocate(opened.device, 1 << 20, &memory, &err));
-    assert_ok(drs_event_create(opened.device, true, &start, &err));
-    assert_ok(drs_event_create(opened.device, true, &end, &err));
+    assert_ok(drs_event_create(opened.device, &start, &err));
+    assert_ok(drs_event_create(opened.device, &end, &err));
     assert_ok(drs_queue_record(opened.queue, start, &err));
     assert_ok(drs_queue_clear(opened.queue, memory, 1 << 20, &err));
     assert_ok(drs_queue_record(opened.queue, end, &err));
-    assert_ok(drs_event_wait(end, &err));
+    assert_ok(drs_queue_drain(opened.queue, &err));
     assert_ok(drs_event_seconds(start, end, &seconds, &err));
     assert_true(seconds > 0);
     drs_event_destroy(start);

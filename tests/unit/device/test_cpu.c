@@ -18,7 +18,7 @@ static int open_pair(void **state)
     for (int i = 0; i < 2; i++) {
         assert_ok(drs_device_open_cpu(1, &p->devices[i], &err));
         assert_ok(drs_queue_create(p->devices[i], false, &p->queues[i], &err));
-        assert_ok(drs_event_create(p->devices[i], true, &p->events[i], &err));
+        assert_ok(drs_event_create(p->devices[i], &p->events[i], &err));
     }
     return 0;
 }
@@ -62,7 +62,7 @@ TEST(events_order_the_queues_of_two_devices)
         assert_ok(drs_queue_clear(p->queues[i % 2], &chain[i - 1], sizeof(int), &err));
         assert_ok(drs_queue_record(p->queues[i % 2], p->events[i % 2], &err));
     }
-    assert_ok(drs_event_wait(p->events[1], &err));
+    assert_ok(drs_queue_drain(p->queues[1], &err));
     assert_memory_equal(chain, ((int[200]){[199] = 42}), sizeof chain);
 }
 
@@ -81,7 +81,7 @@ TEST(a_held_queue_holds_up_only_its_own_events)
     bool done = false;
     double seconds = 0;
     sem_init(&gate, 0, 0);
-    assert_ok(drs_event_create(p->devices[0], true, &start, &err));
+    assert_ok(drs_event_create(p->devices[0], &start, &err));
     assert_ok(drs_event_test(start, &done, &err));
     assert_true(done);
     assert_ok(drs_queue_record(p->queues[0], start, &err));
@@ -91,7 +91,7 @@ TEST(a_held_queue_holds_up_only_its_own_events)
     assert_ok(drs_event_test(p->events[0], &done, &err));
     sem_post(&gate);
     assert_false(done);
-    assert_ok(drs_event_wait(p->events[0], &err));
+    assert_ok(drs_queue_drain(p->queues[0], &err));
     assert_ok(drs_event_seconds(start, p->events[0], &seconds, &err));
     assert_true(seconds > 0);
     drs_event_destroy(start);
@@ -113,7 +113,7 @@ TEST(a_failure_skips_all_work_that_follows_from_it)
     assert_ok(drs_queue_wait(p->queues[1], p->events[0], &err));
     assert_ok(drs_queue_clear(p->queues[1], &values[1], sizeof(int), &err));
     assert_fails(drs_queue_drain(p->queues[1], &err), DRS_BAD_INPUT, "first");
-    assert_fails(drs_event_wait(p->events[0], &err), DRS_BAD_INPUT, "first");
+    assert_fails(drs_event_test(p->events[0], &(bool){false}, &err), DRS_BAD_INPUT, "first");
     assert_true(values[0] == 1 && values[1] == 1);
 }
 
