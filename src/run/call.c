@@ -1,9 +1,22 @@
 #include "run/call.h"
 
+#include <string.h>
+
 bool drs_call_begin(drs_call *call, drs_run *run)
 {
     call->before = drs_conventions_begin();
     return drs_guard_enter(&call->frame, &run->guard);
+}
+
+/* An agreement that failed for want of memory may have been taken for something else, such as a damaged checkpoint. */
+static drs_status put_shortage_first(const drs_comm *comm, drs_status status, drs_error *err)
+{
+    drs_error shortage;
+    if (drs_comm_shortage(comm, &shortage) == DRS_OK)
+        return status;
+    if (status != DRS_FAILED || strncmp(err->message, shortage.message, strlen(shortage.message)) != 0)
+        *err = shortage;
+    return DRS_FAILED;
 }
 
 drs_status drs_call_end(drs_call *call, drs_run *run, drs_status status, drs_error *err)
@@ -11,9 +24,8 @@ drs_status drs_call_end(drs_call *call, drs_run *run, drs_status status, drs_err
     status = drs_guard_leave(&call->frame, status, err);
     if (run->comm && run->guard.has_escaped)
         drs_comm_abandon(run->comm, err);
-    /* The failure of an agreement may have been taken for something else, such as a damaged checkpoint. */
-    if (run->comm && status != DRS_FAILED && drs_comm_shortage(run->comm, err) != DRS_OK)
-        status = DRS_FAILED;
+    else if (run->comm)
+        status = put_shortage_first(run->comm, status, err);
     if (status == DRS_FAILED) {
         run->holds_fields = false;
         drs_run_close(run, status, err);
