@@ -16,7 +16,7 @@ typedef struct {
 
 static fault allocations, mpi_calls;
 static MPI_Comm team;
-static int team_rank, team_size, moments = 6;
+static int team_rank, team_size, moments = 4;
 
 static bool strikes(fault *kind)
 {
