@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 #include <xxhash.h>
-#if __has_include(<xxh_x86dispatch.h>) && defined(__x86_64__)
+#ifdef DRS_XXHASH_DISPATCHES
 #include <xxh_x86dispatch.h> /* picks the widest vectors that the processor has */
 #endif
 
