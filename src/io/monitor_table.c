@@ -20,6 +20,7 @@ struct drs_monitor_table {
     char *header, *temporary;
     int fd;
     int64_t bytes, last_step; /* -1 before the first row */
+    int64_t history_bytes;    /* for the next checkpoint */
     bool has_its_name;
 };
 
@@ -168,13 +169,18 @@ drs_status drs_monitor_table_flush(drs_monitor_table *table, drs_error *err)
     return take_name(table, err);
 }
 
+void drs_monitor_table_end_history(drs_monitor_table *table)
+{
+    table->history_bytes = table->bytes;
+}
+
 int64_t drs_monitor_table_bytes(const drs_monitor_table *table)
 {
-    return table->bytes;
+    return table->history_bytes;
 }
 
 void drs_monitor_table_save(const drs_monitor_table *table, drs_h5 *checkpoint)
 {
-    drs_sealed_put_file(checkpoint, IN_CHECKPOINT, H5T_NATIVE_UINT8, (drs_h5_shape){1, {(hsize_t)table->bytes}},
+    drs_sealed_put_file(checkpoint, IN_CHECKPOINT, H5T_NATIVE_UINT8, (drs_h5_shape){1, {(hsize_t)table->history_bytes}},
                         table->fd);
 }

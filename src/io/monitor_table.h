@@ -22,7 +22,8 @@ drs_status drs_monitor_table_resume(drs_monitor_table *table, drs_h5 *restart, i
 drs_status drs_monitor_table_add(drs_monitor_table *table, int64_t step, const double *values, drs_error *err);
 drs_status drs_monitor_table_flush(drs_monitor_table *table, drs_error *err);
 
-/* Adds that many bytes to a checkpoint. */
+/* Saving adds that many bytes to a checkpoint: the rows up to the latest end of the history. */
+void drs_monitor_table_end_history(drs_monitor_table *table);
 int64_t drs_monitor_table_bytes(const drs_monitor_table *table);
 void drs_monitor_table_save(const drs_monitor_table *table, drs_h5 *checkpoint);
 

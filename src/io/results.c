@@ -1,5 +1,8 @@
 #include "io/results.h"
 
+#include "base/clock.h"
+#include "base/guard.h"
+#include "base/host.h"
 #include "base/memory.h"
 #include "io/checkpoint.h"
 #include "io/definition.h"
@@ -13,6 +16,7 @@
 #include "io/traces.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,6 +37,7 @@ struct drs_results {
     bool is_writer;
     drs_snapshot_setting setting;
     drs_snapshot *open_snapshots;
+    pthread_mutex_t hdf5_lock; /* the library is seldom built for threads */
 
     output_files *outputs;
     receiver_files *receivers;
@@ -40,6 +45,7 @@ struct drs_results {
     drs_monitor_table *table;
     char *definition;
     bool newest_is_damaged;
+    bool stop_met; /* for the next checkpoint */
 };
 
 static drs_status create_files(drs_results *results, drs_error *err)
@@ -136,6 +142,8 @@ drs_status drs_results_open(const drs_comm *comm, const drs_problem *problem, co
                              .checkpoint_claim = checkpoint_claim,
                              .outputs = drs_allocate((size_t)problem->output_count, sizeof(output_files)),
                              .receivers = drs_allocate((size_t)problem->receivers_count, sizeof(receiver_files))};
+    pthread_mutex_init(&results->hdf5_lock, NULL);
+    drs_h5_start(); /* a parallel HDF5 calls MPI as it starts, which only this thread may do */
     warning->message[0] = '\0';
     const drs_status status = prepare(results, restart, warning, err);
     if (status != DRS_OK) {
@@ -164,16 +172,35 @@ void drs_results_close(drs_results *results)
     drs_monitor_table_destroy(results->table);
     drs_claim_release(results->table_claim);
     drs_claim_release(results->checkpoint_claim);
+    pthread_mutex_destroy(&results->hdf5_lock);
     free(results->definition);
     free(results->receivers);
     free(results->outputs);
     free(results);
 }
 
+bool drs_results_lock(drs_results *results, bool waits)
+{
+    for (const double since_s = drs_clock_s(); pthread_mutex_trylock(&results->hdf5_lock) != 0;) {
+        if (!waits)
+            return false;
+        drs_guard_follow_workers(); /* a thread that escaped never unlocks */
+        drs_host_pause(drs_clock_s() - since_s);
+    }
+    return true;
+}
+
+void drs_results_unlock(drs_results *results)
+{
+    pthread_mutex_unlock(&results->hdf5_lock);
+}
+
 static drs_status begin(drs_results *results, drs_claim *claim, const drs_snapshot_spec *spec, drs_snapshot **out,
                         drs_error *err)
 {
+    drs_results_lock(results, true);
     const drs_status status = drs_snapshot_create(&results->setting, claim, spec, out, err);
+    drs_results_unlock(results);
     if (status == DRS_OK) {
         (*out)->next = results->open_snapshots;
         results->open_snapshots = *out;
@@ -227,24 +254,22 @@ static drs_status publish_output(const drs_results *results, const drs_snapshot 
     return status;
 }
 
-drs_status drs_results_commit_output(drs_results *results, drs_snapshot *snapshot, drs_error *err)
+static drs_status flush_traces(drs_results *results, drs_traces *traces, drs_error *err)
 {
-    uint64_t checksums[DRS_MAX_RESULTS];
-    drs_status status = drs_snapshot_finish(results->comm, snapshot, checksums, err);
-    if (status == DRS_OK && results->is_writer)
-        status = publish_output(results, snapshot, err);
-    drs_results_abandon(results, snapshot);
-    return drs_comm_agree(results->comm, status, err);
+    drs_results_lock(results, true);
+    const drs_status status = drs_traces_flush(traces, err);
+    drs_results_unlock(results);
+    return status;
 }
 
-static drs_status flush_files(const drs_results *results, drs_error *err)
+static drs_status flush_files(drs_results *results, drs_error *err)
 {
     drs_status status = results->table ? drs_monitor_table_flush(results->table, err) : DRS_OK;
     for (int i = 0; i < results->problem->output_count && status == DRS_OK; i++)
         if (results->outputs[i].series)
             status = drs_series_flush(results->outputs[i].series, err);
     for (int i = 0; i < results->problem->receivers_count && status == DRS_OK; i++)
-        status = drs_traces_flush(results->receivers[i].traces, err);
+        status = flush_traces(results, results->receivers[i].traces, err);
     return status;
 }
 
@@ -255,9 +280,10 @@ drs_status drs_results_flush(drs_results *results, drs_error *err)
 
 /* Adds what is only known once the fields are in. */
 static drs_status seal_checkpoint(const drs_results *results, const drs_snapshot *snapshot, const uint64_t *checksums,
-                                  bool stop_met, drs_error *err)
+                                  drs_error *err)
 {
     const drs_problem *problem = results->problem;
+    const bool stop_met = results->stop_met;
     const char *condition = stop_met ? problem->monitors.stop_when : "";
     int64_t bytes = (int64_t)(strlen(problem->text) + strlen(results->definition) + strlen(condition));
     bytes += results->table ? drs_monitor_table_bytes(results->table) : 0;
@@ -284,12 +310,15 @@ static drs_status seal_checkpoint(const drs_results *results, const drs_snapshot
 }
 
 static drs_status publish_checkpoint(drs_results *results, const drs_snapshot *snapshot, const uint64_t *checksums,
-                                     bool stop_met, drs_error *err)
+                                     drs_error *err)
 {
     /* A run that finds this checkpoint may have nothing left to do, so the other files come first. */
     drs_status status = flush_files(results, err);
-    if (status == DRS_OK)
-        status = seal_checkpoint(results, snapshot, checksums, stop_met, err);
+    if (status == DRS_OK) {
+        drs_results_lock(results, true);
+        status = seal_checkpoint(results, snapshot, checksums, err);
+        drs_results_unlock(results);
+    }
     if (status == DRS_OK && !drs_file_sync(snapshot->temporary.path))
         status = drs_file_fail(snapshot->path, err);
     /* A damaged one must not push out the sound one that this run came from. */
@@ -311,20 +340,42 @@ drs_status drs_results_retire_checkpoints(drs_results *results, const char *spar
                           results->is_writer && spec->file ? drs_checkpoint_retire(spec, spared, err) : DRS_OK, err);
 }
 
-drs_status drs_results_commit_checkpoint(drs_results *results, drs_snapshot *snapshot, bool stop_met, drs_error *err)
+drs_status drs_results_sync(drs_snapshot *snapshot, drs_snapshot_sums *sums, drs_error *err)
 {
-    uint64_t checksums[DRS_MAX_RESULTS];
-    drs_status status = drs_snapshot_finish(results->comm, snapshot, checksums, err);
-    if (status == DRS_OK && results->is_writer)
-        status = publish_checkpoint(results, snapshot, checksums, stop_met, err);
-    drs_results_abandon(results, snapshot);
-    return drs_comm_agree(results->comm, status, err);
+    sums->points = snapshot->points_written;
+    for (int result = 0; result < DRS_MAX_RESULTS; result++)
+        sums->checksums[result] = snapshot->checksums[result];
+    return drs_snapshot_sync(snapshot, err);
 }
 
-drs_status drs_results_add_samples(drs_results *results, int receivers, int64_t step, const double *samples,
+drs_status drs_results_publish(drs_results *results, const drs_snapshot *snapshot, const drs_snapshot_sums *sums,
+                               drs_error *err)
+{
+    const drs_view *view = snapshot->spec.view;
+    const int64_t *count = view->region.count, points = count[0] * count[1] * count[2] * view->program.result_count;
+    if (sums->points != points)
+        return DRS_FAIL(err, DRS_FAILED, "internal error: %s got %" PRId64 " of its %" PRId64 " values", snapshot->path,
+                        sums->points, points);
+    if (snapshot->spec.kind == DRS_SNAPSHOT_CHECKPOINT)
+        return publish_checkpoint(results, snapshot, sums->checksums, err);
+    return publish_output(results, snapshot, err);
+}
+
+void drs_results_end_history(drs_results *results, bool stop_met)
+{
+    results->stop_met = stop_met;
+    if (results->table)
+        drs_monitor_table_end_history(results->table);
+    for (int i = 0; results->is_writer && i < results->problem->receivers_count; i++)
+        drs_traces_end_history(results->receivers[i].traces);
+}
+
+drs_status drs_results_add_samples(drs_results *results, int receivers, int64_t step, const void *samples,
                                    drs_error *err)
 {
-    return results->is_writer ? drs_traces_add(results->receivers[receivers].traces, step, samples, err) : DRS_OK;
+    drs_traces *traces = results->receivers[receivers].traces;
+    const drs_status status = drs_traces_add(traces, step, samples, err);
+    return status == DRS_OK && drs_traces_are_stale(traces) ? flush_traces(results, traces, err) : status;
 }
 
 drs_status drs_results_add_monitors(drs_results *results, int64_t step, const double *values, drs_error *err)

@@ -32,19 +32,36 @@ drs_status drs_results_retire_checkpoints(drs_results *results, const char *spar
 drs_status drs_results_begin_output(drs_results *results, int output, int64_t step, drs_snapshot **out, drs_error *err);
 drs_status drs_results_begin_checkpoint(drs_results *results, int64_t step, drs_snapshot **out, drs_error *err);
 
-/* Collective. These end the snapshot, even when they fail. Commit in the order of the steps, and a checkpoint after
- * the outputs, samples and monitor rows up to its step. They fail if a write failed or a point was not written. */
-drs_status drs_results_commit_output(drs_results *results, drs_snapshot *snapshot, drs_error *err);
-drs_status drs_results_commit_checkpoint(drs_results *results, drs_snapshot *snapshot, bool stop_met, drs_error *err);
-
-/* Not collective, but every rank calls it in the end. Ends the snapshot and leaves no file. Accepts NULL. */
+/* Not collective, but every rank calls it in the end. Ends the snapshot, and leaves no file unless it was published.
+ * Accepts NULL. */
 void drs_results_abandon(drs_results *results, drs_snapshot *snapshot);
 
-/* Not collective: these do nothing except on rank 0. Steps must rise; one that is already recorded is ignored.
- * `samples` has a value per point of problem->receivers[receivers], and `values` one per monitor. */
-drs_status drs_results_add_samples(drs_results *results, int receivers, int64_t step, const double *samples,
+/* Of the values that were written to a snapshot. Those of several ranks add up. */
+typedef struct {
+    int64_t points;
+    uint64_t checksums[DRS_MAX_RESULTS];
+} drs_snapshot_sums;
+
+/* On any thread, after this rank's last write. Puts its values on disk. */
+drs_status drs_results_sync(drs_snapshot *snapshot, drs_snapshot_sums *sums, drs_error *err);
+
+/* The next four may run on one other thread, beside the calls that begin and abandon snapshots. */
+
+/* On rank 0, once all ranks have synced, with their sums added. Gives the file its name, unless a point is missing.
+ * Publish in the order of the steps, and a checkpoint after the outputs up to its step. */
+drs_status drs_results_publish(drs_results *results, const drs_snapshot *snapshot, const drs_snapshot_sums *sums,
+                               drs_error *err);
+/* The next checkpoint to be published holds the samples and monitor rows so far, and none that come later. */
+void drs_results_end_history(drs_results *results, bool stop_met);
+/* On rank 0. Steps must rise; one that is already recorded is ignored. `samples` has a real of the run's precision per
+ * point of problem->receivers[receivers], and `values` a number per monitor. */
+drs_status drs_results_add_samples(drs_results *results, int receivers, int64_t step, const void *samples,
                                    drs_error *err);
 drs_status drs_results_add_monitors(drs_results *results, int64_t step, const double *values, drs_error *err);
+
+/* Keeps that thread out of HDF5. Returns false if it is inside and `waits` is not set. */
+bool drs_results_lock(drs_results *results, bool waits);
+void drs_results_unlock(drs_results *results);
 
 /* Collective. Brings the trace files, XDMF series and monitor table up to date. Call it when the run ends, for whatever
  * reason. Before that they follow by themselves, as often as a small share of the time allows. */

@@ -153,22 +153,3 @@ drs_status drs_snapshot_sync(drs_snapshot *snapshot, drs_error *err)
         snapshot->temporary.failure = errno;
     return report_failure(snapshot, err);
 }
-
-drs_status drs_snapshot_finish(const drs_comm *comm, drs_snapshot *snapshot, uint64_t checksums[DRS_MAX_RESULTS],
-                               drs_error *err)
-{
-    const drs_status status = drs_comm_agree(comm, drs_snapshot_sync(snapshot, err), err);
-    if (status != DRS_OK)
-        return status;
-
-    const int results = snapshot->spec.view->program.result_count;
-    for (int result = 0; result < results; result++)
-        checksums[result] = snapshot->checksums[result];
-    drs_comm_reduce_uint64(comm, DRS_COMM_SUM, checksums, (size_t)results);
-    int64_t written = snapshot->points_written;
-    drs_comm_reduce_int64(comm, DRS_COMM_SUM, &written, 1);
-    if (written != results * point_count(snapshot))
-        return DRS_FAIL(err, DRS_FAILED, "internal error: %s got %" PRId64 " of its %" PRId64 " values", snapshot->path,
-                        written, results * point_count(snapshot));
-    return DRS_OK;
-}

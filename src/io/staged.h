@@ -56,10 +56,6 @@ drs_status drs_snapshot_create(const drs_snapshot_setting *setting, drs_claim *c
 /* Puts this rank's values on disk, after its last write. Makes no MPI or HDF5 call, and may run on any thread. */
 drs_status drs_snapshot_sync(drs_snapshot *snapshot, drs_error *err);
 
-/* Collective. Checks that every point was written, puts the values on disk, and gives each result's checksum. */
-drs_status drs_snapshot_finish(const drs_comm *comm, drs_snapshot *snapshot, uint64_t checksums[DRS_MAX_RESULTS],
-                               drs_error *err);
-
 /* Removes the temporary file, unless it has been renamed. */
 void drs_snapshot_destroy(drs_snapshot *snapshot);
 

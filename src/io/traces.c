@@ -31,9 +31,9 @@ struct drs_traces {
 
     int journal; /* rows of samples, in the run's precision */
     int64_t row_bytes, count;
+    int64_t history_count; /* for the next checkpoint */
     int64_t *steps;
     double *times;
-    float *narrowed;
     bool is_published;
     double next_copy_s;
 };
@@ -78,7 +78,6 @@ drs_status drs_traces_create(const drs_problem *problem, int receivers, drs_clai
     describe(traces);
     const int64_t points = traces->receivers->point_count;
     traces->row_bytes = points * (int64_t)drs_element_bytes(problem->grid.real);
-    traces->narrowed = drs_arena_allocate(&traces->arena, (size_t)points, sizeof(float));
     const char *journal = drs_arena_adopt(&traces->arena, drs_claim_temporary(claim));
     traces->journal = open(journal, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     return traces->journal < 0 ? drs_file_fail(traces->receivers->file, err) : DRS_OK;
@@ -162,15 +161,25 @@ drs_status drs_traces_resume(drs_traces *traces, drs_h5 *restart, int64_t step, 
     return *continued ? status : DRS_OK;
 }
 
-int64_t drs_traces_bytes(const drs_traces *traces)
+static int64_t bytes_of(const drs_traces *traces, int64_t count)
 {
-    return traces->count * (traces->row_bytes + (int64_t)(sizeof *traces->steps + sizeof *traces->times)) +
+    return count * (traces->row_bytes + (int64_t)(sizeof *traces->steps + sizeof *traces->times)) +
            traces->receivers->point_count * DRS_AXES * (int64_t)sizeof *traces->points;
 }
 
-static void save(const drs_traces *traces, drs_h5 *file, const array_names *names)
+void drs_traces_end_history(drs_traces *traces)
 {
-    const hsize_t rows = (hsize_t)traces->count;
+    traces->history_count = traces->count;
+}
+
+int64_t drs_traces_bytes(const drs_traces *traces)
+{
+    return bytes_of(traces, traces->history_count);
+}
+
+static void save(const drs_traces *traces, int64_t count, drs_h5 *file, const array_names *names)
+{
+    const hsize_t rows = (hsize_t)count;
     drs_sealed_put_text(file, names->field, traces->field);
     drs_sealed_put(file, names->points, H5T_NATIVE_DOUBLE, points_shape(traces), traces->points);
     drs_sealed_put(file, names->step, H5T_NATIVE_INT64, (drs_h5_shape){1, {rows}}, traces->steps);
@@ -182,7 +191,7 @@ static void save(const drs_traces *traces, drs_h5 *file, const array_names *name
 void drs_traces_save(const drs_traces *traces, drs_h5 *checkpoint)
 {
     drs_h5_create_group(checkpoint, traces->group);
-    save(traces, checkpoint, &traces->in_checkpoint);
+    save(traces, traces->history_count, checkpoint, &traces->in_checkpoint);
 }
 
 drs_status drs_traces_flush(drs_traces *traces, drs_error *err)
@@ -191,9 +200,10 @@ drs_status drs_traces_flush(drs_traces *traces, drs_error *err)
         return DRS_OK;
     const double start_s = drs_clock_s();
     char *temporary = drs_claim_temporary(traces->claim);
-    drs_h5 file = drs_h5_extend(temporary, traces->receivers->file, DRS_TRACES_ARRAYS, drs_traces_bytes(traces), err);
+    drs_h5 file =
+        drs_h5_extend(temporary, traces->receivers->file, DRS_TRACES_ARRAYS, bytes_of(traces, traces->count), err);
     drs_h5_set(&file, "/", "format_version", H5T_NATIVE_INT, 1, &(int){DRS_FORMAT_VERSION});
-    save(traces, &file, &IN_OWN_FILE);
+    save(traces, traces->count, &file, &IN_OWN_FILE);
     drs_status status = drs_h5_close(&file);
     if (status == DRS_OK)
         status = drs_file_publish(temporary, traces->receivers->file, err);
@@ -205,18 +215,17 @@ drs_status drs_traces_flush(drs_traces *traces, drs_error *err)
     return status;
 }
 
-drs_status drs_traces_add(drs_traces *traces, int64_t step, const double *samples, drs_error *err)
+drs_status drs_traces_add(drs_traces *traces, int64_t step, const void *samples, drs_error *err)
 {
     if (traces->count > 0 && step <= traces->steps[traces->count - 1])
         return DRS_OK;
-    const void *row = samples;
-    if (traces->problem->grid.real == DRS_FLOAT32) {
-        for (int64_t point = 0; point < traces->receivers->point_count; point++)
-            traces->narrowed[point] = (float)samples[point];
-        row = traces->narrowed;
-    }
-    if (!drs_file_write(traces->journal, row, traces->row_bytes, traces->count * traces->row_bytes))
+    if (!drs_file_write(traces->journal, samples, traces->row_bytes, traces->count * traces->row_bytes))
         return drs_file_fail(traces->receivers->file, err);
     append_step(traces, step, (double)step * traces->problem->dt);
-    return drs_clock_s() >= traces->next_copy_s ? drs_traces_flush(traces, err) : DRS_OK;
+    return DRS_OK;
+}
+
+bool drs_traces_are_stale(const drs_traces *traces)
+{
+    return drs_clock_s() >= traces->next_copy_s;
 }

@@ -26,10 +26,14 @@ void drs_traces_destroy(drs_traces *traces);
  * either holds these receivers. */
 drs_status drs_traces_resume(drs_traces *traces, drs_h5 *restart, int64_t step, bool *continued, drs_error *err);
 
-drs_status drs_traces_add(drs_traces *traces, int64_t step, const double *samples, drs_error *err);
+/* `samples` has a real of the run's precision per point. */
+drs_status drs_traces_add(drs_traces *traces, int64_t step, const void *samples, drs_error *err);
+/* Whether it is time for a flush, which should take only a small share of the run. */
+bool drs_traces_are_stale(const drs_traces *traces);
 drs_status drs_traces_flush(drs_traces *traces, drs_error *err);
 
-/* Adds that many bytes to a checkpoint. */
+/* Saving adds that many bytes to a checkpoint: the rows up to the latest end of the history. */
+void drs_traces_end_history(drs_traces *traces);
 int64_t drs_traces_bytes(const drs_traces *traces);
 void drs_traces_save(const drs_traces *traces, drs_h5 *checkpoint);
 

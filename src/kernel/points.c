@@ -96,6 +96,30 @@ static drs_status place_list(entry_list *list, drs_device *device, drs_point_lis
     return status;
 }
 
+static void add_probe(entry_list *list, const drs_problem *problem, int64_t number)
+{
+    add_entry(list, problem->probes[number].cell, (drs_point){.field = problem->probes[number].field}, number);
+}
+
+static int64_t *numbers_of(const entry_list *list)
+{
+    int64_t *numbers = drs_allocate(list->count, sizeof *numbers);
+    for (size_t n = 0; n < list->count; n++)
+        numbers[n] = list->entries[n].order;
+    return numbers;
+}
+
+int64_t *drs_points_probe_order(const drs_problem *problem)
+{
+    entry_list probes = {0};
+    for (int64_t p = 0; p < problem->probe_count; p++)
+        add_probe(&probes, problem, p);
+    sort_entries(&probes);
+    int64_t *order = numbers_of(&probes);
+    free(probes.entries);
+    return order;
+}
+
 drs_status drs_points_create(const drs_problem *problem, const drs_kernel_column *column, drs_device *device,
                              drs_points *out, drs_error *err)
 {
@@ -110,14 +134,13 @@ drs_status drs_points_create(const drs_problem *problem, const drs_kernel_column
     if (status != DRS_OK)
         return status;
 
-    for (int64_t p = 0; p < problem->probe_count; p++)
-        if (drs_box_contains(&column->owned, problem->probes[p].cell))
-            add_entry(&probes, problem->probes[p].cell, (drs_point){.field = problem->probes[p].field}, p);
-    sort_entries(&probes);
+    int64_t *order = drs_points_probe_order(problem);
+    for (const int64_t *p = order; p < order + problem->probe_count; p++)
+        if (drs_box_contains(&column->owned, problem->probes[*p].cell))
+            add_probe(&probes, problem, *p);
+    free(order);
     out->probe_count = (int64_t)probes.count;
-    out->probe_numbers = drs_allocate(probes.count, sizeof *out->probe_numbers);
-    for (size_t n = 0; n < probes.count; n++)
-        out->probe_numbers[n] = probes.entries[n].order;
+    out->probe_numbers = numbers_of(&probes);
     return place_list(&probes, device, &out->probes, &out->probe_starts, err);
 }
 

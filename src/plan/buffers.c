@@ -230,7 +230,7 @@ static int64_t host_bytes(const drs_sketch *sketch)
     const drs_demands *demands = sketch->demands;
     const drs_buffers *buffers = &sketch->plan.buffers;
     int64_t bytes = 2 * buffers->staging_bytes + 2 * buffers->mailbox_bytes + buffers->host_view_bytes +
-                    buffers->host_tally_bytes + DRS_SAMPLE_SLOTS * buffers->sample_bytes +
+                    buffers->held_bytes + buffers->host_tally_bytes + DRS_SAMPLE_SLOTS * buffers->sample_bytes +
                     (int64_t)DRS_FLAG_SLOTS * DRS_FLAG_BYTES + DRS_TOKEN_BYTES +
                     times(plane_bytes(sketch, demands->updated_bytes), buffers->host_carry_planes) +
                     times(plane_bytes(sketch, demands->coefficient_bytes), buffers->window_planes);
@@ -286,19 +286,37 @@ bool drs_sketch_size(drs_sketch *sketch)
     return add_up(sketch);
 }
 
-void drs_sketch_buffer_outputs(drs_sketch *sketch)
+/* A resident run holds all that it writes at one step, in pieces that are each aligned. */
+static int64_t held_bytes(const drs_sketch *sketch)
 {
     const drs_demands *demands = sketch->demands;
+    const int64_t *most = sketch->extents.most;
+    const double share = (double)most[0] * (double)most[1] * (double)most[2] / (double)demands->cells;
+    const int64_t bytes = times((int64_t)ceil((double)demands->recurring_points * share), demands->real_bytes);
+    return bytes == 0 ? 0 : bytes + bytes / 64 + sketch->plan.buffers.piece_bytes + PAGE_BYTES;
+}
+
+/* A streamed sweep yields an output a slab at a time. */
+static int64_t passing_bytes(const drs_sketch *sketch)
+{
+    const drs_demands *demands = sketch->demands;
+    const drs_plan *plan = &sketch->plan;
+    const int64_t columns = (int64_t)plan->machine.ranks * plan->machine.devices_per_rank;
+    const int64_t at_once = times(plane_bytes(sketch, demands->updated_bytes), 2 * plan->slab_planes);
+    return drs_min(times(demands->passing_points / columns, demands->real_bytes), at_once) +
+           2 * plan->buffers.piece_bytes;
+}
+
+void drs_sketch_buffer_outputs(drs_sketch *sketch)
+{
     drs_plan *plan = &sketch->plan;
     drs_buffers *buffers = &plan->buffers;
-    const int64_t columns = (int64_t)plan->machine.ranks * plan->machine.devices_per_rank;
     const int64_t left = (plan->machine.host_bytes - plan->host_bytes) / plan->machine.devices_per_rank / 2;
-    /* A streamed sweep yields an output a slab at a time. */
-    const int64_t at_once = plan->tier == DRS_TIER_DEVICE
-                                ? INT64_MAX
-                                : times(plane_bytes(sketch, demands->updated_bytes), 2 * plan->slab_planes);
-    const int64_t passing = drs_min(times(demands->passing_points / columns, demands->real_bytes), at_once);
-    const int64_t pieces = drs_min(left, passing + 2 * buffers->piece_bytes) / buffers->piece_bytes;
-    buffers->host_view_bytes += drs_round_down(pieces * buffers->piece_bytes, PAGE_BYTES);
+    if (plan->tier == DRS_TIER_DEVICE) {
+        buffers->held_bytes = drs_round_down(drs_min(left, held_bytes(sketch)), PAGE_BYTES);
+    } else {
+        const int64_t pieces = drs_min(left, passing_bytes(sketch)) / buffers->piece_bytes;
+        buffers->host_view_bytes += drs_round_down(pieces * buffers->piece_bytes, PAGE_BYTES);
+    }
     (void)add_up(sketch);
 }

@@ -63,10 +63,15 @@ drs_demands drs_demands_of(const drs_problem *problem, int64_t steps)
         const drs_output *output = &problem->outputs[i];
         const int64_t *count = output->view.region.count;
         add_view(&demands, &output->view, output->every);
-        if (output->every > 0 && output->every < steps)
-            demands.passing_points =
-                drs_max(demands.passing_points, count[0] * count[1] * count[2] * output->view.program.result_count);
+        const int64_t points = count[0] * count[1] * count[2] * output->view.program.result_count;
+        if (output->every > 0 && output->every < steps) {
+            demands.passing_points = drs_max(demands.passing_points, points);
+            demands.recurring_points += points;
+        }
     }
+    const drs_checkpoint_spec *checkpoint = &problem->checkpoint;
+    if (checkpoint->every_s > 0 || (checkpoint->every_steps > 0 && checkpoint->every_steps < steps))
+        demands.recurring_points += demands.cells * demands.updated;
     add_halt(&demands, problem->checkpoint.every_steps);
     add_halt(&demands, problem->monitors.stop_every);
     return demands;

@@ -13,11 +13,12 @@ typedef struct {
     int64_t input_bytes, initial_bytes;       /* per cell, that the initial values read and write */
     int64_t narrowest_bytes;                  /* of any stored field's cell */
     int64_t reach[DRS_AXES], view_reach[DRS_AXES];
-    int most_results;       /* of any view */
-    int64_t passing_points; /* values that outputs write at one step, other than the last */
-    double observed_share;  /* a bound on the share of steps that are observed */
-    int64_t observe_steps;  /* the shortest interval between observations */
-    int64_t halt_steps;     /* the longest run without a checkpoint or a test of stop_when */
+    int most_results;         /* of any view */
+    int64_t passing_points;   /* values of the largest output that is written before the last step */
+    int64_t recurring_points; /* values of all such outputs, and of such a checkpoint */
+    double observed_share;    /* a bound on the share of steps that are observed */
+    int64_t observe_steps;    /* the shortest interval between observations */
+    int64_t halt_steps;       /* the longest run without a checkpoint or a test of stop_when */
 } drs_demands;
 
 /* For `steps` more steps. The grid's number of cells must fit. */

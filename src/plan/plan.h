@@ -36,6 +36,7 @@ typedef struct {
     int64_t device_mailbox_bytes; /* as much again, where halos are packed on the device */
     int64_t piece_bytes;          /* the most that one chunk of a view yields */
     int64_t device_view_bytes, host_view_bytes;
+    int64_t held_bytes; /* on the host, for what a resident run writes while it steps */
     int64_t tally_bytes, host_tally_bytes, sample_bytes;
     int64_t checksum_bytes; /* for each field: one per plane on disk */
     int64_t alignment;      /* of each buffer in host memory */

@@ -19,6 +19,7 @@ typedef struct {
     void *plane;              /* room for a plane of any field, or of one view */
     int64_t *probes;          /* 0, 1, 2, ... */
     void *samples;
+    int64_t step; /* the last that was taken */
     drs_sweep_figures figures;
 } interpreter;
 
@@ -244,6 +245,7 @@ static drs_status take_step(interpreter *self, const drs_advance *request, int64
     drs_reference_step(self->reference, step - 1);
     drs_status status = check_finite(self, &self->problem->step, step - 1, err);
     self->figures.stepping_s += drs_clock_s() - begin_s;
+    self->step = step;
     if (status == DRS_OK && request->progress)
         status = request->progress(request->context, (double)(step - request->first_step), err);
     return status;
@@ -269,7 +271,13 @@ static drs_status take_steps(interpreter *self, const drs_advance *request, drs_
 static drs_status advance(void *state, const drs_advance *request, drs_error *err)
 {
     interpreter *self = state;
-    return drs_comm_agree(self->comm, self->reference ? take_steps(self, request, err) : DRS_OK, err);
+    const drs_status status =
+        drs_comm_agree(self->comm, self->reference ? take_steps(self, request, err) : DRS_OK, err);
+    if (status == DRS_NOT_FINITE && request->soundness) {
+        drs_comm_broadcast(self->comm, &self->step, sizeof self->step, 0);
+        *request->soundness = (drs_soundness){self->step - 1, self->step};
+    }
+    return status;
 }
 
 static void statistics(const void *state, drs_sweep_figures *out)

@@ -38,7 +38,7 @@ static void statistics(const void *state, drs_sweep_figures *out)
     drs_sweep_statistics(state, out);
 }
 
-static drs_status write_trace(const void *state, const char *path, drs_error *err)
+static drs_status write_trace(void *state, const char *path, drs_error *err)
 {
     return drs_sweep_write_trace(state, path, err);
 }

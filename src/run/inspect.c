@@ -1,10 +1,11 @@
 #include "run/inspect.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MOST_JOINED_WORDS = 1 << 24 /* in one reduction, for which MPI takes as much memory again */
+    MOST_JOINED_WORDS = 1 << 20 /* in one reduction, for which MPI takes as much memory again */
 };
 
 int drs_inspect_find(const char *const *names, int count, const char *name)
@@ -33,6 +34,24 @@ drs_status drs_inspect_conclude(drs_run *run, drs_status status, const drs_error
         return status;
     run->holds_fields = false;
     return drs_run_close(run, status, err);
+}
+
+bool drs_inspect_are_finite(drs_element real, const void *values, int64_t count)
+{
+    int others = 0;
+    if (real == DRS_FLOAT32)
+        for (int64_t i = 0; i < count; i++)
+            others |= !isfinite(((const float *)values)[i]);
+    else
+        for (int64_t i = 0; i < count; i++)
+            others |= !isfinite(((const double *)values)[i]);
+    return !others;
+}
+
+void drs_inspect_join_words(const drs_comm *comm, uint64_t *words, int64_t count)
+{
+    for (int64_t done = 0; done < count; done += MOST_JOINED_WORDS)
+        drs_comm_reduce_uint64(comm, DRS_COMM_SUM, words + done, (size_t)drs_min(count - done, MOST_JOINED_WORDS));
 }
 
 void drs_inspect_join_tallies(const drs_comm *comm, drs_tally *tallies, int64_t count)
@@ -90,10 +109,7 @@ drs_status drs_inspect_box(const drs_run *run, const drs_engine *engine, int res
     const drs_status status = engine->table->fetch(engine->state, field, cells, values, err);
     if (status != DRS_OK)
         return status;
-    /* Each cell is on one rank and its bits are zero on the others, so adding the words joins them unchanged. */
-    for (int64_t done = 0; done < words; done += MOST_JOINED_WORDS)
-        drs_comm_reduce_uint64(run->comm, DRS_COMM_SUM, (uint64_t *)values + done,
-                               (size_t)drs_min(words - done, MOST_JOINED_WORDS));
+    drs_inspect_join_words(run->comm, (uint64_t *)values, words);
     if (is_single)
         widen_singles(values, count);
     return DRS_OK;

@@ -14,6 +14,12 @@ drs_status drs_inspect_refuse(drs_error *err);
 /* Returns the status of a call to the engine. After a failure the engine cannot go on, so the run is over. */
 drs_status drs_inspect_conclude(drs_run *run, drs_status status, const drs_error *err);
 
+bool drs_inspect_are_finite(drs_element real, const void *values, int64_t count);
+
+/* Collective. Gives every rank the values of all, unchanged. Each is on one rank, and its bits are zero on the others.
+ */
+void drs_inspect_join_words(const drs_comm *comm, uint64_t *words, int64_t count);
+
 /* Collective. Gives every rank the tallies of all ranks together. */
 void drs_inspect_join_tallies(const drs_comm *comm, drs_tally *tallies, int64_t count);
 

@@ -1,119 +1,22 @@
 #include "run/leg.h"
 
 #include "base/clock.h"
+#include "run/due.h"
 #include "run/inspect.h"
+#include "run/watch.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MOST_OBSERVED_STEPS = 4096, /* of each output and of the monitors, in one leg */
-    MOST_SAMPLE_BYTES = 96 << 20
-};
-
 typedef struct {
     drs_run *run;
-    int64_t end;
     drs_observation *observations;
     int64_t count;
     drs_tally *tallies; /* of all the monitors' observations */
     int64_t tally_count;
+    drs_soundness soundness;
+    double files_since_s;
 } journey;
-
-static int64_t limit_for_interval(int64_t every)
-{
-    return every > 0 && every < INT64_MAX / MOST_OBSERVED_STEPS ? every * MOST_OBSERVED_STEPS : INT64_MAX;
-}
-
-/* Without {step} in its name, each write replaces the last. */
-static bool keeps_every_write(const drs_output *output)
-{
-    return strstr(output->file, DRS_STEP_MARK) != NULL;
-}
-
-int64_t drs_leg_step_limit(const drs_run *run)
-{
-    const drs_problem *problem = run->problem;
-    int64_t limit = drs_samples_step_limit(problem, MOST_SAMPLE_BYTES / (run->pace.is_resident ? 8 : 1));
-    limit = drs_min(limit, limit_for_interval(problem->monitors.every));
-    for (int output = 0; output < problem->output_count; output++)
-        if (keeps_every_write(&problem->outputs[output]))
-            limit = drs_min(limit, limit_for_interval(problem->outputs[output].every));
-    return limit;
-}
-
-static bool is_last_step(const drs_run *run, int64_t step)
-{
-    return step == run->problem->steps || (run->stop_met && step == run->step);
-}
-
-static bool is_multiple(int64_t step, int64_t every)
-{
-    return every > 0 && step % every == 0;
-}
-
-static bool output_is_due(const journey *trip, int number, int64_t step)
-{
-    const drs_run *run = trip->run;
-    const drs_output *output = &run->problem->outputs[number];
-    if (step <= run->recorded.outputs[number])
-        return false;
-    if (is_last_step(run, step))
-        return true;
-    const bool is_replaced = step + output->every <= trip->end || is_last_step(run, trip->end);
-    return is_multiple(step, output->every) && (keeps_every_write(output) || !is_replaced);
-}
-
-static bool row_is_due(const drs_run *run, int64_t step)
-{
-    return run->problem->monitors.count > 0 && step > run->recorded.row &&
-           (step == 0 || is_multiple(step, run->problem->monitors.every) || is_last_step(run, step));
-}
-
-static bool stop_test_is_due(const drs_run *run, int64_t step)
-{
-    return step > run->step && is_multiple(step, run->problem->monitors.stop_every);
-}
-
-static int64_t next_multiple(int64_t step, int64_t every, int64_t limit)
-{
-    return every > 0 ? drs_min(limit, drs_round_up(step + 1, every)) : limit;
-}
-
-/* The next step at which anything may be due, or one past the end. */
-static int64_t next_candidate(const journey *trip, int64_t step)
-{
-    const drs_problem *problem = trip->run->problem;
-    int64_t next = next_multiple(step, problem->monitors.every, drs_max(trip->end, step + 1));
-    for (int output = 0; output < problem->output_count; output++)
-        next = next_multiple(step, problem->outputs[output].every, next);
-    return next;
-}
-
-static drs_observation *add_observation(journey *trip, int64_t step, const drs_view *view)
-{
-    trip->observations = drs_grow(trip->observations, (size_t)trip->count, sizeof *trip->observations);
-    trip->observations[trip->count] = (drs_observation){.step = step, .view = view};
-    return &trip->observations[trip->count++];
-}
-
-static void list_observations(journey *trip, const drs_leg *leg)
-{
-    const drs_run *run = trip->run;
-    const drs_problem *problem = run->problem;
-    for (int64_t step = run->step; step <= trip->end; step = next_candidate(trip, step)) {
-        if (row_is_due(run, step) || stop_test_is_due(run, step)) {
-            add_observation(trip, step, &problem->monitors.view);
-            trip->tally_count += problem->monitors.view.program.result_count;
-        }
-        for (int output = 0; leg->with_outputs && output < problem->output_count; output++)
-            if (output_is_due(trip, output, step))
-                add_observation(trip, step, &problem->outputs[output].view);
-    }
-    if (leg->with_checkpoint)
-        add_observation(trip, trip->end, &problem->state);
-}
 
 static int output_of(const drs_problem *problem, const drs_view *view)
 {
@@ -123,36 +26,60 @@ static int output_of(const drs_problem *problem, const drs_view *view)
     return output;
 }
 
+static void provide_tallies(journey *trip)
+{
+    const drs_view *view = &trip->run->problem->monitors.view;
+    for (int64_t i = 0; i < trip->count; i++)
+        trip->tally_count += trip->observations[i].view == view ? view->program.result_count : 0;
+    drs_tally *next = trip->tallies = drs_allocate((size_t)trip->tally_count, sizeof *next);
+    for (int64_t i = 0; i < trip->count; i++)
+        if (trip->observations[i].view == view) {
+            trip->observations[i].tallies = next;
+            next += view->program.result_count;
+        }
+}
+
+static drs_status open_file(const drs_run *run, drs_observation *observation, drs_error *err)
+{
+    const bool is_checkpoint = observation->view == &run->problem->state;
+    drs_snapshot *snapshot = NULL;
+    drs_backlog_make_room(run->backlog, is_checkpoint);
+    const drs_status status = is_checkpoint
+                                  ? drs_results_begin_checkpoint(run->results, observation->step, &snapshot, err)
+                                  : drs_results_begin_output(run->results, output_of(run->problem, observation->view),
+                                                             observation->step, &snapshot, err);
+    observation->sink = snapshot;
+    return status;
+}
+
 static drs_status open_sinks(journey *trip, drs_error *err)
 {
-    const drs_run *run = trip->run;
-    const drs_problem *problem = run->problem;
-    drs_tally *tallies = trip->tallies = drs_allocate((size_t)trip->tally_count, sizeof *tallies);
+    provide_tallies(trip);
     drs_status status = DRS_OK;
-    for (int64_t i = 0; status == DRS_OK && i < trip->count; i++) {
-        drs_observation *observation = &trip->observations[i];
-        drs_snapshot *snapshot = NULL;
-        if (observation->view == &problem->monitors.view) {
-            observation->tallies = tallies;
-            tallies += observation->view->program.result_count;
-        } else if (observation->view == &problem->state) {
-            status = drs_results_begin_checkpoint(run->results, observation->step, &snapshot, err);
-        } else {
-            status = drs_results_begin_output(run->results, output_of(problem, observation->view), observation->step,
-                                              &snapshot, err);
-        }
-        observation->sink = snapshot;
-    }
+    for (int64_t i = 0; status == DRS_OK && i < trip->count; i++)
+        if (!trip->observations[i].tallies)
+            status = open_file(trip->run, &trip->observations[i], err);
     return status;
+}
+
+/* Streamed outputs are written before their fields are checked, so their own values have to vouch for them. */
+static void check_piece(const drs_run *run, const drs_observation *observation, const void *values, int64_t count)
+{
+    int64_t *spoilt_step = &run->spoilt_outputs[output_of(run->problem, observation->view)];
+    if (observation->step < *spoilt_step && !drs_inspect_are_finite(run->problem->grid.real, values, count))
+        *spoilt_step = observation->step;
 }
 
 static drs_status take_piece(void *context, const drs_observation *observation, const drs_box *points,
                              const void *values, drs_error *err)
 {
-    const journey *trip = context;
-    const size_t bytes = (size_t)drs_box_cells(points) * drs_element_bytes(trip->run->problem->grid.real);
+    const drs_run *run = context;
+    const int results = observation->view->program.result_count;
+    const size_t bytes = (size_t)drs_box_cells(points) * drs_element_bytes(run->problem->grid.real);
+    if (!run->pace.is_resident && observation->view != &run->problem->state)
+        check_piece(run, observation, values, results * drs_box_cells(points));
     drs_status status = DRS_OK;
-    for (int result = 0; status == DRS_OK && result < observation->view->program.result_count; result++)
+    for (int result = 0; status == DRS_OK && result < results; result++)
         status = drs_snapshot_write(observation->sink, result, points, (const char *)values + result * bytes, err);
     return status;
 }
@@ -161,129 +88,149 @@ static drs_status take_samples(void *context, const int64_t *probes, int64_t pro
                                int64_t row_count, const void *rows, drs_error *err)
 {
     (void)err;
-    const journey *trip = context;
-    drs_samples_put(&trip->run->samples, probes, probe_count, first_row, row_count, rows);
+    const drs_run *run = context;
+    drs_samples_put(run->samples, probes, probe_count, first_row, row_count, rows);
     return DRS_OK;
-}
-
-void drs_leg_poll(drs_run *run, double steps_ahead)
-{
-    if (!run->watcher)
-        return;
-    drs_progress progress = {.step = run->step + (int64_t)steps_ahead, .last_step = run->problem->steps};
-    /* A leg under way may have compiled, which would spoil the rate of a short one. */
-    const bool counts_leg = steps_ahead > 0 && !run->pace.is_resident;
-    const double done = (double)(run->step - run->first_step) + (counts_leg ? steps_ahead : 0);
-    const double in_leg_s = counts_leg ? drs_clock_s() - run->created_at_s - run->now_s : 0;
-    const double spent_s = run->legs_s + in_leg_s;
-    if (done > 0 && spent_s > 0) {
-        const double all_s = run->now_s - run->setup_s - run->compiling_s + in_leg_s;
-        progress.gcells_per_second = done * (double)drs_run_cells(run) / spent_s / 1e9;
-        progress.seconds_left = ((double)(progress.last_step - run->first_step) - done) * all_s / done;
-    }
-    const drs_request request = run->watcher(run->watcher_context, &progress);
-    if (request > run->request)
-        run->request = request;
-}
-
-drs_status drs_leg_interrupt(const drs_run *run, drs_error *err)
-{
-    return DRS_FAIL(err, DRS_FAILED, "interrupted after step %" PRId64 ", with no [checkpoint] to resume from",
-                    run->step);
-}
-
-/* Whoever asked for a stop should know if it will take a while, and what a kill would cost. */
-static void announce_delay(const journey *trip, double steps_done)
-{
-    drs_run *run = trip->run;
-    const int64_t steps = trip->end - run->step;
-    const double left_s = steps > 0 ? drs_pace_expected_s(&run->pace, steps) * (1 - steps_done / (double)steps) : 0;
-    if (run->has_answered_request || left_s < 1)
-        return;
-    run->has_answered_request = true;
-    drs_say(&run->voice, DRS_MESSAGE_WARNING,
-            "the fields are whole again at step %" PRId64 ", in about %s, and the run stops there; if it is killed "
-            "sooner, it resumes from step %" PRId64,
-            trip->end, drs_duration_phrase(left_s).text, drs_max(run->recorded.checkpoint, 0));
 }
 
 static drs_status report_progress(void *context, double steps_done, drs_error *err)
 {
-    const journey *trip = context;
-    drs_run *run = trip->run;
-    drs_leg_poll(run, steps_done);
-    if (run->request == DRS_GO_ON || run->pace.is_resident)
-        return DRS_OK;
-    if (!run->problem->checkpoint.file)
-        return run->request == DRS_QUIT ? drs_leg_interrupt(run, err) : DRS_OK;
-    announce_delay(trip, steps_done);
-    return DRS_OK;
+    drs_run *run = context;
+    const drs_status status = drs_backlog_poll(run->backlog, err);
+    return status == DRS_OK ? drs_watch_leg(run, steps_done, err) : status;
 }
 
-static drs_status commit_monitors(const journey *trip, drs_error *err)
+typedef struct {
+    drs_results *results;
+    int64_t step;
+    double values[];
+} row_job;
+
+static drs_status record_row(void *argument, drs_error *err)
+{
+    const row_job *job = argument;
+    return drs_results_add_monitors(job->results, job->step, job->values, err);
+}
+
+static void commit_row(drs_run *run, int64_t step)
+{
+    run->recorded.row = step;
+    if (drs_comm_rank(run->comm) != 0)
+        return;
+    const size_t bytes = (size_t)run->problem->monitors.count * sizeof *run->monitors;
+    row_job *job = drs_allocate(1, sizeof *job + bytes);
+    *job = (row_job){run->results, step};
+    memcpy(job->values, run->monitors, bytes);
+    drs_lane_push(drs_backlog_clerk(run->backlog), record_row, job);
+}
+
+static bool tallies_are_finite(const drs_observation *observation)
+{
+    bool any = false;
+    for (int result = 0; result < observation->view->program.result_count; result++) {
+        const drs_tally *tally = &observation->tallies[result];
+        any |= tally->nans || tally->positive_infinities || tally->negative_infinities;
+    }
+    return !any;
+}
+
+static void commit_monitors(const journey *trip)
 {
     drs_run *run = trip->run;
-    drs_status status = DRS_OK;
-    bool is_any_row = false;
     drs_inspect_join_tallies(run->comm, trip->tallies, trip->tally_count);
     for (int64_t i = 0; i < trip->count; i++) {
-        const int64_t step = trip->observations[i].step;
-        if (!trip->observations[i].tallies)
+        const drs_observation *observation = &trip->observations[i];
+        const int64_t step = observation->step;
+        if (!observation->tallies)
             continue;
-        const bool holds = drs_problem_monitor(run->problem, step, trip->observations[i].tallies, run->monitors);
+        if (!drs_is_sound(trip->soundness, step, tallies_are_finite(observation)))
+            break;
+        const bool holds = drs_problem_monitor(run->problem, step, observation->tallies, run->monitors);
+        const bool stops = holds && drs_due_stop_test(run, step);
         run->monitored_step = step;
-        const bool stops = holds && stop_test_is_due(run, step);
-        if (stops || row_is_due(run, step)) {
-            if (status == DRS_OK)
-                status = drs_results_add_monitors(run->results, step, run->monitors, err);
-            run->recorded.row = step;
-            is_any_row = true;
-        }
+        if (stops || drs_due_row(run, step))
+            commit_row(run, step);
         run->stop_met |= stops;
     }
-    return is_any_row ? drs_comm_agree(run->comm, status, err) : DRS_OK;
 }
 
-static drs_status commit_files(const journey *trip, drs_error *err)
+static void commit_outputs(const journey *trip)
 {
     drs_run *run = trip->run;
-    drs_status status = DRS_OK;
-    for (int64_t i = 0; status == DRS_OK && i < trip->count; i++) {
+    for (int64_t i = 0; i < trip->count; i++) {
         drs_observation *observation = &trip->observations[i];
-        if (observation->view == &run->problem->state) {
-            run->checkpoint = observation->sink;
-        } else if (observation->sink) {
-            status = drs_results_commit_output(run->results, observation->sink, err);
-            run->recorded.outputs[output_of(run->problem, observation->view)] = observation->step;
-        }
+        if (!observation->sink || observation->view == &run->problem->state)
+            continue;
+        const int output = output_of(run->problem, observation->view);
+        if (!drs_is_sound(trip->soundness, observation->step, observation->step < run->spoilt_outputs[output]))
+            continue;
+        drs_backlog_add_output(run->backlog, observation->sink, output, trip->files_since_s);
+        run->recorded.outputs[output] = observation->step;
         observation->sink = NULL;
     }
+}
+
+static void commit_records(const journey *trip)
+{
+    drs_samples_commit(trip->run->samples, trip->soundness);
+    commit_monitors(trip);
+    commit_outputs(trip);
+}
+
+/* Whether a record would be lost with the leg, which is the only reason to step on past a NaN. */
+static bool has_records_before_end(const journey *trip)
+{
+    const drs_run *run = trip->run;
+    const int64_t every = run->problem->probe_every;
+    return (trip->count > 0 && trip->observations[0].step < run->leg_end) ||
+           (run->problem->probe_count > 0 && drs_round_up(run->recorded.samples + 1, every) < run->leg_end);
+}
+
+/* Collective. Commits all records, or after a NaN those that are sound. */
+static drs_status travel(journey *trip, drs_advance *advance, double *advance_s, drs_error *err)
+{
+    drs_run *run = trip->run;
+    for (int output = 0; !run->pace.is_resident && output < run->problem->output_count; output++)
+        run->spoilt_outputs[output] = INT64_MAX;
+    advance->soundness = has_records_before_end(trip) ? &trip->soundness : NULL;
+    const double begin_s = drs_clock_s();
+    const drs_status status = run->engine.table->advance(run->engine.state, advance, err);
+    *advance_s = drs_clock_s() - begin_s;
+    trip->files_since_s = advance->steps > 0 ? drs_clock_s() : begin_s;
+
+    const bool salvages = status == DRS_NOT_FINITE && advance->soundness;
+    if (salvages)
+        drs_comm_reduce_int64(run->comm, DRS_COMM_MIN, run->spoilt_outputs, (size_t)run->problem->output_count);
+    if (status == DRS_OK || salvages)
+        commit_records(trip);
     return status;
 }
 
-static drs_status commit(const journey *trip, drs_error *err)
+static void arrive(const journey *trip, const drs_leg *leg)
 {
     drs_run *run = trip->run;
-    drs_status status = drs_samples_commit(&run->samples, run->comm, run->results, err);
-    if (status == DRS_OK)
-        status = commit_monitors(trip, err);
-    if (status == DRS_OK)
-        status = commit_files(trip, err);
-    run->step = run->recorded.samples = trip->end;
-    return status;
+    run->step = run->recorded.samples = run->leg_end;
+    if (!leg->with_checkpoint)
+        return;
+    drs_observation *last = &trip->observations[trip->count - 1];
+    run->checkpoint = last->sink;
+    run->checkpoint_since_s = trip->files_since_s;
+    last->sink = NULL;
 }
 
 drs_status drs_leg_take(drs_run *run, const drs_leg *leg, drs_error *err)
 {
-    journey trip = {.run = run, .end = run->step + leg->steps};
-    list_observations(&trip, leg);
-    const drs_advance advance = {
+    run->leg_end = run->step + leg->steps;
+    journey trip = {.run = run, .soundness = {run->leg_end, run->leg_end + 1}};
+    trip.observations = drs_due_observations(run, leg, &trip.count);
+    drs_advance advance = {
         .first_step = run->step,
         .steps = leg->steps,
         .observations = trip.observations,
         .observation_count = trip.count,
         .sample_first_step = run->problem->probe_count > 0 && run->recorded.samples < run->step,
-        .context = &trip,
+        .late_writer = leg->is_final ? NULL : drs_backlog_writer(run->backlog),
+        .context = run,
         .take_piece = take_piece,
         .take_samples = take_samples,
         .progress = report_progress,
@@ -292,19 +239,18 @@ drs_status drs_leg_take(drs_run *run, const drs_leg *leg, drs_error *err)
         return DRS_OK;
 
     const double begin_s = drs_clock_s();
-    drs_samples_begin(&run->samples, run->problem, run->step + !advance.sample_first_step, trip.end);
-    drs_status status = open_sinks(&trip, err);
-    const double advance_begin_s = drs_clock_s();
+    double advance_s = 0;
+    drs_status status = drs_samples_begin(run->samples, run->step + !advance.sample_first_step, run->leg_end, err);
     if (status == DRS_OK)
-        status = run->engine.table->advance(run->engine.state, &advance, err);
-    const double advance_s = drs_clock_s() - advance_begin_s;
+        status = open_sinks(&trip, err);
     if (status == DRS_OK)
-        status = commit(&trip, err);
-    run->files_s += drs_clock_s() - begin_s - advance_s;
-
+        status = travel(&trip, &advance, &advance_s, err);
+    if (status == DRS_OK)
+        arrive(&trip, leg);
     for (int64_t i = 0; i < trip.count; i++)
         drs_results_abandon(run->results, trip.observations[i].sink);
     free(trip.observations);
     free(trip.tallies);
+    run->files_s += drs_clock_s() - begin_s - advance_s;
     return status;
 }

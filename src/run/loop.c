@@ -2,15 +2,10 @@
 
 #include "base/clock.h"
 #include "base/host.h"
-#include "run/leg.h"
+#include "run/due.h"
+#include "run/watch.h"
 
-#include <inttypes.h>
 #include <math.h>
-
-enum {
-    /* A NaN loses the monitor rows of its leg, which are the ones that would explain it. */
-    MONITORED_LEG_STEPS = 100
-};
 
 /* Until a checkpoint has been timed: a node's share of a busy file system. */
 static const double cautious_write_bytes_per_s = 200e6;
@@ -18,30 +13,50 @@ static const double cautious_write_bytes_per_s = 200e6;
 /* A leg that took less than this compiled no kernel. */
 static const double shortest_compile_s = 0.02;
 
-/* Collective. Agrees on the time and on the strongest request, and returns the seconds since it last did. */
-static double synchronise(drs_run *run, drs_request *request)
+/* What all ranks agree on between legs. */
+typedef struct {
+    double elapsed_s; /* since they last did */
+    drs_request request;
+    bool has_failed; /* a file could not be written */
+} verdict;
+
+static void learn_file_times(drs_pace *pace, const drs_backlog_times *times)
 {
-    double values[] = {drs_clock_s() - run->created_at_s, run->request};
-    drs_comm_reduce_double(run->comm, DRS_COMM_MAX, values, 2);
-    const double elapsed_s = values[0] - run->now_s;
-    run->now_s = values[0];
-    if (request)
-        *request = (drs_request)values[1];
-    return elapsed_s;
+    pace->backlog_s = times->left_s;
+    pace->outputs_s = fmax(pace->outputs_s, times->outputs_s);
+    /* A streamed checkpoint is written by its leg, so only its end is timed. */
+    if (times->checkpoint_s > 0)
+        pace->checkpoint_s = pace->is_resident ? times->checkpoint_s : fmax(pace->checkpoint_s, times->checkpoint_s);
+}
+
+/* Collective. */
+static verdict synchronise(drs_run *run)
+{
+    drs_error ignored; /* draining reports it */
+    const bool has_failed = drs_backlog_poll(run->backlog, &ignored) != DRS_OK;
+    const drs_backlog_times times = drs_backlog_estimate(run->backlog);
+    double most[] = {
+        drs_clock_s() - run->created_at_s, run->request, has_failed, times.left_s, times.outputs_s, times.checkpoint_s};
+    drs_comm_reduce_double(run->comm, DRS_COMM_MAX, most, sizeof most / sizeof *most);
+    const verdict agreed = {most[0] - run->now_s, (drs_request)most[1], most[2] > 0};
+    run->now_s = most[0];
+    learn_file_times(&run->pace, &(drs_backlog_times){most[3], most[4], most[5]});
+    return agreed;
 }
 
 /* Collective. The same, less the time spent compiling, which says nothing about later legs. */
-static double lap_s(drs_run *run, drs_request *request)
+static verdict lap(drs_run *run)
 {
-    const double elapsed_s = synchronise(run, request);
-    if (elapsed_s < shortest_compile_s)
-        return elapsed_s;
+    verdict agreed = synchronise(run);
+    if (agreed.elapsed_s < shortest_compile_s)
+        return agreed;
     drs_sweep_figures figures;
     run->engine.table->statistics(run->engine.state, &figures);
     const double compiling_s = figures.compiling_s - run->compiling_s;
     run->compiling_s = figures.compiling_s;
     run->pace.compile_s = fmax(run->pace.compile_s, compiling_s);
-    return fmax(elapsed_s - compiling_s, 0);
+    agreed.elapsed_s = fmax(agreed.elapsed_s - compiling_s, 0);
+    return agreed;
 }
 
 /* Collective. */
@@ -54,10 +69,10 @@ static double time_limit_s(const drs_run *run)
     return limit_s;
 }
 
-void drs_loop_begin(drs_run *run)
+static void start_clocks(drs_run *run)
 {
     const drs_problem *problem = run->problem;
-    synchronise(run, NULL);
+    synchronise(run);
     run->setup_s = run->now_s;
     const double limit_s = time_limit_s(run);
     const double state_bytes = (double)drs_run_cells(run) * problem->state.program.result_count *
@@ -77,14 +92,38 @@ void drs_loop_begin(drs_run *run)
                 "the run is expected to outlast the batch job's time limit, and has no [checkpoint] section");
 }
 
+drs_status drs_loop_begin(drs_run *run, drs_error *err)
+{
+    const drs_status status =
+        drs_backlog_create(run->comm, run->problem, run->results, run->recorded.checkpoint, &run->backlog, err);
+    if (status != DRS_OK)
+        return status;
+    run->samples = drs_samples_create(run->comm, run->problem, run->results, drs_backlog_clerk(run->backlog));
+    run->spoilt_outputs = drs_arena_allocate(&run->arena, (size_t)run->problem->output_count, sizeof(int64_t));
+    start_clocks(run);
+    return DRS_OK;
+}
+
+void drs_loop_release(drs_run *run)
+{
+    drs_backlog_destroy(run->backlog);
+    drs_samples_destroy(run->samples);
+}
+
 void drs_loop_resume_clock(drs_run *run)
 {
-    synchronise(run, NULL);
+    synchronise(run);
 }
 
 static int64_t steps_to_multiple(int64_t step, int64_t every)
 {
     return every > 0 ? every - step % every : INT64_MAX;
+}
+
+/* A leg with records before its end steps on past a NaN to complete them, so it is as short as the check's promise. */
+static int64_t steps_to_check(int64_t step, int64_t every)
+{
+    return every > 0 ? steps_to_multiple(step, every * drs_max(DRS_STEPS_PER_CHECK / every, 1)) : INT64_MAX;
 }
 
 static int64_t steps_to_halt(const drs_run *run, int64_t target)
@@ -96,10 +135,10 @@ static int64_t steps_to_halt(const drs_run *run, int64_t target)
         return steps;
     for (int output = 0; output < problem->output_count; output++)
         steps = drs_min(steps, steps_to_multiple(run->step, problem->outputs[output].every));
-    const int64_t every = problem->monitors.every;
-    if (every > 0)
-        steps = drs_min(steps, steps_to_multiple(run->step, every * drs_max(MONITORED_LEG_STEPS / every, 1)));
-    return steps;
+    /* Samples, unlike monitors, cut no launch short. */
+    const bool samples_often = problem->probe_count > 0 && problem->probe_every < DRS_STEPS_PER_CHECK;
+    steps = drs_min(steps, steps_to_check(run->step, samples_often ? run->plan.kernel.depth : problem->probe_every));
+    return drs_min(steps, steps_to_check(run->step, problem->monitors.every));
 }
 
 static bool checkpoint_is_due(const drs_run *run, int64_t step, double at_s)
@@ -109,12 +148,12 @@ static bool checkpoint_is_due(const drs_run *run, int64_t step, double at_s)
            drs_pace_checkpoint_is_due(&run->pace, at_s);
 }
 
-/* Resident fields are written between legs, where that is timed apart from stepping. Streamed ones are written as they
+/* Resident fields are observed between legs, when they are known to be finite. Streamed ones are observed as they
  * pass, which saves a trip, so their checkpoint has to be foreseen. */
 static drs_leg next_leg(const drs_run *run, int64_t target)
 {
     const int64_t whole = run->engine.table->next_steps(&run->plan, steps_to_halt(run, target));
-    const int64_t wanted = drs_min(whole, drs_leg_step_limit(run));
+    const int64_t wanted = drs_min(whole, drs_due_step_limit(run));
     drs_leg leg = {.steps = drs_pace_steps(&run->pace, run->now_s, wanted)};
     if (!run->pace.is_resident) {
         /* A third of a leg early is better than two thirds late. */
@@ -127,87 +166,107 @@ static drs_leg next_leg(const drs_run *run, int64_t target)
     return leg;
 }
 
-static drs_status commit_checkpoint(drs_run *run, drs_error *err)
+/* Collective. Waits until all files have their names. */
+static drs_status finish_files(drs_run *run, drs_error *err)
 {
     const double begin_s = drs_clock_s();
-    const drs_status status = drs_results_commit_checkpoint(run->results, run->checkpoint, run->stop_met, err);
-    run->checkpoint = NULL;
-    if (status == DRS_OK)
-        run->recorded.checkpoint = run->step;
+    const drs_status status = drs_backlog_drain(run->backlog, err);
     run->files_s += drs_clock_s() - begin_s;
+    if (status != DRS_OK)
+        run->recorded.checkpoint = drs_backlog_checkpoint_step(run->backlog);
     return status;
 }
 
-drs_status drs_loop_settle(drs_run *run, bool with_checkpoint, drs_error *err)
+/* Collective. Gives the backlog the records that are still due at run->step, and then its checkpoint, if wanted. */
+static drs_status settle(drs_run *run, bool with_checkpoint, bool is_final, drs_error *err)
 {
     const drs_leg leg = {
         .with_outputs = true,
         .with_checkpoint = with_checkpoint && run->problem->checkpoint.file && !run->checkpoint &&
                            run->recorded.checkpoint < run->step,
+        .is_final = is_final,
     };
-    drs_status status = drs_leg_take(run, &leg, err);
-    const bool commits = status == DRS_OK && run->checkpoint;
-    if (commits)
-        status = commit_checkpoint(run, err);
+    const drs_status status = drs_leg_take(run, &leg, err);
     if (status != DRS_OK)
         return status;
-
-    const double elapsed_s = lap_s(run, NULL);
-    if (commits)
+    const bool has_checkpoint = run->checkpoint != NULL;
+    if (has_checkpoint) {
+        drs_backlog_add_checkpoint(run->backlog, run->checkpoint, run->step, run->stop_met, run->checkpoint_since_s);
+        run->checkpoint = NULL;
+        run->recorded.checkpoint = run->step;
+    }
+    const bool has_failed = lap(run).has_failed;
+    if (has_checkpoint)
         run->pace.last_checkpoint_at_s = run->now_s;
-    if (leg.with_checkpoint)
-        run->pace.checkpoint_s = elapsed_s;
-    else
-        run->pace.outputs_s = fmax(run->pace.outputs_s, elapsed_s);
-    return DRS_OK;
+    return has_failed ? finish_files(run, err) : DRS_OK;
 }
 
-static drs_status stop_early(drs_run *run, drs_request request, drs_error *err)
+/* Collective. Near the time limit, stepping waits for the files. A streamed leg may leave any number of them, so that
+ * wait is what the next one must allow for. */
+static drs_status catch_up(drs_run *run, drs_error *err)
 {
-    const char *file = run->problem->checkpoint.file;
-    if (file)
-        return DRS_FAIL(err, DRS_STOPPED, "stopped %s at step %" PRId64 " of %" PRId64 ", with a checkpoint in %s",
-                        request == DRS_GO_ON ? "before the time limit" : "on request", run->step, run->problem->steps,
-                        file);
-    if (request == DRS_QUIT)
-        return drs_leg_interrupt(run, err);
-    if (!run->has_answered_request)
-        drs_say(&run->voice, DRS_MESSAGE_WARNING,
-                "asked to stop with a checkpoint, but the run file has no [checkpoint] section: going on");
-    run->has_answered_request = true;
-    return DRS_OK;
+    if (!drs_pace_must_catch_up(&run->pace, run->now_s))
+        return DRS_OK;
+    const drs_status status = finish_files(run, err);
+    const double waited_s = synchronise(run).elapsed_s;
+    if (!run->pace.is_resident)
+        run->pace.outputs_s = fmax(run->pace.outputs_s, waited_s);
+    return status;
+}
+
+/* Collective. Makes the records of run->step, and stops there if asked to or if time is up. */
+static drs_status halt(drs_run *run, int64_t target, drs_request request, bool wants_checkpoint, drs_error *err)
+{
+    const bool has_stepped = run->step > run->first_step;
+    const bool stops = request != DRS_GO_ON || (has_stepped && drs_pace_time_is_up(&run->pace, run->now_s));
+    const bool is_final = run->step == target || run->stop_met || (stops && run->problem->checkpoint.file);
+    drs_status status = settle(run, stops || wants_checkpoint || drs_run_at_end(run), is_final, err);
+    if (status == DRS_OK && stops && !drs_run_at_end(run))
+        return drs_watch_stop(run, request, err);
+    return status == DRS_OK ? catch_up(run, err) : status;
 }
 
 static drs_status take_next_leg(drs_run *run, int64_t target, drs_error *err)
 {
     const drs_leg leg = next_leg(run, target);
-    drs_status status = drs_leg_take(run, &leg, err);
+    const drs_status status = drs_leg_take(run, &leg, err);
     if (status != DRS_OK)
         return status;
+    drs_watch_poll(run, 0);
+    const verdict agreed = lap(run);
+    run->legs_s += agreed.elapsed_s;
+    drs_pace_learn(&run->pace, leg.steps, agreed.elapsed_s);
+    return halt(run, target, agreed.request, checkpoint_is_due(run, run->step, run->now_s), err);
+}
 
-    drs_request request = DRS_GO_ON;
-    drs_leg_poll(run, 0);
-    const double elapsed_s = lap_s(run, &request);
-    run->legs_s += elapsed_s;
-    drs_pace_learn(&run->pace, leg.steps, elapsed_s);
-
-    const bool stops = request != DRS_GO_ON || drs_pace_time_is_up(&run->pace, run->now_s);
-    status = drs_loop_settle(run, stops || run->stop_met || checkpoint_is_due(run, run->step, run->now_s), err);
-    return status == DRS_OK && stops && !drs_run_at_end(run) ? stop_early(run, request, err) : status;
+/* Collective. The caller gets the run back with its files on disk, however it went. */
+static drs_status leave(drs_run *run, drs_status status, drs_error *err)
+{
+    drs_error failure;
+    const drs_status written = finish_files(run, &failure);
+    if (written == DRS_OK || status == DRS_FAILED)
+        return status;
+    if (status == DRS_NOT_FINITE) {
+        drs_say(&run->voice, DRS_MESSAGE_WARNING, "%s", failure.message);
+        return status;
+    }
+    *err = failure;
+    return written;
 }
 
 drs_status drs_loop_advance(drs_run *run, int64_t target, drs_error *err)
 {
-    drs_request request = DRS_GO_ON;
-    drs_leg_poll(run, 0); /* a request during setup must not wait for a whole leg */
-    synchronise(run, &request);
-    const bool stops = request != DRS_GO_ON;
+    drs_watch_poll(run, 0); /* a request during setup must not wait for a whole leg */
+    const drs_request request = synchronise(run).request;
     drs_status status = DRS_OK;
-    if (stops || run->pace.is_resident || run->step == target)
-        status = drs_loop_settle(run, stops || drs_run_at_end(run), err);
-    if (status == DRS_OK && stops && !drs_run_at_end(run))
-        status = stop_early(run, request, err);
+    if (request != DRS_GO_ON || run->pace.is_resident || run->step == target)
+        status = halt(run, target, request, false, err);
     while (status == DRS_OK && run->step < target && !run->stop_met)
         status = take_next_leg(run, target, err);
-    return status;
+    return leave(run, status, err);
+}
+
+drs_status drs_loop_settle(drs_run *run, bool with_checkpoint, drs_error *err)
+{
+    return leave(run, settle(run, with_checkpoint, true, err), err);
 }

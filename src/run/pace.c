@@ -66,3 +66,8 @@ bool drs_pace_time_is_up(const drs_pace *pace, double at_s)
 {
     return 0.8 * spare_s(pace, at_s) < drs_pace_expected_s(pace, pace->plan->kernel.depth);
 }
+
+bool drs_pace_must_catch_up(const drs_pace *pace, double now_s)
+{
+    return isfinite(pace->limit_s) && pace->backlog_s > 0 && drs_pace_time_is_up(pace, now_s + 1.5 * pace->backlog_s);
+}

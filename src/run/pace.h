@@ -14,6 +14,7 @@ typedef struct {
     double checkpoint_every_s; /* or 0 */
     double checkpoint_s;       /* that writing one takes: a cautious guess, until one has been timed */
     double outputs_s;          /* the longest that the outputs of a step have taken */
+    double backlog_s;          /* to finish the files under way; INFINITY if one is the first of its kind */
     double compile_s;          /* the longest that a leg has compiled; the last may need kernels of its own */
     double last_checkpoint_at_s;
     double slowdown; /* measured over predicted time; 0 before the first leg */
@@ -28,5 +29,7 @@ void drs_pace_learn(drs_pace *pace, int64_t steps, double seconds);
 bool drs_pace_checkpoint_is_due(const drs_pace *pace, double at_s);
 /* Whether another leg and its checkpoint would end too late. */
 bool drs_pace_time_is_up(const drs_pace *pace, double at_s);
+/* Whether the files under way might not be finished in time, and so must be waited for. */
+bool drs_pace_must_catch_up(const drs_pace *pace, double now_s);
 
 #endif

@@ -21,6 +21,7 @@ static drs_status release_parts(drs_run *run)
     drs_error ignored;
     if (run->phase == DRS_PHASE_RUNNING)
         drs_results_flush(run->results, &ignored);
+    drs_loop_release(run);
     if (run->twin.state)
         run->twin.table->destroy(run->twin.state);
     if (run->engine.state)
@@ -28,7 +29,6 @@ static drs_status release_parts(drs_run *run)
     if (run->results)
         drs_results_close(run->results);
     drs_claim_release(run->checkpoint_claim);
-    drs_samples_release(&run->samples);
     drs_hardware_close(&run->hardware);
     drs_origin_close(&run->origin);
     drs_problem_destroy(run->problem);
@@ -255,11 +255,12 @@ static drs_status start(drs_run *run, drs_error *err)
         drs_summary_start(run);
         status = drs_setup_fields(run, err);
     }
+    if (status == DRS_OK)
+        status = drs_loop_begin(run, err);
     if (status != DRS_OK)
         return status == DRS_NOT_FINITE ? conclude_at_start(run, status, err) : drs_run_close(run, status, err);
     run->phase = DRS_PHASE_RUNNING;
     run->holds_fields = true;
-    drs_loop_begin(run);
     return DRS_OK;
 }
 

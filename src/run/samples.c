@@ -1,10 +1,38 @@
 #include "run/samples.h"
 
+#include "base/host.h"
 #include "base/memory.h"
+#include "kernel/points.h"
+#include "run/inspect.h"
+#include "store/buffer.h"
 
 #include <assert.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
+
+/* The samples of one leg: reals, a row for each multiple of probe_every. Fresh memory costs several times as much
+ * as copying the samples into it, so sheets are used again. */
+typedef struct sheet {
+    int64_t first_row, row_count;
+    drs_buffer memory;  /* zero bits but for this rank's samples */
+    drs_mark *recorded; /* NULL until the clerk has it */
+    STAILQ_ENTRY(sheet) link;
+} sheet;
+
+struct drs_sample_table {
+    const drs_comm *comm;
+    const drs_problem *problem;
+    drs_results *results;
+    drs_lane *clerk;
+    int64_t real_bytes;
+    int64_t *places; /* of each probe in a row: the order of the kernels, so that their rows are copied in long runs */
+
+    sheet *current;
+    STAILQ_HEAD(, sheet) handed_over;
+    drs_host_usage usage; /* of all sheets */
+};
 
 static int64_t row_bytes(const drs_problem *problem)
 {
@@ -20,86 +48,182 @@ int64_t drs_samples_step_limit(const drs_problem *problem, int64_t bytes)
     return steps;
 }
 
-void drs_samples_begin(drs_sample_table *samples, const drs_problem *problem, int64_t first_step, int64_t last_step)
+drs_sample_table *drs_samples_create(const drs_comm *comm, const drs_problem *problem, drs_results *results,
+                                     drs_lane *clerk)
 {
-    samples->problem = problem;
-    if (problem->probe_count == 0)
+    drs_sample_table *table = drs_allocate(1, sizeof *table);
+    *table = (drs_sample_table){.comm = comm,
+                                .problem = problem,
+                                .results = results,
+                                .clerk = clerk,
+                                .real_bytes = (int64_t)drs_element_bytes(problem->grid.real),
+                                .places = drs_allocate((size_t)problem->probe_count, sizeof(int64_t))};
+    STAILQ_INIT(&table->handed_over);
+    int64_t *order = drs_points_probe_order(problem);
+    for (int64_t place = 0; place < problem->probe_count; place++)
+        table->places[order[place]] = place;
+    free(order);
+    return table;
+}
+
+static void drop_current(drs_sample_table *table)
+{
+    if (!table->current)
         return;
-    samples->first_row = drs_divide_up(first_step, problem->probe_every);
-    samples->row_count = last_step / problem->probe_every + 1 - samples->first_row;
-    samples->words = (size_t)drs_divide_up(samples->row_count * row_bytes(problem), sizeof(uint64_t));
-    if (samples->words > samples->capacity) {
-        free(samples->table);
-        samples->table = drs_allocate(samples->words, sizeof(uint64_t));
-        samples->capacity = samples->words;
-    } else if (samples->words > 0) {
-        memset(samples->table, 0, samples->words * sizeof(uint64_t));
+    drs_mark_release(table->current->recorded);
+    drs_buffer_destroy(&table->current->memory);
+    free(table->current);
+    table->current = NULL;
+}
+
+static void take_back_oldest(drs_sample_table *table)
+{
+    drop_current(table);
+    table->current = STAILQ_FIRST(&table->handed_over);
+    STAILQ_REMOVE_HEAD(&table->handed_over, link);
+}
+
+void drs_samples_destroy(drs_sample_table *table)
+{
+    if (!table)
+        return;
+    while (!STAILQ_EMPTY(&table->handed_over))
+        take_back_oldest(table);
+    drop_current(table);
+    free(table->places);
+    free(table);
+}
+
+static bool has_room(const drs_sample_table *table, int64_t bytes)
+{
+    return table->current && table->current->memory.bytes >= bytes;
+}
+
+/* Takes sheets back from the clerk until one is large enough, but waits only if there is no memory for a new one. */
+static void reuse_sheet(drs_sample_table *table, int64_t bytes, int64_t new_bytes)
+{
+    while (!STAILQ_EMPTY(&table->handed_over) && !has_room(table, bytes)) {
+        drop_current(table);
+        drs_mark *recorded = STAILQ_FIRST(&table->handed_over)->recorded;
+        drs_error ignored; /* the backlog reports it */
+        bool is_free = false;
+        (void)drs_mark_test(recorded, &is_free, &ignored);
+        if (!is_free && table->usage.bytes + new_bytes <= DRS_MOST_SAMPLE_BYTES)
+            return;
+        (void)drs_mark_wait(recorded, &ignored);
+        take_back_oldest(table);
     }
 }
 
-static void *row_at(const drs_sample_table *samples, int64_t row)
+drs_status drs_samples_begin(drs_sample_table *table, int64_t first_step, int64_t last_step, drs_error *err)
+{
+    const drs_problem *problem = table->problem;
+    if (problem->probe_count == 0)
+        return DRS_OK;
+    const int64_t first_row = drs_divide_up(first_step, problem->probe_every);
+    const int64_t rows = last_step / problem->probe_every + 1 - first_row, bytes = rows * row_bytes(problem);
+    /* Legs differ in length, and a new sheet should do for any resident one. */
+    const int64_t new_bytes =
+        drs_max(bytes, drs_min(DRS_STEPS_PER_CHECK * row_bytes(problem), DRS_RESIDENT_SAMPLE_BYTES));
+    drs_status status = DRS_OK;
+    reuse_sheet(table, bytes, new_bytes);
+    if (!has_room(table, bytes)) {
+        drop_current(table);
+        table->current = drs_allocate(1, sizeof(sheet));
+        status = drs_buffer_create(new_bytes, DRS_ANY_NODE, &table->usage, &table->current->memory, err);
+    }
+    table->current->first_row = first_row;
+    table->current->row_count = rows;
+    return drs_comm_agree(table->comm, status, err);
+}
+
+static char *row_at(const drs_problem *problem, const sheet *samples, int64_t row)
 {
     assert(row >= samples->first_row && row < samples->first_row + samples->row_count);
-    return (char *)samples->table + (row - samples->first_row) * row_bytes(samples->problem);
+    return (char *)samples->memory.data + (row - samples->first_row) * row_bytes(problem);
 }
 
-void drs_samples_put(drs_sample_table *samples, const int64_t *probes, int64_t probe_count, int64_t first_row,
+void drs_samples_put(drs_sample_table *table, const int64_t *probes, int64_t probe_count, int64_t first_row,
                      int64_t row_count, const void *rows)
 {
-    for (int64_t row = 0; row < row_count; row++) {
-        void *to = row_at(samples, first_row + row);
-        if (samples->problem->grid.real == DRS_FLOAT32)
-            for (int64_t i = 0; i < probe_count; i++)
-                ((float *)to)[probes[i]] = ((const float *)rows)[row * probe_count + i];
-        else
-            for (int64_t i = 0; i < probe_count; i++)
-                ((double *)to)[probes[i]] = ((const double *)rows)[row * probe_count + i];
+    const int64_t real_bytes = table->real_bytes;
+    for (int64_t first = 0, end = 0; first < probe_count; first = end) {
+        const int64_t place = table->places[probes[first]];
+        while (end < probe_count && table->places[probes[end]] == place + end - first)
+            end++;
+        for (int64_t row = 0; row < row_count; row++)
+            memcpy(row_at(table->problem, table->current, first_row + row) + place * real_bytes,
+                   (const char *)rows + (row * probe_count + first) * real_bytes, (size_t)((end - first) * real_bytes));
     }
 }
 
-static double interpolate(const drs_receiver *point, const void *row, bool is_single)
+typedef struct {
+    const drs_sample_table *table;
+    const sheet *samples;
+    drs_soundness soundness;
+} record_job;
+
+/* Fills `values` with reals, and returns whether all are finite. */
+static bool interpolate(const drs_sample_table *table, const drs_receivers *receivers, const void *row, void *values)
 {
-    double sum = 0;
-    for (int i = 0; i < point->count; i++)
-        sum += point->weights[i] *
-               (is_single ? ((const float *)row)[point->probes[i]] : ((const double *)row)[point->probes[i]]);
-    return is_single ? (double)(float)sum : sum;
+    const drs_element real = table->problem->grid.real;
+    bool is_finite = true;
+    for (int64_t n = 0; n < receivers->point_count; n++) {
+        const drs_receiver *point = &receivers->points[n];
+        double sum = 0;
+        for (int i = 0; i < point->count; i++)
+            sum += point->weights[i] * drs_element_at(real, row, table->places[point->probes[i]]);
+        drs_real_set(real, values, n, sum);
+        is_finite &= isfinite(sum);
+    }
+    return is_finite;
 }
 
-static drs_status record_receivers(const drs_sample_table *samples, int number, drs_results *results, drs_error *err)
+static drs_status record_receivers(const record_job *job, int number, drs_error *err)
 {
-    const drs_problem *problem = samples->problem;
+    const drs_problem *problem = job->table->problem;
     const drs_receivers *receivers = &problem->receivers[number];
-    double *values = drs_allocate((size_t)receivers->point_count, sizeof *values);
+    const sheet *samples = job->samples;
+    void *values = drs_allocate((size_t)receivers->point_count, (size_t)job->table->real_bytes);
     drs_status status = DRS_OK;
     for (int64_t row = samples->first_row; status == DRS_OK && row < samples->first_row + samples->row_count; row++) {
         const int64_t step = row * problem->probe_every;
         if (step % receivers->every != 0)
             continue;
-        const void *probes = row_at(samples, row);
-        for (int64_t point = 0; point < receivers->point_count; point++)
-            values[point] = interpolate(&receivers->points[point], probes, problem->grid.real == DRS_FLOAT32);
-        status = drs_results_add_samples(results, number, step, values, err);
+        const bool is_finite = interpolate(job->table, receivers, row_at(problem, samples, row), values);
+        if (!drs_is_sound(job->soundness, step, is_finite))
+            break;
+        status = drs_results_add_samples(job->table->results, number, step, values, err);
     }
     free(values);
     return status;
 }
 
-drs_status drs_samples_commit(drs_sample_table *samples, const drs_comm *comm, drs_results *results, drs_error *err)
+static drs_status record_sheet(void *argument, drs_error *err)
 {
-    if (samples->row_count == 0)
-        return DRS_OK;
-    /* Each sample is on one rank and its bits are zero on the others, so adding the words joins them unchanged. */
-    drs_comm_reduce_uint64(comm, DRS_COMM_SUM, samples->table, samples->words);
+    const record_job *job = argument;
+    const drs_sample_table *table = job->table;
     drs_status status = DRS_OK;
-    if (drs_comm_rank(comm) == 0)
-        for (int number = 0; status == DRS_OK && number < samples->problem->receivers_count; number++)
-            status = record_receivers(samples, number, results, err);
-    return drs_comm_agree(comm, status, err);
+    if (drs_comm_rank(table->comm) == 0)
+        for (int number = 0; status == DRS_OK && number < table->problem->receivers_count; number++)
+            status = record_receivers(job, number, err);
+    if (drs_comm_size(table->comm) > 1)
+        memset(job->samples->memory.data, 0, (size_t)(job->samples->row_count * row_bytes(table->problem)));
+    return status;
 }
 
-void drs_samples_release(drs_sample_table *samples)
+void drs_samples_commit(drs_sample_table *table, drs_soundness soundness)
 {
-    free(samples->table);
-    *samples = (drs_sample_table){0};
+    sheet *samples = table->current;
+    if (!samples || samples->row_count == 0)
+        return;
+    drs_inspect_join_words(table->comm, samples->memory.data,
+                           drs_divide_up(samples->row_count * row_bytes(table->problem), sizeof(uint64_t)));
+    record_job *job = drs_allocate(1, sizeof *job);
+    *job = (record_job){table, samples, soundness};
+    drs_lane_push(table->clerk, record_sheet, job);
+    drs_mark_release(samples->recorded);
+    samples->recorded = drs_lane_mark(table->clerk);
+    STAILQ_INSERT_TAIL(&table->handed_over, samples, link);
+    table->current = NULL;
 }

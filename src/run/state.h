@@ -63,18 +63,22 @@ struct drs_run {
     int64_t first_step, step;
     bool stop_met;
     drs_recorded recorded;
+    drs_backlog *backlog;
     drs_snapshot *checkpoint; /* filled at `step` and waiting for the records that must precede it */
-    drs_sample_table samples;
-    double *monitors; /* their values at monitored_step */
+    double checkpoint_since_s;
+    drs_sample_table *samples;
+    int64_t leg_end;
+    int64_t *spoilt_outputs; /* for each output, the first step of a streamed leg with a value that is not finite */
+    double *monitors;        /* their values at monitored_step */
     int64_t monitored_step;
 
     drs_pace pace;
     drs_request request; /* the strongest that this rank's watcher has made */
     bool has_answered_request;
-    double created_at_s;         /* by drs_clock_s */
-    double now_s;                /* since then, as last agreed */
-    double setup_s, compiling_s; /* before the first leg, and within legs */
-    double legs_s, files_s;      /* in legs that took steps; beginning and committing files */
+    double created_at_s, watched_at_s; /* by drs_clock_s */
+    double now_s;                      /* since then, as last agreed */
+    double setup_s, compiling_s;       /* before the first leg, and within legs */
+    double legs_s, files_s;            /* in legs that took steps; beginning files and waiting for them */
 };
 
 /* Marks the run as over, and returns `status`. */

@@ -145,6 +145,7 @@ static void carve_pools(drs_column *column)
     column->inbox = carve(column, DRS_TIER_HOST, buffers->mailbox_bytes, buffers->alignment);
     column->outbox = carve(column, DRS_TIER_HOST, buffers->mailbox_bytes, buffers->alignment);
     column->host_views = carve(column, DRS_TIER_HOST, buffers->host_view_bytes, DRS_DEVICE_ALIGNMENT);
+    column->held = carve(column, DRS_TIER_HOST, buffers->held_bytes, DRS_DEVICE_ALIGNMENT);
     column->host_tallies = carve(column, DRS_TIER_HOST, buffers->host_tally_bytes, DRS_DEVICE_ALIGNMENT);
     column->host_samples = carve(column, DRS_TIER_HOST, DRS_SAMPLE_SLOTS * buffers->sample_bytes, DRS_DEVICE_ALIGNMENT);
     column->flags = carve(column, DRS_TIER_HOST, (int64_t)DRS_FLAG_SLOTS * DRS_FLAG_BYTES, DRS_DEVICE_ALIGNMENT);

@@ -66,6 +66,7 @@ struct drs_column {
     drs_area *inbound, *outbound, *inbox, *outbox, *device_views, *host_views, *host_tallies, *flags, *tokens;
     drs_area *device_inbox, *device_outbox; /* empty, or used in step with those on the host */
     drs_area *device_samples, *host_samples;
+    drs_area *held; /* does not go round: see held.h */
 
     char *device_memory;
     int64_t device_used, resident_bytes; /* the latter are the home, which comes first */

@@ -1,11 +1,16 @@
 #include "sweep/finite.h"
 
+#include "base/host.h"
 #include "model/axes.h"
-#include "sweep/planes.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
+
+enum {
+    SEARCH_BYTES = 1 << 20 /* of a field that are looked through at once */
+};
 
 typedef struct {
     drs_sweep *sweep;
@@ -19,18 +24,87 @@ drs_slice drs_finite_take_flag(drs_column *column)
     return drs_area_take(column->flags, DRS_FLAG_BYTES, DRS_FLAG_BYTES);
 }
 
+static drs_status download(drs_device *device, void *to, drs_slice from, drs_error *err)
+{
+    drs_queue *queue = NULL;
+    drs_status status = drs_queue_create(device, false, &queue, err);
+    if (status == DRS_OK)
+        status = drs_queue_copy(queue, to, drs_slice_data(from), from.bytes, err);
+    if (status == DRS_OK)
+        status = drs_queue_drain(queue, err);
+    drs_queue_destroy(queue);
+    return status;
+}
+
+/* Past the scheduler, which may be in the middle of its program. No task may be writing those bytes. */
+static bool fetch(const drs_sweep *sweep, const drs_column *column, void *to, drs_slice from)
+{
+    drs_error ignored; /* the message then names no cell */
+    if (from.area->tier == DRS_TIER_DEVICE)
+        return download(column->device, to, from, &ignored) == DRS_OK;
+    if (from.area->tier == DRS_TIER_HOST)
+        return memcpy(to, drs_slice_data(from), (size_t)from.bytes) != NULL;
+    drs_transfer *transfer = drs_scratch_read(sweep->scratch, from.area->disk_offset + from.offset, to, from.bytes);
+    return drs_transfer_wait(&transfer, NULL, &ignored) == DRS_OK;
+}
+
+/* In plane found->cell[2]. Halos and padding may hold anything. */
+static bool find_in_plane(const drs_sweep *sweep, drs_blow_up *found, void *values)
+{
+    const drs_site *site = &found->column->site;
+    const drs_element real = sweep->problem->grid.real;
+    const int64_t real_bytes = sweep->demands.real_bytes, pitch = sweep->plan.layout.pitch;
+    const drs_slice plane = drs_ring_slice(&found->ring, (drs_planes){found->cell[2], found->cell[2] + 1});
+    for (int64_t done = 0; done < plane.bytes; done += SEARCH_BYTES) {
+        const drs_slice part = {plane.area, plane.offset + done, drs_min(SEARCH_BYTES, plane.bytes - done)};
+        if (!fetch(sweep, found->column, values, part))
+            return false;
+        for (int64_t i = 0; i < part.bytes / real_bytes; i++) {
+            if (isfinite(drs_element_at(real, values, i)))
+                continue;
+            found->cell[0] = site->stored.low[0] + (done / real_bytes + i) % pitch;
+            found->cell[1] = site->stored.low[1] + (done / real_bytes + i) / pitch;
+            if (drs_box_contains(&site->owned, found->cell))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void find_cell(const drs_sweep *sweep, drs_blow_up *found)
+{
+    drs_buffer buffer;
+    drs_error ignored;
+    if (drs_buffer_create(SEARCH_BYTES, DRS_ANY_NODE, NULL, &buffer, &ignored) != DRS_OK)
+        return;
+    for (int64_t z = found->planes.low; z < found->planes.high && !found->has_cell; z++) {
+        found->cell[2] = z;
+        found->has_cell = find_in_plane(sweep, found, buffer.data);
+    }
+    drs_buffer_destroy(&buffer);
+}
+
+/* An abandoned program leaves every record incomplete, and its neighbours compute from stale halos. */
+static bool plays_on(const drs_sweep *sweep)
+{
+    return sweep->advance && sweep->advance->soundness;
+}
+
 static drs_status run_check(const void *payload, drs_queue *queue, drs_error *err)
 {
     (void)queue;
     const check_task *task = payload;
-    if (*task->flag == 0)
-        return DRS_OK;
     drs_blow_up *found = &task->sweep->blow_up;
+    if (*task->flag == 0 || found->column)
+        return DRS_OK;
     *found = task->where;
     found->field = *task->flag - 1;
     found->ring = drs_column_home(found->column, found->field);
     found->ring.area = task->homes[found->field];
-    return DRS_FAIL(err, DRS_NOT_FINITE, "a field is not finite");
+    /* The next sweep waits for this task before it overwrites a streamed home. */
+    if (task->sweep->plan.tier != DRS_TIER_DEVICE)
+        find_cell(task->sweep, found);
+    return plays_on(task->sweep) ? DRS_OK : DRS_FAIL(err, DRS_NOT_FINITE, "a field is not finite");
 }
 
 void drs_finite_check(drs_sweep *sweep, drs_column *column, drs_slice flag, drs_planes planes, int64_t step)
@@ -55,60 +129,44 @@ void drs_finite_check(drs_sweep *sweep, drs_column *column, drs_slice flag, drs_
     }
 }
 
-static bool find_in_plane(const drs_column *column, const char *plane, int64_t cell[DRS_AXES])
+static drs_status describe(drs_sweep *sweep, drs_blow_up *found, drs_error *err)
 {
-    const drs_site *site = &column->site;
-    const bool single = column->problem->grid.real == DRS_FLOAT32;
-    for (cell[1] = site->owned.low[1]; cell[1] < site->owned.high[1]; cell[1]++)
-        for (cell[0] = site->owned.low[0]; cell[0] < site->owned.high[0]; cell[0]++) {
-            const int64_t at =
-                (cell[1] - site->stored.low[1]) * column->plan->layout.pitch + cell[0] - site->stored.low[0];
-            if (!isfinite(single ? ((const float *)plane)[at] : ((const double *)plane)[at]))
-                return true;
+    if (sweep->plan.tier == DRS_TIER_DEVICE) {
+        /* Only the last level is left to look in. */
+        if (plays_on(sweep)) {
+            found->ring = drs_column_home(found->column, found->field);
+            found->by_step = drs_levels_last(&sweep->levels)->step;
         }
-    return false;
-}
-
-static bool find_cell(drs_sweep *sweep, const drs_blow_up *found, int64_t cell[DRS_AXES])
-{
-    drs_column *column = found->column;
-    for (drs_planes chunk = {0, found->planes.low}; chunk.high < found->planes.high;) {
-        chunk = (drs_planes){chunk.high, drs_min(chunk.high + sweep->plan.buffers.chunk_planes, found->planes.high)};
-        const drs_slice staging = {column->inbound, 0, (chunk.high - chunk.low) * found->ring.plane_bytes};
-        drs_move_planes(sweep, column, NULL, drs_slice_as_ring(staging, chunk), found->ring, chunk);
-        drs_scheduler_drain(sweep->scheduler);
-        for (cell[2] = chunk.low; cell[2] < chunk.high && !drs_scheduler_is_abandoned(sweep->scheduler); cell[2]++)
-            if (find_in_plane(column, drs_slice_data(staging) + (cell[2] - chunk.low) * found->ring.plane_bytes, cell))
-                return true;
+        find_cell(sweep, found);
     }
-    return false;
-}
-
-static void describe(drs_sweep *sweep, const drs_blow_up *found, drs_error *err)
-{
     char where[96] = "";
-    int64_t cell[DRS_AXES];
-    if (find_cell(sweep, found, cell))
-        (void)snprintf(where, sizeof where, " at cell %s", drs_grid_cell_phrase(&sweep->problem->grid, cell).text);
+    if (found->has_cell)
+        (void)snprintf(where, sizeof where, " at cell %s",
+                       drs_grid_cell_phrase(&sweep->problem->grid, found->cell).text);
     const char *name = sweep->problem->fields[found->field].name;
     if (found->by_step == 0)
-        drs_error_set(err, "the initial value of field %s is NaN or infinite%s", name, where);
-    else
-        drs_error_set(err, "field %s became NaN or infinite%s, between steps %" PRId64 " and %" PRId64, name, where,
-                      found->after_step, found->by_step);
+        return DRS_FAIL(err, DRS_NOT_FINITE, "the initial value of field %s is NaN or infinite%s", name, where);
+    return DRS_FAIL(err, DRS_NOT_FINITE, "field %s became NaN or infinite%s, between steps %" PRId64 " and %" PRId64,
+                    name, where, found->after_step, found->by_step);
 }
 
 drs_status drs_sweep_conclude(drs_sweep *sweep, drs_error *err)
 {
     drs_status status;
-    if (!drs_scheduler_end(sweep->scheduler, &status, err))
+    const bool is_abandoned = drs_scheduler_end(sweep->scheduler, &status, err);
+    if (!is_abandoned && !plays_on(sweep))
         return DRS_OK;
-    /* Once a rank gives up, its neighbours compute from stale halos: only the earliest trouble is to be believed. */
-    const bool blew_up = sweep->blow_up.column != NULL;
-    const int64_t mine = status == DRS_OK ? INT64_MAX : blew_up ? sweep->blow_up.by_step : -1;
-    int64_t earliest = mine;
-    drs_comm_reduce_int64(sweep->comm, DRS_COMM_MIN, &earliest, 1);
-    if (mine == earliest && blew_up)
-        describe(sweep, &sweep->blow_up, err);
-    return drs_comm_agree(sweep->comm, mine == earliest ? status : DRS_OK, err);
+    /* A NaN spreads, and so do stale halos once a rank gives up: only the earliest trouble is to be believed. */
+    drs_blow_up *found = &sweep->blow_up;
+    const bool has_failed = status != DRS_OK && status != DRS_NOT_FINITE;
+    const int64_t mine = has_failed ? -1 : found->column ? found->by_step : INT64_MAX;
+    int64_t earliest[] = {found->column ? found->after_step : INT64_MAX, mine};
+    drs_comm_reduce_int64(sweep->comm, DRS_COMM_MIN, earliest, 2);
+    if (earliest[1] == INT64_MAX)
+        return DRS_OK;
+    if (plays_on(sweep))
+        *sweep->advance->soundness = (drs_soundness){earliest[0], earliest[1]};
+    if (mine == earliest[1] && !has_failed)
+        status = describe(sweep, found, err);
+    return drs_comm_agree(sweep->comm, mine == earliest[1] ? status : DRS_OK, err);
 }

@@ -3,33 +3,6 @@
 #include "sweep/launch.h"
 #include "sweep/planes.h"
 
-/* Cuts a box into pieces of at most some number of points: whole planes if they fit, else rows, else parts of a row. */
-typedef struct {
-    drs_box whole, piece;
-    int64_t extent[DRS_AXES];
-} piece_walk;
-
-static piece_walk walk_pieces(const drs_box *whole, int64_t most)
-{
-    piece_walk walk = {.whole = *whole, .piece = *whole};
-    for (int axis = 0; axis < DRS_AXES; axis++) {
-        walk.extent[axis] = drs_max(most, 1);
-        most /= drs_box_extent(whole, axis);
-    }
-    walk.piece.low[0] -= walk.extent[0];
-    return walk;
-}
-
-static bool next_piece(piece_walk *walk)
-{
-    int axis = 0;
-    for (; axis < DRS_AXES && (walk->piece.low[axis] += walk->extent[axis]) >= walk->whole.high[axis]; axis++)
-        walk->piece.low[axis] = walk->whole.low[axis];
-    for (int a = 0; a < DRS_AXES; a++)
-        walk->piece.high[a] = drs_min(walk->piece.low[a] + walk->extent[a], walk->whole.high[a]);
-    return axis < DRS_AXES;
-}
-
 typedef struct {
     const drs_advance *advance;
     const drs_observation *observation;
@@ -115,11 +88,14 @@ static void add_piece(drs_sweep *sweep, drs_column *column, const drs_level *lev
     static const drs_job view = {"view", run_view, true}, sink = {"write", run_sink, true};
     const int64_t bytes = drs_box_cells(&task->what.points) * point_bytes;
     const drs_slice on_device = drs_area_take(column->device_views, bytes, DRS_DEVICE_ALIGNMENT);
-    const drs_slice on_host = drs_area_take(column->host_views, bytes, DRS_DEVICE_ALIGNMENT);
+    const drs_slice held =
+        drs_held_take(&sweep->held, column, sweep->advance, task->what.observation, &task->what.points, bytes);
+    const drs_slice on_host = held.area ? held : drs_area_take(column->host_views, bytes, DRS_DEVICE_ALIGNMENT);
     task->what.values = drs_slice_data(on_host);
     add_view(sweep, column, level, &view, task, on_device);
     drs_move_slice(sweep, column, column->lanes.views, on_host, on_device);
-    hand_over(sweep, sweep->sink, &sink, &task->what, on_host);
+    if (!held.area)
+        hand_over(sweep, sweep->sink, &sink, &task->what, on_host);
 }
 
 static void add_tally(drs_sweep *sweep, drs_column *column, const drs_level *level, view_task *task)
@@ -149,9 +125,9 @@ void drs_observe(drs_sweep *sweep, drs_column *column, const drs_level *level, c
         add_tally(sweep, column, level, &task);
         return;
     }
-    piece_walk walk = walk_pieces(&points, sweep->plan.buffers.piece_bytes / point_bytes);
-    while (next_piece(&walk) && !drs_scheduler_is_abandoned(sweep->scheduler)) {
-        task.what.points = walk.piece;
+    drs_pieces pieces = drs_pieces_begin(&points, sweep->plan.buffers.piece_bytes / point_bytes, NULL);
+    while (drs_pieces_next(&pieces) && !drs_scheduler_is_abandoned(sweep->scheduler)) {
+        task.what.points = pieces.piece;
         add_piece(sweep, column, level, &task, point_bytes);
         drs_scheduler_pace(sweep->scheduler);
     }

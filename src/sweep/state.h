@@ -2,7 +2,7 @@
 #ifndef DRS_SWEEP_STATE_H
 #define DRS_SWEEP_STATE_H
 
-#include "sweep/column.h"
+#include "sweep/held.h"
 #include "sweep/stretch.h"
 
 /* Where a NaN or an infinity was flagged. */
@@ -12,6 +12,8 @@ typedef struct {
     drs_plane_ring ring;
     drs_planes planes;
     int64_t after_step, by_step;
+    bool has_cell;
+    int64_t cell[DRS_AXES];
 } drs_blow_up;
 
 struct drs_sweep {
@@ -29,9 +31,10 @@ struct drs_sweep {
     drs_device *workers; /* threads for the lanes below that need one */
     drs_scheduler *scheduler;
     drs_task_lane *sink, *host_copies, *caller, *checks;
+    drs_held held;
 
     /* During a call. */
-    const drs_advance *advance;
+    const drs_advance *advance; /* NULL while fields are loaded, stored or fetched */
     drs_levels levels;
     int64_t checked_step; /* the last at which the fields will have been checked */
     drs_blow_up blow_up;

@@ -78,6 +78,7 @@ static drs_status create_locally(drs_sweep *sweep, const drs_sweep_setup *setup,
         drs_halos_find_neighbours(sweep, &sweep->columns[c]);
     sweep->host_copies = add_host_lane(sweep, "host copies", DRS_LANE_WORKER, DRS_WAIT_HALO);
     sweep->sink = add_host_lane(sweep, "output files", DRS_LANE_WORKER, DRS_WAIT_OUTPUT);
+    sweep->held.row = drs_timeline_add_row(&sweep->timeline, (drs_timeline_row){"output files, from held memory", -1});
     sweep->caller = add_host_lane(sweep, "inputs, monitors and receivers", DRS_LANE_CALLER, DRS_WAIT_DOWNLOAD);
     sweep->checks = add_host_lane(sweep, "checks", DRS_LANE_CALLER, DRS_WAIT_DOWNLOAD);
     return DRS_OK;
@@ -109,6 +110,7 @@ void drs_sweep_destroy(drs_sweep *sweep)
 {
     if (!sweep)
         return;
+    drs_held_release(&sweep->held);
     drs_scheduler_destroy(sweep->scheduler);
     drs_post_disconnect(sweep);
     drs_scratch_destroy(sweep->scratch);
@@ -148,18 +150,35 @@ static drs_status prepare(drs_sweep *sweep, const drs_advance *advance, drs_erro
     return drs_comm_agree(sweep->comm, status, err);
 }
 
+/* With other ranks, the program is played to its end for their sake. */
+static bool may_end_early(const drs_sweep *sweep)
+{
+    return drs_comm_size(sweep->comm) == 1 && (drs_scheduler_is_abandoned(sweep->scheduler) || sweep->blow_up.column);
+}
+
+static void reclaim_held_memory(drs_sweep *sweep)
+{
+    if (drs_held_collect(&sweep->held, &sweep->timeline))
+        for (int c = 0; c < sweep->column_count; c++)
+            sweep->columns[c].held->cursor = 0;
+}
+
 static drs_status run(drs_sweep *sweep, const drs_advance *advance, drs_error *err)
 {
-    const bool alone = drs_comm_size(sweep->comm) == 1;
     drs_agenda agenda = agenda_of(advance);
     sweep->advance = advance;
     sweep->checked_step = advance->first_step;
+    reclaim_held_memory(sweep);
     drs_scheduler_begin(sweep->scheduler, advance->progress, advance->context);
     do {
         drs_levels_take(&sweep->levels, sweep->problem, &sweep->plan, sweep->stretch.factor, &agenda);
         drs_march(sweep);
-    } while (agenda.step < agenda.last_step && !(alone && drs_scheduler_is_abandoned(sweep->scheduler)));
-    return drs_sweep_conclude(sweep, err);
+    } while (agenda.step < agenda.last_step && !may_end_early(sweep));
+    const drs_status status = drs_sweep_conclude(sweep, err);
+    if (status == DRS_OK)
+        drs_held_hand_over(&sweep->held, advance);
+    sweep->advance = NULL;
+    return status;
 }
 
 static double disk_busy_s(const drs_sweep *sweep)
@@ -265,7 +284,8 @@ const char *drs_wait_name(drs_wait wait)
     return names[wait];
 }
 
-drs_status drs_sweep_write_trace(const drs_sweep *sweep, const char *path, drs_error *err)
+drs_status drs_sweep_write_trace(drs_sweep *sweep, const char *path, drs_error *err)
 {
+    reclaim_held_memory(sweep);
     return drs_timeline_write(&sweep->timeline, sweep->comm, path, err);
 }

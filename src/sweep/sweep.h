@@ -6,6 +6,7 @@
 #define DRS_SWEEP_SWEEP_H
 
 #include "comm/comm.h"
+#include "device/lane.h"
 #include "plan/plan.h"
 
 typedef struct drs_sweep drs_sweep;
@@ -51,6 +52,23 @@ typedef struct {
     void *sink;           /* for take_piece */
 } drs_observation;
 
+/* `points` is a box of the region's point numbers, and `values` holds reals, packed, one result after another. Each
+ * point comes once, on one rank; pieces of different observations are interleaved. */
+typedef drs_status drs_piece_sink(void *context, const drs_observation *observation, const drs_box *points,
+                                  const void *values, drs_error *err);
+
+/* The fields were finite at checked_step, and no longer at spoilt_step. All that was observed or sampled before the
+ * latter is complete, and is what any other plan would have given. */
+typedef struct {
+    int64_t checked_step, spoilt_step;
+} drs_soundness;
+
+/* Between the two steps, a record is kept if its own values are finite. */
+static inline bool drs_is_sound(drs_soundness soundness, int64_t step, bool is_finite)
+{
+    return step <= soundness.checked_step || (is_finite && step < soundness.spoilt_step);
+}
+
 typedef struct {
     int64_t first_step, steps;           /* 0 steps only observe */
     const drs_observation *observations; /* the same on every rank, by step, from first_step to the last inclusive */
@@ -59,20 +77,24 @@ typedef struct {
 
     /* None of the callbacks may be collective. A failure abandons the call on every rank. */
     void *context;
-    /* On one worker thread. `points` is a box of the region's point numbers, and `values` holds reals, packed, one
-     * result after another. Each point comes once, on one rank; pieces of different observations are interleaved. */
-    drs_status (*take_piece)(void *context, const drs_observation *observation, const drs_box *points,
-                             const void *values, drs_error *err);
+    drs_piece_sink *take_piece; /* on one worker thread, and on the late writer */
     /* On the calling thread. `rows` holds row_count rows of probe_count reals, for steps first_row * probe_every
      * onwards; `probes` are numbers in problem->probes. Each sample comes once, on one rank. */
     drs_status (*take_samples)(void *context, const int64_t *probes, int64_t probe_count, int64_t first_row,
                                int64_t row_count, const void *rows, drs_error *err);
     /* On the calling thread, some ten times a second, with this call's work so far in steps. May be NULL. */
     drs_status (*progress)(void *context, double steps_done, drs_error *err);
+
+    /* NULL to give up at a NaN at once. Else the call steps on to complete what came before it, and fills this in. */
+    drs_soundness *soundness;
+    /* NULL, or the one lane to which pieces may be left if there is memory to hold them. It then calls take_piece,
+     * with a copy of the observation, after the call has succeeded and while later calls go on. */
+    drs_lane *late_writer;
 } drs_advance;
 
 /* Collective. Takes any number of steps, in as many sweeps as the plan needs (see drs_plan_next_steps), and returns
- * when all callbacks are done. A NaN or an infinity gives DRS_NOT_FINITE, with the field, a cell and the steps. */
+ * when all callbacks are done, but for late pieces. A NaN or an infinity gives DRS_NOT_FINITE, with the field, a cell
+ * and the steps. */
 drs_status drs_sweep_advance(drs_sweep *sweep, const drs_advance *advance, drs_error *err);
 
 /* What a device can wait for. */
@@ -103,6 +125,6 @@ void drs_sweep_statistics(const drs_sweep *sweep, drs_sweep_figures *out);
 const char *drs_wait_name(drs_wait wait);
 
 /* Collective. Rank 0 writes the timeline of all ranks, for Perfetto. Needs keep_trace. */
-drs_status drs_sweep_write_trace(const drs_sweep *sweep, const char *path, drs_error *err);
+drs_status drs_sweep_write_trace(drs_sweep *sweep, const char *path, drs_error *err);
 
 #endif

@@ -146,8 +146,13 @@ static void advance_and_check(drs_sweep *sweep, const oracle *truth, int64_t fir
     drs_observation observations[ORACLE_VIEWS * (ORACLE_STEPS + 1)];
     drs_tally tallies[ORACLE_VIEWS * (ORACLE_STEPS + 1)][2] = {0};
     score got = {.truth = truth};
-    drs_advance advance = {first, last - first, observations, 0,   draw(seed, 0, 1),
-                           &got,  take_piece,   take_samples, NULL};
+    drs_advance advance = {.first_step = first,
+                           .steps = last - first,
+                           .observations = observations,
+                           .sample_first_step = draw(seed, 0, 1),
+                           .context = &got,
+                           .take_piece = take_piece,
+                           .take_samples = take_samples};
     int64_t values = 0, samples = 0;
     const int rarity = draw(seed, 0, 16);
     for (int64_t step = first; step <= last; step++) {
@@ -265,7 +270,11 @@ static void check_failure(const oracle *truth, const drs_plan *plan, unsigned *s
 {
     drs_sweep *sweep = create_sweep(truth, plan, &(oracle_moment){truth, 0});
     const drs_observation observation = {.step = draw(seed, 0, 5), .view = truth->views[0]};
-    const drs_advance advance = {0, ORACLE_STEPS, &observation, 1, false, NULL, refuse_piece, drop_samples, NULL};
+    const drs_advance advance = {.steps = ORACLE_STEPS,
+                                 .observations = &observation,
+                                 .observation_count = 1,
+                                 .take_piece = refuse_piece,
+                                 .take_samples = drop_samples};
     assert_fails(drs_sweep_advance(sweep, &advance, &err), DRS_FAILED, "the disk is full");
     drs_sweep_destroy(sweep);
 }

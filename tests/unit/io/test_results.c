@@ -49,6 +49,16 @@ static drs_status write_box(drs_snapshot *snapshot, int64_t step, drs_box box)
     return drs_snapshot_write(snapshot, 0, &box, values, &err);
 }
 
+static drs_status commit(fixture *f, drs_snapshot *snapshot)
+{
+    drs_snapshot_sums sums;
+    drs_status status = drs_results_sync(snapshot, &sums, &err);
+    if (status == DRS_OK)
+        status = drs_results_publish(f->results, snapshot, &sums, &err);
+    drs_results_abandon(f->results, snapshot);
+    return status;
+}
+
 /* Backwards, in whole planes, whole rows and parts of rows. */
 static void save(fixture *f, int64_t step)
 {
@@ -58,7 +68,7 @@ static void save(fixture *f, int64_t step)
     assert_ok(drs_results_begin_checkpoint(f->results, step, &snapshot, &err));
     for (size_t i = 0; i < sizeof pieces / sizeof *pieces; i++)
         assert_ok(write_box(snapshot, step, pieces[i]));
-    assert_ok(drs_results_commit_checkpoint(f->results, snapshot, false, &err));
+    assert_ok(commit(f, snapshot));
 }
 
 static void assert_holds(const drs_restart *restart, int64_t step)
@@ -113,7 +123,7 @@ static void open_snapshots_need_no_descriptors(void **state)
     for (int step = 0; step < COUNT; step++)
         assert_ok(write_box(snapshots[step], step, WHOLE));
     assert_false(drs_file_exists("u_00000149.h5"));
-    assert_ok(drs_results_commit_output(f->results, snapshots[COUNT - 1], &err));
+    assert_ok(commit(f, snapshots[COUNT - 1]));
     set_limit(RLIMIT_NOFILE, before);
     assert_file_holds(f, "u_00000149.h5", COUNT - 1);
 
@@ -129,7 +139,7 @@ static void snapshot_with_a_gap_is_not_committed(void **state)
     drs_snapshot *snapshot = NULL;
     assert_ok(drs_results_begin_checkpoint(f->results, 2, &snapshot, &err));
     assert_ok(write_box(snapshot, 2, (drs_box){{0, 0, 1}, {NX, NY, NZ}}));
-    assert_int_equal(drs_results_commit_checkpoint(f->results, snapshot, false, &err), DRS_FAILED);
+    assert_int_equal(commit(f, snapshot), DRS_FAILED);
     assert_resumes_at(f, 1);
 }
 
@@ -145,7 +155,7 @@ static void failure_at_any_stage_keeps_the_last_checkpoint(void **state)
             /* No room for the values, or room for nothing after them. */
             set_limit(RLIMIT_FSIZE, failing_stage == 1 ? 500 : (rlim_t)snapshot->offsets[0] + CELLS * sizeof(double));
             write_box(snapshot, 2, WHOLE);
-            status = drs_results_commit_checkpoint(f->results, snapshot, false, &err);
+            status = commit(f, snapshot);
         }
         set_limit(RLIMIT_FSIZE, before);
         assert_int_equal(status, DRS_FAILED);

@@ -1,0 +1,362 @@
+#include "run/backlog.h"
+
+#include "base/clock.h"
+#include "base/conventions.h"
+#include "base/host.h"
+#include "base/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
+enum {
+    RECEIPT_TAG = DRS_COMM_TAGS - 1, /* the sweep counts its own up from 0 */
+    /* Frequent small files may queue behind a large one, but a stop must not find minutes of them. */
+    MOST_FILES = 64
+};
+
+typedef enum {
+    WRITING,
+    JOINING,    /* receipts are on their way to rank 0 */
+    PUBLISHING, /* on rank 0 */
+    ENDED
+} file_stage;
+
+typedef struct {
+    int64_t is_written;
+    drs_snapshot_sums sums;
+} receipt;
+
+typedef struct file {
+    drs_results *results;
+    drs_snapshot *snapshot;
+    int kind; /* the number of an output, or their count for a checkpoint */
+    int64_t step;
+    double since_s;
+
+    file_stage stage;
+    drs_mark *mark; /* the end of the stage's work on a lane */
+    receipt own, *others;
+    drs_message **messages;
+    STAILQ_ENTRY(file) link;
+} file;
+
+struct drs_backlog {
+    const drs_comm *comm;
+    drs_results *results;
+    int checkpoint_kind;
+    drs_lane *writer, *clerk;
+    drs_mark *clerk_mark; /* recent, to hear of a failure */
+
+    STAILQ_HEAD(, file) files;
+    int64_t file_count;
+    bool has_checkpoint;
+    bool is_halted; /* a file is missing, so no later one may appear */
+    drs_status status;
+    drs_error failure;
+
+    /* On rank 0. */
+    double *seconds; /* by kind; 0 until one has been timed */
+    double published_at_s;
+    int64_t checkpoint_step;
+};
+
+/* The clerk prints numbers, and a new thread has the locale of the process. */
+static drs_status adopt_conventions(void *argument, drs_error *err)
+{
+    (void)argument, (void)err;
+    (void)drs_conventions_begin();
+    return DRS_OK;
+}
+
+drs_status drs_backlog_create(const drs_comm *comm, const drs_problem *problem, drs_results *results,
+                              int64_t checkpoint_step, drs_backlog **out, drs_error *err)
+{
+    drs_backlog *backlog = *out = drs_allocate(1, sizeof *backlog);
+    *backlog = (drs_backlog){.comm = comm,
+                             .results = results,
+                             .checkpoint_kind = problem->output_count,
+                             .seconds = drs_allocate((size_t)problem->output_count + 1, sizeof(double)),
+                             .checkpoint_step = checkpoint_step};
+    STAILQ_INIT(&backlog->files);
+    drs_status status = drs_lane_create(0, &backlog->writer, err);
+    if (status == DRS_OK)
+        status = drs_lane_create(0, &backlog->clerk, err);
+    if (status == DRS_OK)
+        drs_lane_push(backlog->clerk, adopt_conventions, NULL);
+    return drs_comm_agree(comm, status, err);
+}
+
+static void remove_first(drs_backlog *backlog)
+{
+    file *first = STAILQ_FIRST(&backlog->files);
+    STAILQ_REMOVE_HEAD(&backlog->files, link);
+    backlog->file_count--;
+    backlog->has_checkpoint &= first->kind != backlog->checkpoint_kind;
+    drs_results_abandon(backlog->results, first->snapshot);
+    drs_mark_release(first->mark);
+    free(first->messages);
+    free(first->others);
+    free(first);
+}
+
+void drs_backlog_destroy(drs_backlog *backlog)
+{
+    if (!backlog)
+        return;
+    if (backlog->writer)
+        drs_lane_destroy(backlog->writer);
+    if (backlog->clerk)
+        drs_lane_destroy(backlog->clerk);
+    while (backlog->file_count > 0)
+        remove_first(backlog);
+    drs_mark_release(backlog->clerk_mark);
+    free(backlog->seconds);
+    free(backlog);
+}
+
+drs_lane *drs_backlog_writer(const drs_backlog *backlog)
+{
+    return backlog->writer;
+}
+
+drs_lane *drs_backlog_clerk(const drs_backlog *backlog)
+{
+    return backlog->clerk;
+}
+
+static drs_status sync_file(void *argument, drs_error *err)
+{
+    file *entry = *(file **)argument;
+    return drs_results_sync(entry->snapshot, &entry->own.sums, err);
+}
+
+static drs_status publish_file(void *argument, drs_error *err)
+{
+    const file *entry = *(file **)argument;
+    return drs_results_publish(entry->results, entry->snapshot, &entry->own.sums, err);
+}
+
+static void begin_stage(file *entry, file_stage stage, drs_lane *lane, drs_host_work *work)
+{
+    file **argument = drs_allocate(1, sizeof(file *));
+    *argument = entry;
+    drs_lane_push(lane, work, argument);
+    drs_mark_release(entry->mark);
+    entry->mark = drs_lane_mark(lane);
+    entry->stage = stage;
+}
+
+static file *add_file(drs_backlog *backlog, drs_snapshot *snapshot, int kind, double since_s)
+{
+    file *entry = drs_allocate(1, sizeof *entry);
+    *entry = (file){.results = backlog->results, .snapshot = snapshot, .kind = kind, .since_s = since_s};
+    STAILQ_INSERT_TAIL(&backlog->files, entry, link);
+    backlog->file_count++;
+    begin_stage(entry, WRITING, backlog->writer, sync_file);
+    return entry;
+}
+
+void drs_backlog_add_output(drs_backlog *backlog, drs_snapshot *snapshot, int output, double since_s)
+{
+    add_file(backlog, snapshot, output, since_s);
+}
+
+typedef struct {
+    drs_results *results;
+    bool stop_met;
+} history_job;
+
+static drs_status end_history(void *argument, drs_error *err)
+{
+    (void)err;
+    const history_job *job = argument;
+    drs_results_end_history(job->results, job->stop_met);
+    return DRS_OK;
+}
+
+void drs_backlog_add_checkpoint(drs_backlog *backlog, drs_snapshot *snapshot, int64_t step, bool stop_met,
+                                double since_s)
+{
+    history_job *job = drs_allocate(1, sizeof *job);
+    *job = (history_job){backlog->results, stop_met};
+    drs_lane_push(backlog->clerk, end_history, job);
+    add_file(backlog, snapshot, backlog->checkpoint_kind, since_s)->step = step;
+    backlog->has_checkpoint = true;
+}
+
+/* Returns whether the mark is reached, and sets `succeeded` then. */
+static bool is_reached(drs_backlog *backlog, drs_mark *mark, bool *succeeded)
+{
+    bool reached = false;
+    drs_error err;
+    const drs_status status = drs_mark_test(mark, &reached, &err);
+    if (status != DRS_OK && backlog->status == DRS_OK) {
+        backlog->status = status;
+        backlog->failure = err;
+    }
+    *succeeded = status == DRS_OK;
+    return reached;
+}
+
+static bool is_root(const drs_backlog *backlog)
+{
+    return drs_comm_rank(backlog->comm) == 0;
+}
+
+static int message_count(const drs_backlog *backlog)
+{
+    return is_root(backlog) ? drs_comm_size(backlog->comm) - 1 : 1;
+}
+
+/* A rank that failed sends its receipt too, so that nobody waits in vain. */
+static void begin_joining(const drs_backlog *backlog, file *entry)
+{
+    const int count = message_count(backlog);
+    entry->stage = JOINING;
+    entry->messages = drs_allocate((size_t)count, sizeof(drs_message *));
+    if (!is_root(backlog)) {
+        entry->messages[0] = drs_comm_send(backlog->comm, 0, RECEIPT_TAG, &entry->own, sizeof(receipt));
+        return;
+    }
+    entry->others = drs_allocate((size_t)count, sizeof(receipt));
+    for (int i = 0; i < count; i++)
+        entry->messages[i] = drs_comm_receive(backlog->comm, i + 1, RECEIPT_TAG, &entry->others[i], sizeof(receipt));
+}
+
+static bool has_joined(const drs_backlog *backlog, const file *entry)
+{
+    for (int i = 0; i < message_count(backlog); i++)
+        if (!drs_message_test(&entry->messages[i]))
+            return false;
+    return true;
+}
+
+static void begin_publishing(drs_backlog *backlog, file *entry)
+{
+    backlog->is_halted |= !entry->own.is_written;
+    for (const receipt *other = entry->others; other < entry->others + message_count(backlog); other++) {
+        backlog->is_halted |= !other->is_written;
+        entry->own.sums.points += other->sums.points;
+        for (int result = 0; result < DRS_MAX_RESULTS; result++)
+            entry->own.sums.checksums[result] += other->sums.checksums[result];
+    }
+    free(entry->others);
+    entry->others = NULL;
+    if (backlog->is_halted)
+        entry->stage = ENDED;
+    else
+        begin_stage(entry, PUBLISHING, backlog->clerk, publish_file);
+}
+
+/* Returns whether the file is so far on that the next may follow. */
+static bool move_on(drs_backlog *backlog, file *entry)
+{
+    bool succeeded = false;
+    if (entry->stage == WRITING) {
+        if (!is_reached(backlog, entry->mark, &succeeded))
+            return false;
+        entry->own.is_written = succeeded;
+        begin_joining(backlog, entry);
+    }
+    if (entry->stage != JOINING)
+        return true;
+    if (!has_joined(backlog, entry))
+        return !is_root(backlog);
+    if (is_root(backlog))
+        begin_publishing(backlog, entry);
+    else
+        entry->stage = ENDED;
+    return true;
+}
+
+/* The time that a file spent behind others is theirs. */
+static void note_published(drs_backlog *backlog, const file *entry)
+{
+    const double end_s = drs_mark_time_s(entry->mark), took_s = end_s - fmax(entry->since_s, backlog->published_at_s);
+    const bool is_checkpoint = entry->kind == backlog->checkpoint_kind;
+    backlog->published_at_s = end_s;
+    backlog->seconds[entry->kind] = is_checkpoint ? took_s : fmax(backlog->seconds[entry->kind], took_s);
+    if (is_checkpoint)
+        backlog->checkpoint_step = entry->step;
+}
+
+static bool finish_first(drs_backlog *backlog)
+{
+    const file *first = STAILQ_FIRST(&backlog->files);
+    bool is_published = false;
+    if (first->stage != ENDED && !(first->stage == PUBLISHING && is_reached(backlog, first->mark, &is_published)))
+        return false;
+    if (is_published)
+        note_published(backlog, first);
+    remove_first(backlog);
+    return true;
+}
+
+static void move_files(drs_backlog *backlog)
+{
+    for (file *entry = STAILQ_FIRST(&backlog->files); entry && move_on(backlog, entry);)
+        entry = STAILQ_NEXT(entry, link);
+    while (backlog->file_count > 0 && finish_first(backlog))
+        continue;
+}
+
+static drs_status outcome(const drs_backlog *backlog, drs_error *err)
+{
+    if (backlog->status != DRS_OK)
+        *err = backlog->failure;
+    return backlog->status;
+}
+
+static void renew_clerk_mark(drs_backlog *backlog)
+{
+    drs_mark_release(backlog->clerk_mark);
+    backlog->clerk_mark = drs_lane_mark(backlog->clerk);
+}
+
+drs_status drs_backlog_poll(drs_backlog *backlog, drs_error *err)
+{
+    bool succeeded = false;
+    move_files(backlog);
+    if (!backlog->clerk_mark || is_reached(backlog, backlog->clerk_mark, &succeeded))
+        renew_clerk_mark(backlog);
+    return outcome(backlog, err);
+}
+
+/* Every rank waits for the same files, so rank 0 has been sent all the receipts that it needs. */
+static void wait_for_files(drs_backlog *backlog, int64_t most_left, bool for_checkpoint)
+{
+    const double since_s = drs_clock_s();
+    for (move_files(backlog); backlog->file_count > most_left || (for_checkpoint && backlog->has_checkpoint);
+         move_files(backlog))
+        drs_host_pause(drs_clock_s() - since_s);
+}
+
+void drs_backlog_make_room(drs_backlog *backlog, bool for_checkpoint)
+{
+    wait_for_files(backlog, MOST_FILES, for_checkpoint);
+}
+
+drs_status drs_backlog_drain(drs_backlog *backlog, drs_error *err)
+{
+    wait_for_files(backlog, 0, true);
+    renew_clerk_mark(backlog);
+    const drs_status recorded = drs_mark_wait(backlog->clerk_mark, err);
+    drs_comm_broadcast(backlog->comm, &backlog->checkpoint_step, sizeof backlog->checkpoint_step, 0);
+    return drs_comm_agree(backlog->comm, backlog->status == DRS_OK ? recorded : outcome(backlog, err), err);
+}
+
+drs_backlog_times drs_backlog_estimate(const drs_backlog *backlog)
+{
+    drs_backlog_times times = {.checkpoint_s = backlog->seconds[backlog->checkpoint_kind]};
+    for (int output = 0; output < backlog->checkpoint_kind; output++)
+        times.outputs_s += backlog->seconds[output];
+    for (const file *entry = STAILQ_FIRST(&backlog->files); entry && is_root(backlog); entry = STAILQ_NEXT(entry, link))
+        times.left_s += backlog->seconds[entry->kind] > 0 ? backlog->seconds[entry->kind] : INFINITY;
+    return times;
+}
+
+int64_t drs_backlog_checkpoint_step(const drs_backlog *backlog)
+{
+    return backlog->checkpoint_step;
+}

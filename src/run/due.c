@@ -1,0 +1,99 @@
+#include "run/due.h"
+
+#include <string.h>
+
+enum {
+    MOST_OBSERVED_STEPS = 4096 /* of each output and of the monitors, in one leg */
+};
+
+static int64_t limit_for_interval(int64_t every)
+{
+    return every > 0 && every < INT64_MAX / MOST_OBSERVED_STEPS ? every * MOST_OBSERVED_STEPS : INT64_MAX;
+}
+
+/* Without {step} in its name, each write replaces the last. */
+static bool keeps_every_write(const drs_output *output)
+{
+    return strstr(output->file, DRS_STEP_MARK) != NULL;
+}
+
+int64_t drs_due_step_limit(const drs_run *run)
+{
+    const drs_problem *problem = run->problem;
+    const int64_t sample_bytes = run->pace.is_resident ? DRS_RESIDENT_SAMPLE_BYTES : DRS_MOST_SAMPLE_BYTES;
+    int64_t limit = drs_min(drs_samples_step_limit(problem, sample_bytes), limit_for_interval(problem->monitors.every));
+    for (int output = 0; output < problem->output_count; output++)
+        if (keeps_every_write(&problem->outputs[output]))
+            limit = drs_min(limit, limit_for_interval(problem->outputs[output].every));
+    return limit;
+}
+
+static bool is_last_step(const drs_run *run, int64_t step)
+{
+    return step == run->problem->steps || (run->stop_met && step == run->step);
+}
+
+static bool is_multiple(int64_t step, int64_t every)
+{
+    return every > 0 && step % every == 0;
+}
+
+static bool output_is_due(const drs_run *run, int number, int64_t step, int64_t end)
+{
+    const drs_output *output = &run->problem->outputs[number];
+    if (step <= run->recorded.outputs[number])
+        return false;
+    if (is_last_step(run, step))
+        return true;
+    const bool is_replaced = step + output->every <= end || is_last_step(run, end);
+    return is_multiple(step, output->every) && (keeps_every_write(output) || !is_replaced);
+}
+
+bool drs_due_row(const drs_run *run, int64_t step)
+{
+    return run->problem->monitors.count > 0 && step > run->recorded.row &&
+           (step == 0 || is_multiple(step, run->problem->monitors.every) || is_last_step(run, step));
+}
+
+bool drs_due_stop_test(const drs_run *run, int64_t step)
+{
+    return step > run->step && is_multiple(step, run->problem->monitors.stop_every);
+}
+
+static int64_t next_multiple(int64_t step, int64_t every, int64_t limit)
+{
+    return every > 0 ? drs_min(limit, drs_round_up(step + 1, every)) : limit;
+}
+
+/* The next step at which anything may be due, or one past the end. */
+static int64_t next_candidate(const drs_problem *problem, int64_t step, int64_t end)
+{
+    int64_t next = next_multiple(step, problem->monitors.every, drs_max(end, step + 1));
+    for (int output = 0; output < problem->output_count; output++)
+        next = next_multiple(step, problem->outputs[output].every, next);
+    return next;
+}
+
+static void append(drs_observation **list, int64_t *count, int64_t step, const drs_view *view)
+{
+    *list = drs_grow(*list, (size_t)*count, sizeof **list);
+    (*list)[(*count)++] = (drs_observation){.step = step, .view = view};
+}
+
+drs_observation *drs_due_observations(const drs_run *run, const drs_leg *leg, int64_t *count)
+{
+    const drs_problem *problem = run->problem;
+    const int64_t end = run->step + leg->steps;
+    drs_observation *list = NULL;
+    *count = 0;
+    for (int64_t step = run->step; step <= end; step = next_candidate(problem, step, end)) {
+        if (drs_due_row(run, step) || drs_due_stop_test(run, step))
+            append(&list, count, step, &problem->monitors.view);
+        for (int output = 0; leg->with_outputs && output < problem->output_count; output++)
+            if (output_is_due(run, output, step, end))
+                append(&list, count, step, &problem->outputs[output].view);
+    }
+    if (leg->with_checkpoint)
+        append(&list, count, end, &problem->state);
+    return list;
+}

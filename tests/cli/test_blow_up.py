@@ -1,0 +1,54 @@
+"""A run that meets a NaN keeps all that it recorded before, on every tier."""
+
+import numpy as np
+import pytest
+
+from command_cases import CHECKPOINT, RESIDENT, SPILLED, STREAMED, TALL, WAVE, assert_same_results, names_in, step_of
+from harness import assert_same_bits, read_dataset, read_fields, read_table
+
+# The step from 17 to 18 puts an infinity into a low slab, so all the slabs above it are yet to be swept.
+POISONED = TALL | {
+    "source.kick.value": "1 / (step - 17)",
+    "source.kick.at": "3 2 5",
+    "receivers.line.from": "3 2 5",
+    "receivers.line.to": "19 11 159",
+    "checkpoint.every": 12,
+    "output.every": 3,
+    "monitor.every": 1,
+}
+
+
+@pytest.mark.parametrize(
+    ("machine", "ranks"),
+    [({}, 1), (RESIDENT, 2), (STREAMED, 1), (SPILLED, 2)],
+    ids=["reference", "device", "host", "disk"],
+)
+def test_every_record_before_a_nan_is_kept(drsolve, machine, ranks):
+    sound = drsolve.run(WAVE, overrides=POISONED | {"time.steps": 17}, folder="sound").folder
+    failed = drsolve.run(WAVE, overrides=POISONED | machine, ranks=ranks, folder="failed", status=3)
+    assert "became NaN or infinite at cell" in failed.stderr
+    assert step_of(failed.folder / CHECKPOINT) == 12
+
+    outputs = [f"wave_{step:08}.h5" for step in range(0, 18, 3)]
+    assert names_in(failed.folder / "out") == ["wave.xmf", *outputs]
+    assert (failed.folder / "out/wave.xmf").read_text().count("<Time ") == len(outputs)
+    for name in outputs:
+        assert_same_bits(read_fields(failed.folder / "out" / name), read_fields(sound / "out" / name), name)
+    assert (failed.folder / "monitor.csv").read_text() == (sound / "monitor.csv").read_text()
+    assert_same_bits(read_dataset(failed.folder / "line.h5", "traces"), read_dataset(sound / "line.h5", "traces"))
+
+
+def test_a_resumed_run_neither_loses_nor_doubles_the_rows_that_were_kept(drsolve):
+    drsolve.run(WAVE, overrides=POISONED | STREAMED, status=3)
+    drsolve.run(WAVE, overrides=POISONED | STREAMED, status=3)
+    assert read_table(drsolve.folder / "monitor.csv")["step"].tolist() == list(range(18))
+
+    shorter = POISONED | {"time.steps": 16}
+    assert drsolve.run(WAVE, overrides=shorter).report["resumed_from_step"] == 12
+    assert_same_results(drsolve.folder, drsolve.run(WAVE, overrides=shorter, folder="unbroken").folder)
+
+
+def test_a_monitor_that_is_not_finite_costs_no_output(drsolve):
+    overrides = POISONED | STREAMED | {"monitor.total": "sum(u / (step - 13))"}
+    result = drsolve.run(WAVE, overrides=overrides, status=3)
+    assert np.isfinite(result.fields("out/wave_00000015.h5")["u"]).all()
