@@ -116,7 +116,7 @@ static drs_status copy_saved_rows(drs_monitor_table *table, drs_h5 *restart, int
     drs_status status = stream ? DRS_OK : drs_file_fail(table->name, err);
     if (stream) {
         const int64_t bytes = (int64_t)drs_h5_get_shape(restart, IN_CHECKPOINT, NULL).size[0];
-        drs_sealed_get_file(restart, IN_CHECKPOINT, H5T_NATIVE_UINT8, bytes, fileno(stream));
+        drs_sealed_get_file(restart, IN_CHECKPOINT, H5T_NATIVE_UINT8, bytes, fileno(stream), 0);
         status = copy_rows(table, stream, last_step, continued, err);
     }
     unlink(temporary);
@@ -182,5 +182,5 @@ int64_t drs_monitor_table_bytes(const drs_monitor_table *table)
 void drs_monitor_table_save(const drs_monitor_table *table, drs_h5 *checkpoint)
 {
     drs_sealed_put_file(checkpoint, IN_CHECKPOINT, H5T_NATIVE_UINT8, (drs_h5_shape){1, {(hsize_t)table->history_bytes}},
-                        table->fd);
+                        table->fd, 0);
 }

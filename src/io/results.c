@@ -262,20 +262,21 @@ static drs_status flush_traces(drs_results *results, drs_traces *traces, drs_err
     return status;
 }
 
-static drs_status flush_files(drs_results *results, drs_error *err)
+static drs_status flush_files(drs_results *results, bool is_final, drs_error *err)
 {
     drs_status status = results->table ? drs_monitor_table_flush(results->table, err) : DRS_OK;
     for (int i = 0; i < results->problem->output_count && status == DRS_OK; i++)
         if (results->outputs[i].series)
             status = drs_series_flush(results->outputs[i].series, err);
     for (int i = 0; i < results->problem->receivers_count && status == DRS_OK; i++)
-        status = flush_traces(results, results->receivers[i].traces, err);
+        status = is_final ? drs_traces_finish(results->receivers[i].traces, err)
+                          : flush_traces(results, results->receivers[i].traces, err);
     return status;
 }
 
 drs_status drs_results_flush(drs_results *results, drs_error *err)
 {
-    return drs_comm_agree(results->comm, results->is_writer ? flush_files(results, err) : DRS_OK, err);
+    return drs_comm_agree(results->comm, results->is_writer ? flush_files(results, true, err) : DRS_OK, err);
 }
 
 /* Adds what is only known once the fields are in. */
@@ -313,7 +314,7 @@ static drs_status publish_checkpoint(drs_results *results, const drs_snapshot *s
                                      drs_error *err)
 {
     /* A run that finds this checkpoint may have nothing left to do, so the other files come first. */
-    drs_status status = flush_files(results, err);
+    drs_status status = flush_files(results, false, err);
     if (status == DRS_OK) {
         drs_results_lock(results, true);
         status = seal_checkpoint(results, snapshot, checksums, err);

@@ -64,7 +64,8 @@ bool drs_results_lock(drs_results *results, bool waits);
 void drs_results_unlock(drs_results *results);
 
 /* Collective. Brings the trace files, XDMF series and monitor table up to date. Call it when the run ends, for whatever
- * reason. Before that they follow by themselves, as often as a small share of the time allows. */
+ * reason, and add no samples afterwards. Before that they follow by themselves, as often as a small share of the time
+ * allows. */
 drs_status drs_results_flush(drs_results *results, drs_error *err);
 
 #endif

@@ -63,13 +63,13 @@ void drs_sealed_put(drs_h5 *file, const char *array, hid_t type, drs_h5_shape sh
     drs_sealed_set_checksum(file, array, drs_checksum(values, H5Tget_size(type), 0, count));
 }
 
-void drs_sealed_put_file(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape, int fd)
+void drs_sealed_put_file(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape, int fd, int64_t offset)
 {
     drs_h5_create_array(file, array, type, shape);
     uint64_t checksum = 0;
     row_window window = open_window(type, shape);
     while (advance(&window, file)) {
-        if (!drs_file_read(fd, window.values, window.rows * window.row_bytes, window.first * window.row_bytes))
+        if (!drs_file_read(fd, window.values, window.rows * window.row_bytes, offset + window.first * window.row_bytes))
             file->status = drs_file_fail(file->name, file->err);
         drs_h5_write_rows(file, array, type, window.first, window.rows, window.values);
         checksum += checksum_of(&window);
@@ -78,17 +78,21 @@ void drs_sealed_put_file(drs_h5 *file, const char *array, hid_t type, drs_h5_sha
     drs_sealed_set_checksum(file, array, checksum);
 }
 
-void drs_sealed_get_file(drs_h5 *file, const char *array, hid_t type, int64_t rows, int fd)
+uint64_t drs_sealed_get_file(drs_h5 *file, const char *array, hid_t type, int64_t rows, int fd, int64_t offset)
 {
     drs_h5_shape shape = drs_h5_get_shape(file, array, NULL);
     shape.size[0] = (hsize_t)rows;
+    uint64_t checksum = 0;
     row_window window = open_window(type, shape);
     while (advance(&window, file)) {
         drs_h5_read_rows(file, array, type, window.first, window.rows, window.values);
-        if (!drs_file_write(fd, window.values, window.rows * window.row_bytes, window.first * window.row_bytes))
+        if (!drs_file_write(fd, window.values, window.rows * window.row_bytes,
+                            offset + window.first * window.row_bytes))
             file->status = DRS_FAIL(file->err, DRS_FAILED, "cannot copy %s from %s: %m", array, file->name);
+        checksum += checksum_of(&window);
     }
     free(window.values);
+    return checksum;
 }
 
 void drs_sealed_put_text(drs_h5 *file, const char *array, const char *text)

@@ -12,11 +12,11 @@ void drs_sealed_expect(drs_h5 *file, const char *array, uint64_t checksum);
 
 void drs_sealed_put(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape, const void *values);
 
-/* The same from the start of a plain file, a block at a time. */
-void drs_sealed_put_file(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape, int fd);
+/* The same from a plain file, a block at a time. */
+void drs_sealed_put_file(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape, int fd, int64_t offset);
 
-/* Copies the first `rows` rows of an array to the start of a plain file. */
-void drs_sealed_get_file(drs_h5 *file, const char *array, hid_t type, int64_t rows, int fd);
+/* Copies the first `rows` rows of an array to a plain file, and returns their checksum. */
+uint64_t drs_sealed_get_file(drs_h5 *file, const char *array, hid_t type, int64_t rows, int fd, int64_t offset);
 
 /* Text is an array of bytes. The result is never NULL; release it with free(). */
 void drs_sealed_put_text(drs_h5 *file, const char *array, const char *text);

@@ -2,17 +2,25 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "io/checksum.h"
 #include "io/files.h"
 #include "io/sealed.h"
 #include "model/axes.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 /* Between two copies lie at least this many seconds, and this many times what the last one took. */
 static const double MIN_PAUSE_S = 10, PAUSE_PER_COST = 50;
+
+enum {
+    ROWS_OFFSET = 4096, /* where HDF5 puts the first array of a file, if that fills a page */
+    WRITEBACK_BYTES = 1 << 20
+};
 
 typedef struct {
     const char *traces, *time, *step, *points, *field;
@@ -29,7 +37,9 @@ struct drs_traces {
     array_names in_checkpoint;
     double *points;
 
-    int journal; /* rows of samples, in the run's precision */
+    const char *journal_path;
+    int journal;       /* an empty HDF5 file, and from ROWS_OFFSET the rows of samples, in the run's precision */
+    uint64_t checksum; /* of all rows */
     int64_t row_bytes, count;
     int64_t history_count; /* for the next checkpoint */
     int64_t *steps;
@@ -74,12 +84,17 @@ drs_status drs_traces_create(const drs_problem *problem, int receivers, drs_clai
     *traces = (drs_traces){.problem = problem,
                            .receivers = &problem->receivers[receivers],
                            .claim = claim,
+                           .journal = -1,
                            .next_copy_s = drs_clock_s() + MIN_PAUSE_S};
     describe(traces);
     const int64_t points = traces->receivers->point_count;
     traces->row_bytes = points * (int64_t)drs_element_bytes(problem->grid.real);
-    const char *journal = drs_arena_adopt(&traces->arena, drs_claim_temporary(claim));
-    traces->journal = open(journal, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    traces->journal_path = drs_arena_adopt(&traces->arena, drs_claim_temporary(claim));
+    drs_h5 empty = drs_h5_extend(traces->journal_path, traces->receivers->file, 0, 0, err);
+    const drs_status status = drs_h5_close(&empty);
+    if (status != DRS_OK)
+        return status;
+    traces->journal = open(traces->journal_path, O_RDWR | O_CLOEXEC);
     return traces->journal < 0 ? drs_file_fail(traces->receivers->file, err) : DRS_OK;
 }
 
@@ -142,7 +157,8 @@ static void load(drs_traces *traces, drs_h5 *file, const array_names *names, int
         append_step(traces, steps[row], times[row]);
     free(times);
     free(steps);
-    drs_sealed_get_file(file, names->traces, drs_h5_type(traces->problem->grid.real), traces->count, traces->journal);
+    traces->checksum = drs_sealed_get_file(file, names->traces, drs_h5_type(traces->problem->grid.real), traces->count,
+                                           traces->journal, ROWS_OFFSET);
 }
 
 drs_status drs_traces_resume(drs_traces *traces, drs_h5 *restart, int64_t step, bool *continued, drs_error *err)
@@ -177,21 +193,43 @@ int64_t drs_traces_bytes(const drs_traces *traces)
     return bytes_of(traces, traces->history_count);
 }
 
-static void save(const drs_traces *traces, int64_t count, drs_h5 *file, const array_names *names)
+static drs_h5_shape rows_shape(const drs_traces *traces, int64_t count)
 {
-    const hsize_t rows = (hsize_t)count;
+    return (drs_h5_shape){2, {(hsize_t)count, (hsize_t)traces->receivers->point_count}};
+}
+
+static void save_labels(const drs_traces *traces, int64_t count, drs_h5 *file, const array_names *names)
+{
+    const drs_h5_shape shape = {1, {(hsize_t)count}};
     drs_sealed_put_text(file, names->field, traces->field);
     drs_sealed_put(file, names->points, H5T_NATIVE_DOUBLE, points_shape(traces), traces->points);
-    drs_sealed_put(file, names->step, H5T_NATIVE_INT64, (drs_h5_shape){1, {rows}}, traces->steps);
-    drs_sealed_put(file, names->time, H5T_NATIVE_DOUBLE, (drs_h5_shape){1, {rows}}, traces->times);
-    drs_sealed_put_file(file, names->traces, drs_h5_type(traces->problem->grid.real),
-                        (drs_h5_shape){2, {rows, (hsize_t)traces->receivers->point_count}}, traces->journal);
+    drs_sealed_put(file, names->step, H5T_NATIVE_INT64, shape, traces->steps);
+    drs_sealed_put(file, names->time, H5T_NATIVE_DOUBLE, shape, traces->times);
+}
+
+static void copy_rows(const drs_traces *traces, int64_t count, drs_h5 *file, const array_names *names)
+{
+    drs_sealed_put_file(file, names->traces, drs_h5_type(traces->problem->grid.real), rows_shape(traces, count),
+                        traces->journal, ROWS_OFFSET);
 }
 
 void drs_traces_save(const drs_traces *traces, drs_h5 *checkpoint)
 {
     drs_h5_create_group(checkpoint, traces->group);
-    save(traces, traces->history_count, checkpoint, &traces->in_checkpoint);
+    copy_rows(traces, traces->history_count, checkpoint, &traces->in_checkpoint);
+    save_labels(traces, traces->history_count, checkpoint, &traces->in_checkpoint);
+}
+
+/* Completes and closes a file that has all the rows. */
+static drs_status publish(drs_traces *traces, drs_h5 *file, const char *temporary, drs_error *err)
+{
+    save_labels(traces, traces->count, file, &IN_OWN_FILE);
+    drs_h5_set(file, "/", "format_version", H5T_NATIVE_INT, 1, &(int){DRS_FORMAT_VERSION});
+    drs_status status = drs_h5_close(file);
+    if (status == DRS_OK)
+        status = drs_file_publish(temporary, traces->receivers->file, err);
+    traces->is_published = status == DRS_OK;
+    return status;
 }
 
 drs_status drs_traces_flush(drs_traces *traces, drs_error *err)
@@ -202,25 +240,43 @@ drs_status drs_traces_flush(drs_traces *traces, drs_error *err)
     char *temporary = drs_claim_temporary(traces->claim);
     drs_h5 file =
         drs_h5_extend(temporary, traces->receivers->file, DRS_TRACES_ARRAYS, bytes_of(traces, traces->count), err);
-    drs_h5_set(&file, "/", "format_version", H5T_NATIVE_INT, 1, &(int){DRS_FORMAT_VERSION});
-    save(traces, traces->count, &file, &IN_OWN_FILE);
-    drs_status status = drs_h5_close(&file);
-    if (status == DRS_OK)
-        status = drs_file_publish(temporary, traces->receivers->file, err);
+    copy_rows(traces, traces->count, &file, &IN_OWN_FILE);
+    const drs_status status = publish(traces, &file, temporary, err);
     free(temporary);
-
-    traces->is_published = status == DRS_OK;
-    const double end_s = drs_clock_s(), pause_s = PAUSE_PER_COST * (end_s - start_s);
-    traces->next_copy_s = end_s + (pause_s > MIN_PAUSE_S ? pause_s : MIN_PAUSE_S);
+    const double end_s = drs_clock_s();
+    traces->next_copy_s = end_s + fmax(PAUSE_PER_COST * (end_s - start_s), MIN_PAUSE_S);
     return status;
+}
+
+drs_status drs_traces_finish(drs_traces *traces, drs_error *err)
+{
+    if (traces->is_published || traces->count == 0)
+        return DRS_OK;
+    const int64_t label_bytes = bytes_of(traces, traces->count) - traces->count * traces->row_bytes;
+    drs_h5 file = drs_h5_extend(traces->journal_path, traces->receivers->file, DRS_TRACES_ARRAYS, label_bytes, err);
+    const int64_t offset = drs_h5_create_array(&file, IN_OWN_FILE.traces, drs_h5_type(traces->problem->grid.real),
+                                               rows_shape(traces, traces->count));
+    if (file.status == DRS_OK && offset != ROWS_OFFSET) {
+        file.driver->failure = ECANCELED; /* so nothing is written over the rows */
+        (void)drs_h5_close(&file);
+        return drs_traces_flush(traces, err);
+    }
+    drs_sealed_set_checksum(&file, IN_OWN_FILE.traces, traces->checksum);
+    return publish(traces, &file, traces->journal_path, err);
 }
 
 drs_status drs_traces_add(drs_traces *traces, int64_t step, const void *samples, drs_error *err)
 {
     if (traces->count > 0 && step <= traces->steps[traces->count - 1])
         return DRS_OK;
-    if (!drs_file_write(traces->journal, samples, traces->row_bytes, traces->count * traces->row_bytes))
+    const int64_t points = traces->receivers->point_count, offset = ROWS_OFFSET + traces->count * traces->row_bytes;
+    if (!drs_file_write(traces->journal, samples, traces->row_bytes, offset))
         return drs_file_fail(traces->receivers->file, err);
+    /* Sends whole blocks on their way, so that the final sync finds little to do. */
+    const int64_t blocks_end = drs_round_down(offset + traces->row_bytes, WRITEBACK_BYTES);
+    if (blocks_end > offset)
+        sync_file_range(traces->journal, 0, blocks_end, SYNC_FILE_RANGE_WRITE);
+    traces->checksum += drs_checksum(samples, (size_t)(traces->row_bytes / points), traces->count * points, points);
     append_step(traces, step, (double)step * traces->problem->dt);
     return DRS_OK;
 }

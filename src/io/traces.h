@@ -1,7 +1,7 @@
 /* The samples of one [receivers] section. For one rank.
  *
  * They are appended to a private file, and from time to time copied into a new HDF5 file that takes the old one's
- * place. A checkpoint holds the same arrays, in a group of its own. */
+ * place. At the end the private file itself does. A checkpoint holds the same arrays, in a group of its own. */
 #ifndef DRS_IO_TRACES_H
 #define DRS_IO_TRACES_H
 
@@ -31,6 +31,8 @@ drs_status drs_traces_add(drs_traces *traces, int64_t step, const void *samples,
 /* Whether it is time for a flush, which should take only a small share of the run. */
 bool drs_traces_are_stale(const drs_traces *traces);
 drs_status drs_traces_flush(drs_traces *traces, drs_error *err);
+/* The same without a copy. No sample may be added afterwards. */
+drs_status drs_traces_finish(drs_traces *traces, drs_error *err);
 
 /* Saving adds that many bytes to a checkpoint: the rows up to the latest end of the history. */
 void drs_traces_end_history(drs_traces *traces);
