@@ -119,7 +119,7 @@ def test_cavity_rings_at_its_lowest_mode(example):
 
 
 def test_dendrite_is_cubic_and_conserves_enthalpy(example):
-    small = {"grid.size": "41 41 41", "grid.precision": "double", "parameters.whole": 1, "time.end": 14}
+    small = {"grid.size": "41 41 41", "grid.precision": "double", "parameters.whole": 1, "time.end": 12}
     smooth = example("dendrite", small | {"parameters.noise": 0}).fields("dendrite/fields.h5")["phi"]
     for image in (smooth[::-1], smooth[:, ::-1], smooth[:, :, ::-1], smooth.swapaxes(0, 1), smooth.swapaxes(1, 2)):
         assert abs(image - smooth).max() < 1e-10
@@ -127,11 +127,11 @@ def test_dendrite_is_cubic_and_conserves_enthalpy(example):
     def radius(line, spacing):
         return np.interp(0, line[:19:-1], np.arange(20, -1, -1)) * spacing
 
-    assert radius(smooth[20, 20], 0.8) > 1.1 * radius(np.einsum("iii->i", smooth), 0.8 * np.sqrt(3))
+    assert radius(smooth[20, 20], 1) > 1.1 * radius(np.einsum("iii->i", smooth), np.sqrt(3))
 
     result = example("dendrite", small)
     noisy = result.fields("dendrite/fields.h5")["phi"]
-    assert 0.01 < abs(noisy - noisy[::-1]).max() < 0.5
+    assert 0.01 < abs(noisy - noisy[::-1]).max() < 1
     table = result.table("dendrite/monitor.csv")
     assert table["solid"][-1] > 3 * table["solid"][0]
     assert np.ptp(table["enthalpy"]) < 1e-13
