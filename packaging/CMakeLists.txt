@@ -7,7 +7,7 @@ set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/drsolve)
 # The dependencies are found where they were at the build, so that a job needs no modules loaded.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_property(TARGET drsolve PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib} ${CMAKE_INSTALL_RPATH})
-set_property(TARGET libdrsolve PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
+set_property(TARGET drsolve libdrsolve PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS drsolve)
 install(TARGETS libdrsolve EXPORT drsolve INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ../include/ TYPE INCLUDE)
