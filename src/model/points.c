@@ -136,14 +136,12 @@ static footprint footprint_of(drs_loader *loader, const point_list *points, int 
     return result;
 }
 
-/* The list, or an empty one after a mistake. */
-static point_list if_there_is_room(drs_loader *loader, const drs_section *section, point_list points,
-                                   int64_t point_bytes, int64_t cell_bytes)
+static int64_t count_cells(drs_loader *loader, const point_list *points)
 {
-    int64_t bytes = 0;
-    for (int point = 0; point < points.count && !loader->messages.failed; point++)
-        bytes += point_bytes + cell_bytes * footprint_of(loader, &points, point).count;
-    return drs_check_room(&loader->messages, section->header, bytes, "these points") ? points : (point_list){0};
+    int64_t cells = 0;
+    for (int point = 0; point < points->count && !loader->messages.failed; point++)
+        cells += footprint_of(loader, points, point).count;
+    return cells;
 }
 
 /* -1 after a mistake. */
@@ -206,8 +204,9 @@ static void load_source(drs_loader *loader, const drs_section *section, drs_depo
     if (field < 0)
         return;
     const int source = problem->source_count++;
-    const point_list points =
-        if_there_is_room(loader, section, read_points(loader, section, point_count), 0, 2 * sizeof(drs_deposit));
+    const point_list points = read_points(loader, section, point_count);
+    drs_check_room(&loader->messages, section->header, count_cells(loader, &points) * 2 * (int64_t)sizeof(drs_deposit),
+                   "these points");
     uint64_t *hash = &loader->source_hashes[source];
     *hash = XXH3_64bits(points.positions, sizeof(double) * points.count * problem->grid.dimensions);
     const int line = loader->fields[field].line;
@@ -271,8 +270,11 @@ static drs_receivers read_receivers(drs_loader *loader, const drs_section *secti
     group.file = drs_output_path(loader, (drs_file_use){.path = path, .where = file.at ? file : section->header});
 
     const int field = read_updated_field(loader, section);
-    const point_list points = if_there_is_room(loader, section, read_points(loader, section, &set->point_count),
-                                               sizeof(drs_receiver), PROBE_BYTES);
+    const point_list points = read_points(loader, section, &set->point_count);
+    const int64_t probe_bytes = PROBE_BYTES * drs_min(count_cells(loader, &points), drs_grid_cells(grid));
+    if (!drs_check_room(&loader->messages, section->header, points.count * (int64_t)sizeof(drs_receiver) + probe_bytes,
+                        "these points"))
+        return group;
     drs_receiver *receivers = drs_arena_allocate(loader->arena, points.count, sizeof *receivers);
     for (int point = 0; point < points.count && !loader->messages.failed; point++) {
         const footprint cells = footprint_of(loader, &points, point);

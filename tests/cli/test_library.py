@@ -94,11 +94,12 @@ def test_the_command_ends_all_ranks_with_one_message_when_mpi_fails(drsolve, tmp
     ]
 
 
-def test_points_that_memory_cannot_hold_are_a_plain_mistake(drsolve):
+@pytest.mark.parametrize("section", ["[receivers line]", "[source line]\nvalue = 1"])
+def test_points_that_memory_cannot_hold_are_a_plain_mistake(drsolve, section):
     if is_sanitized():
         pytest.skip("the sanitizer needs more addresses than that")
-    text = DECAY + "[receivers line]\nfield = u\nfrom = 0.5 0.5\nto = 9 9\ncount = 2e6\n"
-    result = drsolve.run(text, prefix=["prlimit", f"--as={1 << 30}"], status=2)
+    text = DECAY + section + "\nfield = u\nfrom = 0.5 0.5\nto = 9 9\ncount = 4e6\n"
+    result = drsolve.run(text, prefix=["prlimit", f"--as={600 << 20}"], status=2)
     assert "there is no memory for these points" in result.stderr
 
 
