@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdlib.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 /* Takes the result of one read or write, and returns whether the transfer can go on. */
@@ -34,27 +33,6 @@ bool drs_file_write(int fd, const void *data, int64_t bytes, int64_t offset)
         if (!advance(pwrite(fd, (const char *)data + done, (size_t)(bytes - done), offset + done), &done))
             return false;
     return true;
-}
-
-bool drs_file_reserve(int fd, int64_t more_bytes)
-{
-    const off_t size = lseek(fd, 0, SEEK_END);
-    if (size < 0)
-        return false;
-    int result = 0;
-    do
-        result = fallocate(fd, 0, size, more_bytes);
-    while (result != 0 && errno == EINTR);
-    if (result == 0 || errno != EOPNOTSUPP)
-        return result == 0;
-
-    /* NFSv3 and some Lustre versions cannot reserve, and posix_fallocate would touch every block. */
-    struct statvfs disk;
-    if (fstatvfs(fd, &disk) == 0 && disk.f_blocks > 0 && disk.f_bavail < (uint64_t)more_bytes / disk.f_frsize) {
-        errno = ENOSPC;
-        return false;
-    }
-    return ftruncate(fd, size + more_bytes) == 0;
 }
 
 bool drs_file_close(int fd, bool succeeded)

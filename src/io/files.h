@@ -1,4 +1,4 @@
-/* Plain files: whole transfers, reserved space and durable renames. Calls that return bool set errno on failure. */
+/* Plain files: whole transfers and durable renames. Calls that return bool set errno on failure. */
 #ifndef DRS_IO_FILES_H
 #define DRS_IO_FILES_H
 
@@ -15,9 +15,6 @@ enum {
 /* The end of the file counts as a failure. */
 bool drs_file_read(int fd, void *data, int64_t bytes, int64_t offset);
 bool drs_file_write(int fd, const void *data, int64_t bytes, int64_t offset);
-
-/* Lengthens the file, so that writing those bytes later cannot run out of space. */
-bool drs_file_reserve(int fd, int64_t more_bytes);
 
 /* Closes `fd`, and returns whether both that and the work before it succeeded. */
 bool drs_file_close(int fd, bool succeeded);

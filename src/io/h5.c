@@ -1,6 +1,7 @@
 #include "io/h5.h"
 
 #include "io/files.h"
+#include "store/reserve.h"
 
 #include <errno.h>
 #include <fcntl.h>

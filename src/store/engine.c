@@ -30,8 +30,7 @@ struct drs_disk_engine {
     drs_disk_request slots[MAX_SLOTS], *idle[MAX_SLOTS];
 };
 
-/* Takes the result of one attempt, in bytes or as -errno. Returns whether the rest of the request must be tried again.
- */
+/* Takes the result of one attempt, in bytes or as -errno. Returns whether the rest must be tried again. */
 static bool advance(const drs_disk_engine *engine, drs_disk_request *request, int64_t result)
 {
     if (result == -EINTR || result == -EAGAIN)
@@ -147,7 +146,7 @@ drs_status drs_disk_engine_start(const drs_disk_source *source, int disks, drs_d
     if (engine->thread_count == 0) {
         drs_disk_engine_stop(engine);
         *out = NULL;
-        return DRS_FAIL(err, DRS_FAILED, "cannot start a thread for scratch: %s", strerror(reason));
+        return DRS_FAIL(err, DRS_FAILED, "cannot start a thread for the disk: %s", strerror(reason));
     }
     *out = engine;
     return DRS_OK;

@@ -2,6 +2,7 @@
 
 #include "base/host_files.h"
 #include "base/memory.h"
+#include "store/reserve.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -59,16 +60,10 @@ static drs_status reserve(const drs_scratch_file *file, int64_t bytes, drs_error
     const drs_status status = drs_folder_describe(file->folder, &traits, err);
     if (status != DRS_OK)
         return status;
-    int reason = ENOSPC;
-    if (bytes <= traits.free_bytes) {
-        do /* not posix_fallocate, which writes every block where the file system cannot reserve */
-            reason = fallocate(file->descriptor, 0, 0, bytes) == 0 ? 0 : errno;
-        while (reason == EINTR);
-        if (reason == EOPNOTSUPP)
-            reason = ftruncate(file->descriptor, bytes) == 0 ? 0 : errno;
-    }
-    if (reason == 0)
+    errno = ENOSPC;
+    if (bytes <= traits.free_bytes && drs_file_reserve(file->descriptor, bytes))
         return DRS_OK;
+    const int reason = errno;
     return DRS_FAIL(err, DRS_BAD_INPUT,
                     "cannot reserve scratch in '%s': %s (%" PRId64 " bytes needed, %" PRId64
                     " free); add folders to [machine] scratch, or use more nodes",

@@ -2,6 +2,7 @@
 
 #include "base/box.h"
 #include "io/files.h"
+#include "store/reserve.h"
 #include "support/testing.h"
 
 #include <errno.h>
