@@ -118,8 +118,9 @@ static void fail(drs_write_queue *queue, int reason)
         queue->file->failure = reason;
 }
 
-/* Waits for the pages that are on their way to the disk, drops them, and sends off the rest. Left alone, the page cache
- * would fill the job's memory limit, and the disk would idle until the final fsync. */
+/* Waits for the pages that are on their way to the disk, and sends off the rest. Left alone, dirty pages would fill the
+ * job's memory limit, and the disk would idle until the final fsync. Clean ones stay: another rank may have yet to
+ * write its part of one, and would have to read it back. */
 static bool limit_cache(drs_write_queue *queue, int64_t bytes)
 {
     queue->cached_bytes += bytes;
@@ -127,10 +128,8 @@ static bool limit_cache(drs_write_queue *queue, int64_t bytes)
         return true;
     queue->cached_bytes = 0;
     /* The kernel reports a failed write-back once, so the fsync would not see it again. */
-    if (sync_file_range(queue->cached_fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE) != 0 && errno != ENOSYS && errno != EPERM)
-        return false;
-    posix_fadvise(queue->cached_fd, 0, 0, POSIX_FADV_DONTNEED);
-    return true;
+    return sync_file_range(queue->cached_fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE) == 0 ||
+           errno == ENOSYS || errno == EPERM;
 }
 
 static void write_cached(drs_write_queue *queue, const write_slot *slot, span part)
