@@ -186,7 +186,8 @@ int main(void)
     setenv("CMOCKA_TEST_ABORT", "1", 1); /* else the other ranks would wait for one that failed */
 
     void *folder = NULL;
-    assert_int_equal(make_folder(&folder), 0);
+    if (make_folder(&folder) != 0)
+        abort();
     char own[4096];
     snprintf(own, sizeof own, "%s/start", (char *)folder);
     MPI_Bcast(own, sizeof own, MPI_CHAR, 0, team);

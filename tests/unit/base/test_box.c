@@ -39,7 +39,7 @@ TEST(pieces_are_bounded_and_hold_each_cell_once)
 TEST(pieces_are_as_large_as_they_may_be)
 {
     assert_int_equal(count_pieces(&awkward, INT64_MAX, NULL), 1);
-    assert_int_equal(count_pieces(&awkward, 2 * 77, NULL), 3);
+    assert_int_equal(count_pieces(&awkward, 154, NULL), 3);
     assert_int_equal(count_pieces(&awkward, 76, NULL), 2 * 5);
     assert_int_equal(count_pieces(&awkward, 4, NULL), 3 * 7 * 5);
     assert_int_equal(count_pieces(&awkward, 1000, (int64_t[]){4, 3, 2}), 1);
