@@ -1,7 +1,6 @@
 #include "store/engine.h"
 
 #include "base/host.h"
-#include "base/memory.h"
 #include "store/scratch.h"
 
 #include <errno.h>
@@ -131,7 +130,9 @@ static int open_ring(drs_disk_engine *engine, int slots)
 
 drs_status drs_disk_engine_start(const drs_disk_source *source, int disks, drs_disk_engine **out, drs_error *err)
 {
-    drs_disk_engine *engine = drs_allocate(1, sizeof *engine);
+    drs_disk_engine *engine = *out = calloc(1, sizeof *engine); /* not drs_allocate, since callers may hold a lock */
+    if (!engine)
+        return DRS_FAIL(err, DRS_FAILED, "out of memory");
     disks = disks < MAX_DISKS ? disks : MAX_DISKS;
     engine->source = *source;
     engine->ring_refusal = open_ring(engine, SLOTS_PER_DISK * disks);
@@ -148,7 +149,6 @@ drs_status drs_disk_engine_start(const drs_disk_source *source, int disks, drs_d
         *out = NULL;
         return DRS_FAIL(err, DRS_FAILED, "cannot start a thread for the disk: %s", strerror(reason));
     }
-    *out = engine;
     return DRS_OK;
 }
 

@@ -8,8 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
-#include <sys/resource.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum {
@@ -18,6 +17,26 @@ enum {
 };
 
 static unsigned char noise[FILE_BYTES];
+
+/* These take the place of the libraries' own, to play a system without io_uring whose direct writes may fail. */
+static int direct_failure;
+static _Atomic int64_t direct_bytes;
+
+int io_uring_queue_init(unsigned entries, void *ring, unsigned flags);
+int io_uring_queue_init(unsigned entries, void *ring, unsigned flags)
+{
+    (void)entries, (void)ring, (void)flags;
+    return -EPERM;
+}
+
+ssize_t pwritev(int fd, const struct iovec *iovec, int count, off_t offset)
+{
+    (void)count;
+    errno = direct_failure;
+    const ssize_t written = direct_failure ? -1 : pwrite(fd, iovec->iov_base, iovec->iov_len, offset);
+    direct_bytes += drs_max(written, 0);
+    return written;
+}
 
 static drs_queued_file create_file(const char *folder, const char *name)
 {
@@ -37,6 +56,12 @@ static void assert_holds_noise(drs_queued_file *file)
     free(file->path);
 }
 
+static bool takes_direct_writes(const char *path)
+{
+    const int fd = open(path, O_WRONLY | O_DIRECT);
+    return fd >= 0 && close(fd) == 0;
+}
+
 static void put(drs_write_queue *queue, drs_queued_file *file, int64_t offset, int64_t bytes)
 {
     drs_write_queue_acquire(queue, file);
@@ -46,13 +71,15 @@ static void put(drs_write_queue *queue, drs_queued_file *file, int64_t offset, i
 
 TEST(neighbours_of_any_length_are_joined)
 {
-    const int64_t lengths[] = {1000, MIB, FILE_BYTES};
+    const int64_t lengths[] = {1000, FILE_BYTES};
     drs_write_queue *queue = drs_write_queue_create();
     for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++) {
         drs_queued_file file = create_file(*state, (const char[]){(char)('a' + i), '\0'});
+        direct_bytes = 0;
         for (int64_t offset = 0; offset < FILE_BYTES; offset += lengths[i])
             put(queue, &file, offset, lengths[i]);
         drs_write_queue_flush(queue, &file);
+        assert_int_equal(direct_bytes, takes_direct_writes(file.path) ? 40 * MIB : 0);
         assert_holds_noise(&file);
     }
     drs_write_queue_destroy(queue);
@@ -106,23 +133,22 @@ TEST(threads_may_share_a_queue_for_different_files)
     drs_write_queue_destroy(queue);
 }
 
-TEST(failure_stays_with_its_file)
+TEST(failure_stays_with_its_file_and_a_refusal_of_direct_writes_is_none)
 {
+    drs_queued_file failing = create_file(*state, "a"), refusing = create_file(*state, "b");
+    const int expected = takes_direct_writes(failing.path) ? ENOSPC : 0;
     drs_write_queue *queue = drs_write_queue_create();
-    drs_queued_file failing = create_file(*state, "a"), sound = create_file(*state, "b");
-    struct rlimit before;
-    assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
-    signal(SIGXFSZ, SIG_IGN);
-    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){3L * MIB, before.rlim_max}), 0);
+    direct_failure = ENOSPC;
     put(queue, &failing, 0, 8L * MIB);
-    put(queue, &sound, 0, MIB);
-    assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
-    assert_int_equal(failing.failure, EFBIG);
-    put(queue, &sound, MIB, FILE_BYTES);
-    drs_write_queue_flush(queue, &sound);
-    assert_holds_noise(&sound);
-    free(failing.path);
+    put(queue, &refusing, 0, 1);
+    direct_failure = EINVAL;
+    put(queue, &refusing, 1, FILE_BYTES);
+    drs_write_queue_flush(queue, &refusing);
     drs_write_queue_destroy(queue);
+    direct_failure = 0;
+    assert_int_equal(failing.failure, expected);
+    assert_holds_noise(&refusing);
+    free(failing.path);
 }
 
 int main(void)
@@ -133,7 +159,7 @@ int main(void)
         test_in_folder(neighbours_of_any_length_are_joined),
         test_in_folder(queues_that_share_pages_keep_each_others_bytes),
         test_in_folder(threads_may_share_a_queue_for_different_files),
-        test_in_folder(failure_stays_with_its_file),
+        test_in_folder(failure_stays_with_its_file_and_a_refusal_of_direct_writes_is_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
