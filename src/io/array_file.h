@@ -3,8 +3,8 @@
 #define DRS_IO_ARRAY_FILE_H
 
 #include "base/box.h"
-#include "base/element.h"
 #include "base/error.h"
+#include "io/sample.h"
 
 enum {
     DRS_MAX_RANK = 32
@@ -39,22 +39,6 @@ typedef struct {
     char text[DRS_MAX_RANK * 22 + 3];
 } drs_shape_text;
 drs_shape_text drs_shape_format(const drs_shape *shape);
-
-/* A number as a file stores it. */
-typedef struct {
-    char kind; /* 'u', 'i' or 'f' */
-    int bytes;
-    bool is_swapped; /* big-endian */
-} drs_sample;
-
-bool drs_sample_is_supported(drs_sample sample);
-drs_sample drs_sample_from_element(drs_element element);
-
-/* The narrowest element that holds it, which is never narrower than the sample. */
-drs_element drs_sample_element(drs_sample sample);
-
-/* Turns packed samples into packed elements, in place. */
-void drs_sample_decode(drs_sample sample, void *values, int64_t count);
 
 /* Where a plain array lies in a file. */
 typedef struct {

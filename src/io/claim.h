@@ -7,8 +7,6 @@
 
 #include "base/error.h"
 
-#include <stdint.h>
-
 typedef struct drs_claim drs_claim;
 
 /* Makes missing folders. Fails if another job keeps the claim for more than a few seconds. */
@@ -19,11 +17,5 @@ void drs_claim_release(drs_claim *claim);
 
 /* A path in the folder that no run has used. Release with free(). */
 char *drs_claim_temporary(drs_claim *claim);
-
-/* The length of the leading folders of a pattern that do not depend on the step, with the last slash. */
-int drs_pattern_folder_length(const char *pattern);
-
-/* The pattern with each {step} filled in. Release with free(). */
-char *drs_pattern_expand(const char *pattern, int64_t step);
 
 #endif

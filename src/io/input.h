@@ -1,5 +1,5 @@
 /* A field's values from an HDF5, .npy, TIFF or raw file, read a box at a time. No call is collective.
- * HDF5 is not thread-safe, so no two calls of this module may run at once, drs_snapshot_write() apart. */
+ * HDF5 is not thread-safe, so no call may run while another thread uses it, as io/results.h does. */
 #ifndef DRS_IO_INPUT_H
 #define DRS_IO_INPUT_H
 

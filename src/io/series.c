@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "io/files.h"
+#include "io/pattern.h"
 #include "model/axes.h"
 
 #include <inttypes.h>

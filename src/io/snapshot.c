@@ -4,6 +4,7 @@
 #include "io/checksum.h"
 #include "io/files.h"
 #include "io/layout.h"
+#include "io/pattern.h"
 #include "store/reserve.h"
 
 #include <errno.h>

@@ -1,0 +1,13 @@
+/* File names in which {step} stands for the step's number. */
+#ifndef DRS_IO_PATTERN_H
+#define DRS_IO_PATTERN_H
+
+#include <stdint.h>
+
+/* The length of the leading folders that do not depend on the step, with the last slash. */
+int drs_pattern_folder_length(const char *pattern);
+
+/* With each {step} filled in. Release with free(). */
+char *drs_pattern_expand(const char *pattern, int64_t step);
+
+#endif
