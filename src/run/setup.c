@@ -210,7 +210,8 @@ static void mention_slower_path(const drs_run *run)
 {
     drs_sweep_figures figures;
     run->engine.table->statistics(run->engine.state, &figures);
-    if (figures.note[0])
+    drs_error shortage; /* which the ranks would have agreed on in place of the note */
+    if (figures.note[0] && drs_comm_shortage(run->comm, &shortage) == DRS_OK)
         drs_say(&run->voice, DRS_MESSAGE_WARNING, "%s", figures.note);
 }
 
