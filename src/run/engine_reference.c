@@ -1,9 +1,9 @@
-#include "model/axes.h"
 #include "run/engine.h"
 
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "model/axes.h"
 #include "reference/reference.h"
 
 #include <inttypes.h>
@@ -115,7 +115,9 @@ static drs_status create(const drs_sweep_setup *setup, void **state, drs_error *
         status = drs_reference_create(problem, &self->reference, err);
     if (self->reference) {
         const int64_t plane_cells = problem->grid.size[0] * problem->grid.size[1];
-        self->plane = drs_allocate((size_t)(plane_cells * most_results(problem)), sizeof(double));
+        self->plane = calloc((size_t)(plane_cells * most_results(problem)), sizeof(double));
+        if (!self->plane)
+            status = DRS_FAIL(err, DRS_FAILED, "the reference interpreter has no memory for a plane of the grid");
         self->samples = drs_allocate((size_t)problem->probe_count, sizeof(double));
         self->probes = drs_allocate((size_t)problem->probe_count, sizeof *self->probes);
         for (int64_t probe = 0; probe < problem->probe_count; probe++)

@@ -15,7 +15,7 @@ typedef struct {
     drs_tally *tallies; /* of all the monitors' observations */
     int64_t tally_count;
     drs_soundness soundness;
-    double files_since_s;
+    double files_since_s, engine_s;
 } journey;
 
 static int output_of(const drs_problem *problem, const drs_view *view)
@@ -126,12 +126,12 @@ static void commit_row(drs_run *run, int64_t step)
 
 static bool tallies_are_finite(const drs_observation *observation)
 {
-    bool any = false;
     for (int result = 0; result < observation->view->program.result_count; result++) {
         const drs_tally *tally = &observation->tallies[result];
-        any |= tally->nans || tally->positive_infinities || tally->negative_infinities;
+        if (tally->nans || tally->positive_infinities || tally->negative_infinities)
+            return false;
     }
-    return !any;
+    return true;
 }
 
 static void commit_monitors(const journey *trip)
@@ -170,11 +170,9 @@ static void commit_outputs(const journey *trip)
     }
 }
 
-static void commit_records(const journey *trip)
+static bool samples_first_step(const drs_run *run)
 {
-    drs_samples_commit(trip->run->samples, trip->soundness);
-    commit_monitors(trip);
-    commit_outputs(trip);
+    return run->problem->probe_count > 0 && run->recorded.samples < run->step;
 }
 
 /* Whether a record would be lost with the leg, which is the only reason to step on past a NaN. */
@@ -187,22 +185,38 @@ static bool has_records_before_end(const journey *trip)
 }
 
 /* Collective. Commits all records, or after a NaN those that are sound. */
-static drs_status travel(journey *trip, drs_advance *advance, double *advance_s, drs_error *err)
+static drs_status travel(journey *trip, const drs_leg *leg, drs_error *err)
 {
     drs_run *run = trip->run;
-    for (int output = 0; !run->pace.is_resident && output < run->problem->output_count; output++)
+    const drs_advance advance = {
+        .first_step = run->step,
+        .steps = leg->steps,
+        .observations = trip->observations,
+        .observation_count = trip->count,
+        .sample_first_step = samples_first_step(run),
+        .context = run,
+        .take_piece = take_piece,
+        .take_samples = take_samples,
+        .progress = report_progress,
+        .soundness = has_records_before_end(trip) ? &trip->soundness : NULL,
+        .late_writer = leg->is_final ? NULL : drs_backlog_writer(run->backlog),
+    };
+    for (int output = 0; output < run->problem->output_count; output++)
         run->spoilt_outputs[output] = INT64_MAX;
-    advance->soundness = has_records_before_end(trip) ? &trip->soundness : NULL;
     const double begin_s = drs_clock_s();
-    const drs_status status = run->engine.table->advance(run->engine.state, advance, err);
-    *advance_s = drs_clock_s() - begin_s;
-    trip->files_since_s = advance->steps > 0 ? drs_clock_s() : begin_s;
+    const drs_status status = run->engine.table->advance(run->engine.state, &advance, err);
+    trip->engine_s = drs_clock_s() - begin_s;
+    if (leg->steps > 0) /* files that were written on the way are timed from here */
+        trip->files_since_s = drs_clock_s();
 
-    const bool salvages = status == DRS_NOT_FINITE && advance->soundness;
+    const bool salvages = status == DRS_NOT_FINITE && advance.soundness;
     if (salvages)
         drs_comm_reduce_int64(run->comm, DRS_COMM_MIN, run->spoilt_outputs, (size_t)run->problem->output_count);
-    if (status == DRS_OK || salvages)
-        commit_records(trip);
+    if (status == DRS_OK || salvages) {
+        drs_samples_commit(run->samples, trip->soundness);
+        commit_monitors(trip);
+        commit_outputs(trip);
+    }
     return status;
 }
 
@@ -220,37 +234,24 @@ static void arrive(const journey *trip, const drs_leg *leg)
 
 drs_status drs_leg_take(drs_run *run, const drs_leg *leg, drs_error *err)
 {
+    const double begin_s = drs_clock_s();
     run->leg_end = run->step + leg->steps;
-    journey trip = {.run = run, .soundness = {run->leg_end, run->leg_end + 1}};
+    journey trip = {.run = run, .soundness = {run->leg_end, run->leg_end + 1}, .files_since_s = begin_s};
     trip.observations = drs_due_observations(run, leg, &trip.count);
-    drs_advance advance = {
-        .first_step = run->step,
-        .steps = leg->steps,
-        .observations = trip.observations,
-        .observation_count = trip.count,
-        .sample_first_step = run->problem->probe_count > 0 && run->recorded.samples < run->step,
-        .late_writer = leg->is_final ? NULL : drs_backlog_writer(run->backlog),
-        .context = run,
-        .take_piece = take_piece,
-        .take_samples = take_samples,
-        .progress = report_progress,
-    };
-    if (leg->steps == 0 && trip.count == 0 && !advance.sample_first_step)
+    if (leg->steps == 0 && trip.count == 0 && !samples_first_step(run))
         return DRS_OK;
 
-    const double begin_s = drs_clock_s();
-    double advance_s = 0;
-    drs_status status = drs_samples_begin(run->samples, run->step + !advance.sample_first_step, run->leg_end, err);
+    drs_status status = drs_samples_begin(run->samples, run->step + !samples_first_step(run), run->leg_end, err);
     if (status == DRS_OK)
         status = open_sinks(&trip, err);
     if (status == DRS_OK)
-        status = travel(&trip, &advance, &advance_s, err);
+        status = travel(&trip, leg, err);
     if (status == DRS_OK)
         arrive(&trip, leg);
     for (int64_t i = 0; i < trip.count; i++)
         drs_results_abandon(run->results, trip.observations[i].sink);
     free(trip.observations);
     free(trip.tallies);
-    run->files_s += drs_clock_s() - begin_s - advance_s;
+    run->files_s += drs_clock_s() - begin_s - trip.engine_s;
     return status;
 }

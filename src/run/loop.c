@@ -110,11 +110,6 @@ void drs_loop_release(drs_run *run)
     drs_samples_destroy(run->samples);
 }
 
-void drs_loop_resume_clock(drs_run *run)
-{
-    synchronise(run);
-}
-
 static int64_t steps_to_multiple(int64_t step, int64_t every)
 {
     return every > 0 ? every - step % every : INT64_MAX;
@@ -266,7 +261,8 @@ drs_status drs_loop_advance(drs_run *run, int64_t target, drs_error *err)
     return leave(run, status, err);
 }
 
-drs_status drs_loop_settle(drs_run *run, bool with_checkpoint, drs_error *err)
+drs_status drs_loop_checkpoint(drs_run *run, drs_error *err)
 {
-    return leave(run, settle(run, with_checkpoint, true, err), err);
+    synchronise(run); /* the caller's own time is no part of any leg */
+    return leave(run, settle(run, true, true, err), err);
 }

@@ -9,14 +9,11 @@ drs_status drs_loop_begin(drs_run *run, drs_error *err);
 /* Before the engine and the results go. The loop need not have begun. */
 void drs_loop_release(drs_run *run);
 
-/* Collective. Call it on coming back from the caller, whose own time is no part of any leg. */
-void drs_loop_resume_clock(drs_run *run);
-
 /* Collective. Goes to step `target`, unless the run ends before it or stops with DRS_STOPPED. Every record that is due
  * up to run->step is then on disk. */
 drs_status drs_loop_advance(drs_run *run, int64_t target, drs_error *err);
 
-/* Collective. Makes the records that are still due at run->step, and then its checkpoint, if wanted and missing. */
-drs_status drs_loop_settle(drs_run *run, bool with_checkpoint, drs_error *err);
+/* Collective. Makes the records that are still due at run->step, and then its checkpoint, unless there is one. */
+drs_status drs_loop_checkpoint(drs_run *run, drs_error *err);
 
 #endif

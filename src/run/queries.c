@@ -56,8 +56,7 @@ static drs_status checkpoint(drs_run *run, drs_error *err)
         return drs_inspect_refuse(err);
     if (!run->problem->checkpoint.file)
         return DRS_FAIL(err, DRS_BAD_INPUT, "the run file has no [checkpoint] section");
-    drs_loop_resume_clock(run);
-    return drs_inspect_conclude(run, drs_loop_settle(run, true, err), err);
+    return drs_inspect_conclude(run, drs_loop_checkpoint(run, err), err);
 }
 
 drs_status drs_run_checkpoint(drs_run *run, drs_error *err)

@@ -88,13 +88,13 @@ static drs_status describe_mismatch(const drs_run *run, int result, const compar
     return DRS_FAILED;
 }
 
-static drs_status compare_field(const drs_run *run, int result, comparison *total, drs_error *err)
+/* `actual` has room for two copies of the field. */
+static drs_status compare_field(const drs_run *run, int result, double *actual, comparison *total, drs_error *err)
 {
     const int64_t *size = run->problem->grid.size;
     const drs_box grid = {.high = {size[0], size[1], size[2]}};
     const int64_t cells = drs_run_cells(run);
-    double *actual = drs_allocate((size_t)cells, sizeof *actual);
-    double *expected = drs_allocate((size_t)cells, sizeof *expected);
+    double *expected = actual + cells;
     drs_status status = drs_inspect_box(run, &run->engine, result, &grid, actual, err);
     if (status == DRS_OK)
         status = drs_inspect_box(run, &run->twin, result, &grid, expected, err);
@@ -106,8 +106,17 @@ static drs_status compare_field(const drs_run *run, int result, comparison *tota
             status =
                 describe_mismatch(run, result, &found, actual[found.first_wrong], expected[found.first_wrong], err);
     }
-    free(actual);
-    free(expected);
+    return status;
+}
+
+static drs_status compare_fields(const drs_run *run, comparison *total, drs_error *err)
+{
+    double *room = calloc(2 * (size_t)drs_run_cells(run), sizeof *room);
+    drs_status status = room ? DRS_OK : DRS_FAIL(err, DRS_FAILED, "there is no memory to verify the fields");
+    status = drs_comm_agree(run->comm, status, err);
+    for (int result = 0; room && status == DRS_OK && result < run->problem->state.program.result_count; result++)
+        status = compare_field(run, result, room, total, err);
+    free(room);
     return status;
 }
 
@@ -120,8 +129,7 @@ drs_status drs_verify_end(drs_run *run, drs_error *err)
         return DRS_FAIL(err, DRS_FAILED, "verification failed: in the reference interpreter alone, %s", err->message);
 
     comparison total = {0};
-    for (int result = 0; status == DRS_OK && result < run->problem->state.program.result_count; result++)
-        status = compare_field(run, result, &total, err);
+    status = compare_fields(run, &total, err);
     if (status == DRS_OK && total.different == 0)
         drs_say(&run->voice, DRS_MESSAGE_ANSWER, "Verified: the fields equal the reference interpreter's bit for bit");
     else if (status == DRS_OK)
