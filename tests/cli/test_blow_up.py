@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from command_cases import CHECKPOINT, RESIDENT, SPILLED, STREAMED, TALL, WAVE, assert_same_results, names_in, step_of
-from harness import assert_same_bits, read_dataset, read_fields, read_table
+from harness import Drsolve, assert_same_bits, read_dataset, read_fields, read_table
 
 # The step from 17 to 18 puts an infinity into a low slab, so all the slabs above it are yet to be swept.
 POISONED = TALL | {
@@ -18,14 +18,18 @@ POISONED = TALL | {
 }
 
 
+@pytest.fixture(scope="module")
+def sound(tmp_path_factory):
+    return Drsolve(tmp_path_factory.mktemp("sound")).run(WAVE, overrides=POISONED | {"time.steps": 17}).folder
+
+
 @pytest.mark.parametrize(
     ("machine", "ranks"),
-    [({}, 1), (RESIDENT, 2), (STREAMED, 1), (SPILLED, 2)],
+    [({}, 1), (RESIDENT, 1), (STREAMED, 2), (SPILLED, 1)],
     ids=["reference", "device", "host", "disk"],
 )
-def test_every_record_before_a_nan_is_kept(drsolve, machine, ranks):
-    sound = drsolve.run(WAVE, overrides=POISONED | {"time.steps": 17}, folder="sound").folder
-    failed = drsolve.run(WAVE, overrides=POISONED | machine, ranks=ranks, folder="failed", status=3)
+def test_every_record_before_a_nan_is_kept(drsolve, sound, machine, ranks):
+    failed = drsolve.run(WAVE, overrides=POISONED | machine, ranks=ranks, status=3)
     assert "became NaN or infinite at cell" in failed.stderr
     assert step_of(failed.folder / CHECKPOINT) == 12
 
@@ -39,7 +43,7 @@ def test_every_record_before_a_nan_is_kept(drsolve, machine, ranks):
 
 
 def test_a_resumed_run_neither_loses_nor_doubles_the_rows_that_were_kept(drsolve):
-    drsolve.run(WAVE, overrides=POISONED | STREAMED, status=3)
+    drsolve.run(WAVE, overrides=POISONED, status=3)
     drsolve.run(WAVE, overrides=POISONED | STREAMED, status=3)
     assert read_table(drsolve.folder / "monitor.csv")["step"].tolist() == list(range(18))
 
@@ -49,6 +53,6 @@ def test_a_resumed_run_neither_loses_nor_doubles_the_rows_that_were_kept(drsolve
 
 
 def test_a_monitor_that_is_not_finite_costs_no_output(drsolve):
-    overrides = POISONED | STREAMED | {"monitor.total": "sum(u / (step - 13))"}
-    result = drsolve.run(WAVE, overrides=overrides, status=3)
+    result = drsolve.run(WAVE, overrides=POISONED | STREAMED | {"monitor.total": "sum(u / (step - 13))"}, status=3)
+    assert result.table("monitor.csv")["step"][-1] >= 12
     assert np.isfinite(result.fields("out/wave_00000015.h5")["u"]).all()

@@ -93,20 +93,22 @@ def assert_goes_on(drsolve):
 
 
 @pytest.mark.parametrize(
-    ("rank", "call", "reason", "when"),
+    ("machine", "rank", "call", "reason", "when"),
     [
-        (1, "pwrite64", errno.ENOSPC, "3+"),
-        (1, "fsync", errno.EIO, "3"),
-        (0, "fsync", errno.EDQUOT, "17"),
-        (0, "fallocate", errno.ENOSPC, "6+"),
-        (0, "ftruncate", errno.EDQUOT, "4"),  # inside H5Fclose
+        (STREAMED, 1, "pwrite64", errno.ENOSPC, "3+"),
+        (RESIDENT, 1, "fsync", errno.EIO, "3"),
+        (STREAMED, 0, "fsync", errno.EDQUOT, "17"),
+        (STREAMED, 0, "fallocate", errno.ENOSPC, "6+"),
+        (STREAMED, 0, "ftruncate", errno.EDQUOT, "4"),  # inside H5Fclose
     ],
 )
-def test_a_write_that_fails_on_one_rank_ends_all(drsolve, rank, call, reason, when):
+def test_a_write_that_fails_on_one_rank_ends_all(drsolve, machine, rank, call, reason, when):
     often = {"checkpoint.every": 4}
     prefix = on_rank(rank, *failing(call, reason, when))
-    result = drsolve.run(WAVE, overrides=STREAMED | TALL | often, ranks=2, prefix=prefix, status=1)
+    result = drsolve.run(WAVE, overrides=machine | TALL | often, ranks=2, prefix=prefix, status=1)
     assert_one_message(result, "cannot write", os.strerror(reason))
+    kept = re.findall(r"The checkpoint of step (\d+) is kept", result.stderr)
+    assert kept == [str(step_of(path)) for path in drsolve.folder.glob(CHECKPOINT)]
     assert_ends_unharmed(drsolve, TALL | often)
 
 
@@ -197,10 +199,11 @@ def test_scratch_that_does_not_read_back_ends_all_ranks(drsolve, harm):
 
 
 def test_a_nan_on_one_rank_never_reaches_a_checkpoint(drsolve):
-    poisoned = {"source.kick.value": "1 / (step - 5)", "source.kick.at": "9 3 150", "checkpoint.every": 1}
+    poisoned = {"source.kick.value": "1 / (step - 17)", "source.kick.at": "9 3 150"}
+    poisoned |= {"checkpoint.every": 17, "time.steps": 18}
     result = drsolve.run(WAVE, overrides=SPILLED | poisoned, ranks=2, status=3)
-    assert_one_message(result, "field u", "at cell (9, 3, 150)", "between steps 5 and 6")
-    assert step_of(drsolve.folder / CHECKPOINT) == 5
+    assert_one_message(result, "field u", "at cell (9, 3, 150)", "between steps 17 and 18")
+    assert step_of(drsolve.folder / CHECKPOINT) == 17
 
 
 def test_an_input_that_one_rank_cannot_see(drsolve):

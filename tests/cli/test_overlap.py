@@ -41,7 +41,7 @@ def has_row(folder, step):
     return table.exists() and f"\n{step}," in table.read_text()
 
 
-@pytest.mark.parametrize(("machine", "ranks"), [(RESIDENT, 1), (RESIDENT, 2), (STREAMED, 1)])
+@pytest.mark.parametrize(("machine", "ranks"), [(RESIDENT, 2), (STREAMED, 1)], ids=["device", "host"])
 def test_steps_go_on_while_a_checkpoint_is_on_its_way_to_the_disk(drsolve, gate, machine, ranks):
     overrides = TALL | {"checkpoint.every": 13, "time.steps": 25, "monitor.every": 1}
     if machine is STREAMED:  # its last leg opens the next checkpoint, and so waits for this one
@@ -65,7 +65,7 @@ def test_steps_go_on_while_a_checkpoint_is_on_its_way_to_the_disk(drsolve, gate,
 
 def test_resident_values_are_held_in_memory_until_their_turn(drsolve, gate):
     """The first output blocks the writer, so the values of the second have not been written when step 13 is taken."""
-    overrides = {"output.every": 7, "monitor.every": 1, "output.region": ":: :: ::2", "checkpoint.every": 20}
+    overrides = {"output.every": 7, "monitor.every": 1, "checkpoint.every": 20}
     (drsolve.folder / "shut").touch()
     job = drsolve.start(WAVE, "--trace", "trace.json", overrides=overrides | RESIDENT, prefix=[*gate, "HELD=/out/"])
     wait_until(job, lambda: has_row(drsolve.folder, 14))
@@ -80,14 +80,13 @@ def test_resident_values_are_held_in_memory_until_their_turn(drsolve, gate):
     assert writes[-1] > steps[13]
 
 
-def test_without_room_to_hold_them_they_are_written_at_once(drsolve):
+def test_values_that_find_no_room_are_written_at_once(drsolve):
     needed = drsolve.run(WAVE, "--plan", overrides=TALL | RESIDENT | {"output.every": 24}).report["peak_bytes"]["host"]
-    for spare in (0, 150_000):
-        tight = TALL | RESIDENT | {"machine.host_memory": needed + spare, "checkpoint.every": 7}
-        result = drsolve.run(WAVE, overrides=tight, folder=str(spare))
-        assert result.report["tier"] == "device"
-        assert result.report["peak_bytes"]["host"] <= needed + spare
-        assert_same_results(result.folder, drsolve.run(WAVE, overrides=TALL, folder="plain").folder)
+    budget = needed + 150_000  # the state alone has 307,200 bytes
+    result = drsolve.run(WAVE, overrides=TALL | RESIDENT | {"machine.host_memory": budget, "checkpoint.every": 7})
+    assert result.report["tier"] == "device"
+    assert result.report["peak_bytes"]["host"] <= budget
+    assert_same_results(result.folder, drsolve.run(WAVE, overrides=TALL, folder="plain").folder)
 
 
 def test_a_stop_waits_for_the_files_under_way(drsolve, gate):

@@ -132,6 +132,19 @@ def test_slurms_limit_counts_as_walltime(drsolve):
     assert "time limit" in drsolve.run(WAVE, overrides=ENDLESS, env=slurm, status=75).stderr
 
 
+def test_traces_that_end_in_their_journal_equal_a_copy(drsolve):
+    """A last checkpoint has them copied. Without one, the journal itself becomes their file."""
+    many = {"receivers.line.count": 300, "receivers.line.every": 1}
+    copied = drsolve.run(WAVE, overrides=many, folder="copied").folder
+    drsolve.run(WITHOUT_CHECKPOINT, overrides=many | {"time.steps": 14})
+    drsolve.run(WITHOUT_CHECKPOINT, "--restart", "out/wave_00000007.h5", overrides=many)
+    with h5py.File(drsolve.folder / "line.h5") as kept, h5py.File(copied / "line.h5") as copy:
+        assert sorted(kept) == sorted(copy)
+        for name in copy:
+            assert_same_bits(kept[name][()], copy[name][()], name)
+            assert kept[name].attrs["checksum"] == copy[name].attrs["checksum"]
+
+
 def test_walltime_needs_a_checkpoint_section(drsolve):
     assert "[checkpoint]" in drsolve.run(WITHOUT_CHECKPOINT, overrides={"machine.walltime": "1 h"}, status=2).stderr
 

@@ -70,6 +70,18 @@ TEST(frequent_checkpoints_do_not_starve_a_streamed_run)
     assert_int_equal(drs_pace_steps(&pace, 0, 100000), 4000);
 }
 
+TEST(files_are_waited_for_only_where_a_limit_is_at_stake)
+{
+    drs_pace pace = {.plan = &plan, .predict_s = resident_s, .limit_s = 3600, .checkpoint_s = 60, .backlog_s = 100};
+    assert_false(drs_pace_must_catch_up(&pace, 3000));
+    assert_true(drs_pace_must_catch_up(&pace, 3400));
+    assert_false(drs_pace_time_is_up(&pace, 3400));
+    pace.backlog_s = INFINITY;
+    assert_true(drs_pace_must_catch_up(&pace, 0));
+    pace.limit_s = INFINITY;
+    assert_false(drs_pace_must_catch_up(&pace, 0));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -77,6 +89,7 @@ int main(void)
         cmocka_unit_test(takes_a_step_even_when_time_is_up),
         cmocka_unit_test(resident_legs_are_short_and_of_whole_launches),
         cmocka_unit_test(frequent_checkpoints_do_not_starve_a_streamed_run),
+        cmocka_unit_test(files_are_waited_for_only_where_a_limit_is_at_stake),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
