@@ -3,6 +3,7 @@
 #include "drsolve/drsolve.h"
 #include "support/testing.h"
 
+#include <errno.h>
 #include <mpi.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -35,14 +36,20 @@ void *__real_calloc(size_t count, size_t size);
 void *__real_reallocarray(void *block, size_t count, size_t size);
 void __lsan_do_leak_check(void) __attribute__((weak));
 
+static void *no_memory(void)
+{
+    errno = ENOMEM;
+    return NULL;
+}
+
 void *__wrap_calloc(size_t count, size_t size)
 {
-    return strikes(&allocations) ? NULL : __real_calloc(count, size);
+    return strikes(&allocations) ? no_memory() : __real_calloc(count, size);
 }
 
 void *__wrap_reallocarray(void *block, size_t count, size_t size)
 {
-    return strikes(&allocations) ? NULL : __real_reallocarray(block, count, size);
+    return strikes(&allocations) ? no_memory() : __real_reallocarray(block, count, size);
 }
 
 int MPI_Iallreduce(const void *from, void *to, int count, MPI_Datatype type, MPI_Op operation, MPI_Comm comm,
