@@ -101,8 +101,8 @@ def measure_restart(session: Session) -> Row:
 
 
 def run_streamed(session: Session, problem: Problem, device_bytes: int, steps: int, ranks: int = 1) -> Run:
-    """From host memory, once per session."""
-    key = (problem.on(device_memory=device_bytes), ranks, False)
+    """From host memory, once per session. A budget of 0 is left unset."""
+    key = (problem.on(device_memory=device_bytes) if device_bytes else problem, ranks, False)
     if key not in session.timed_runs:
         session.timed_runs[key] = session.run(key[0], session.pick(steps, 12), ranks=ranks).require_tier("host")
     return session.timed_runs[key]
@@ -114,18 +114,26 @@ def streamed_heat(session: Session) -> tuple[Problem, int, int]:
     return problems.stencil("3d7", size), budget, 600
 
 
-def measure_sharing(is_streamed: bool, ranks: int, devices: int, session: Session) -> Row:
+def measure_sharing(kind: str, ranks: int, devices: int, session: Session) -> Row:
+    """The GPU's own memory is shared out, but in the tight case only 12 GB, which makes slabs thin."""
     listed = " ".join(["0"] * devices)
-    if is_streamed:
-        problem, budget, steps = streamed_heat(session)
-        alone = run_streamed(session, problem, budget, steps)
-        shared = run_streamed(session, problem.on(devices=listed), budget // (ranks * devices), steps, ranks)
-    else:
+    if kind == "resident":
         alone = run_standard(session, "3d7-single")
         shared = session.resident(standard(session, "3d7-single").on(devices=listed), alone.rate, ranks)
+    else:
+        problem, budget, steps = streamed_heat(session)
+        if kind == "streamed":
+            problem, budget = session.pick((problems.stencil("3d7", (2048, 2048, 3072)), 0), (problem, budget))
+        alone = run_streamed(session, problem, budget, steps)
+        shared = run_streamed(session, problem.on(devices=listed), budget // (ranks * devices), steps, ranks)
     share, grid = shared.rate / alone.rate, "x".join(map(str, shared.report["rank_grid"]))
     row: Row = {"GCell/s": shared.rate, "alone": alone.rate, "share %": share, "rank grid": grid}
-    return row | {"exchange": shared.report["exchange_steps"], "result": verdict(share >= 0.85)}
+    predicted = shared.seconds["predicted"] / shared.seconds["stepping"]
+    return row | {
+        "exchange": shared.report["exchange_steps"],
+        "predicted time %": predicted,
+        "result": verdict(share >= 0.85),
+    }
 
 
 def measure_memory(length: int, session: Session) -> Row:
@@ -180,10 +188,10 @@ GROUPS = [
     Group(
         "sharing",
         "the 7-point stencil on one GPU shared by several ranks, or listed several times; each should keep 85%",
-        ["GCell/s", "alone", "share %", "rank grid", "exchange"],
+        ["GCell/s", "alone", "share %", "rank grid", "exchange", "predicted time %"],
         {
-            f"{tier}-{name}": partial(measure_sharing, tier == "streamed", *shape)
-            for tier in ("resident", "streamed")
+            f"{kind}-{name}": partial(measure_sharing, kind, *shape)
+            for kind in ("resident", "streamed", "tight")
             for name, shape in SHARINGS.items()
         },
     ),

@@ -23,7 +23,7 @@ static inline int drs_plan_cuts(const drs_plan *plan, int axis)
  * turns, the others fill that time. */
 static inline bool drs_plan_leaves_wedges(const drs_plan *plan)
 {
-    return plan->tier == DRS_TIER_DEVICE && drs_plan_cuts(plan, 2) > 1 && !drs_ranks_take_turns(&plan->machine);
+    return plan->tier == DRS_TIER_DEVICE && drs_plan_cuts(plan, 2) > 1 && !plan->machine.ranks_take_turns;
 }
 
 /* On how many of its two sides a column may have a neighbour, itself included. */

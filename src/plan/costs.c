@@ -8,7 +8,9 @@ static const double gpu_task_s = 6e-6, cpu_task_s = 25e-6, call_s = 60e-6;
 static const double gpu_interference = 0.05;
 static const double host_copy_bytes_per_s = 8e9; /* of one thread */
 /* From traces of four processes on an H100: to turn from one to another, and for a small task that holds the GPU. */
-static const double context_switch_s = 300e-6, exclusive_task_s = 17e-6;
+static const double context_switch_s = 150e-6, exclusive_task_s = 17e-6;
+/* On an H100, columns that are cut across x ran as if each row were this much longer. */
+static const double cut_row_bytes = 160;
 /* A call is made long enough that filling and draining the pipeline costs about 1%, within these limits. */
 static const double starts_per_call = 100, shortest_call_s = 1, longest_call_s = 120;
 
@@ -40,7 +42,9 @@ static double launch_s(const drs_sketch *sketch, const int64_t extent[DRS_AXES],
 {
     const drs_plan *plan = &sketch->plan;
     const int64_t tile[DRS_AXES] = {extent[0], extent[1], drs_max(planes, 1)};
-    return drs_kernel_launch_s(sketch->demands->problem, &plan->machine.device, &plan->kernel, tile, steps) /
+    const bool has_cut_rows = plan->machine.device.is_gpu && drs_plan_cuts(plan, 0) > 1;
+    const double slowdown = 1 + has_cut_rows * cut_row_bytes / (double)(extent[0] * sketch->demands->real_bytes);
+    return drs_kernel_launch_s(sketch->demands->problem, &plan->machine.device, &plan->kernel, tile, steps) * slowdown /
            plan->machine.kernel_speed;
 }
 
@@ -161,7 +165,7 @@ static double turn_s(const drs_plan *plan, int tasks)
 {
     const drs_machine *machine = &plan->machine;
     return machine->device_sharers *
-           (drs_ranks_take_turns(machine) ? context_switch_s + tasks * exclusive_task_s : tasks * task_s(plan) / 2);
+           (machine->ranks_take_turns ? context_switch_s + tasks * exclusive_task_s : tasks * task_s(plan) / 2);
 }
 
 /* Each part's exchange runs while the other parts are advanced, and the other columns that share the device. */
@@ -188,7 +192,7 @@ static void cost_halos(drs_sketch *sketch)
     costs->start_s += one_part_s / exchanges;
 }
 
-/* A resident column advances its middle while margins arrive; a streamed one waits for them. */
+/* While margins arrive, a resident column advances its middle or other ranks have their turns. A streamed one waits. */
 static void cost_margins(drs_sketch *sketch)
 {
     const drs_plan *plan = &sketch->plan;
@@ -208,6 +212,8 @@ static void cost_margins(drs_sketch *sketch)
         wait_s =
             fmax(wait_s - (middle > 0.5 ? middle * phase * costs->launches_s : 0), costs->interference * cost.copies_s);
     }
+    if (plan->tier == DRS_TIER_DEVICE && plan->machine.ranks_take_turns)
+        wait_s = fmax(wait_s - costs->launches_s * (1 - 1 / plan->machine.device_sharers), 0);
     costs->halo_wait_s += wait_s + cost.device_s + turn_s(plan, 2) / steps;
     costs->network_s += cost.network_s;
 }

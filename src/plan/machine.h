@@ -25,19 +25,13 @@ typedef struct {
     drs_device_traits device;
     double kernel_speed;   /* measured over modelled */
     double device_sharers; /* columns that take turns on one GPU or one set of cores */
+    bool ranks_take_turns; /* some share a GPU that runs one process at a time */
     bool device_is_host;   /* a CPU without `device_memory`: its buffers count against host_bytes */
     int64_t device_bytes;  /* budget of a device */
     int64_t host_bytes;    /* budget of a rank */
     int64_t scratch_bytes; /* a rank's share of the free space */
     drs_links links;
 } drs_machine;
-
-/* Whether ranks share a GPU that runs one process at a time. */
-static inline bool drs_ranks_take_turns(const drs_machine *machine)
-{
-    return machine->device.is_gpu && !machine->device.mixes_processes &&
-           machine->device_sharers > machine->devices_per_rank;
-}
 
 /* What is assumed of links that are not measured or described. */
 drs_links drs_typical_links(const drs_device_traits *device);

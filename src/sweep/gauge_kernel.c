@@ -8,6 +8,8 @@
 
 /* Far more than any cache, and quick to touch on a CPU. */
 static const double cpu_sample_bytes = 512e6, gpu_sample_bytes = 16e9;
+/* What the driver's time slices add on an H100. The gauge suffers them, and a sweep does not (turns.h). */
+static const double slicing_slowdown = 1.12;
 
 /* The plan's own kernel, on a tile of zeros. */
 typedef struct {
@@ -116,6 +118,7 @@ static drs_status time_launches(const drs_gauge *gauge, const trial *tests, int 
         launches += batch;
     } while (status == DRS_OK && drs_clock_s() < begin_s + gauge->seconds);
     *speed = modelled_s * (double)launches / (drs_clock_s() - begin_s);
+    *speed *= plan->machine.ranks_take_turns ? slicing_slowdown : 1;
     return status;
 }
 

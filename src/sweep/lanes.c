@@ -55,7 +55,7 @@ static bool is_ready(const drs_scheduler *scheduler, const drs_task *task, bool 
 
 static bool has_turn(const drs_scheduler *scheduler, const drs_task_lane *lane)
 {
-    return !lane->spec.turn || scheduler->abandoned || drs_turn_take(lane->spec.turn);
+    return !lane->spec.turn || !scheduler->takes_turns || scheduler->abandoned || drs_turn_take(lane->spec.turn);
 }
 
 static void count_in_flight(drs_task_lane *lane, int tasks)
@@ -189,7 +189,6 @@ static void run_now(drs_scheduler *scheduler, drs_task *task)
 {
     const double begin_s = drs_clock_s();
     drs_error err;
-    drs_scheduler_end_turns(scheduler, true); /* it may take long */
     if (!scheduler->abandoned)
         drs_scheduler_fail(scheduler, task->job->run(task->payload, NULL, &err), &err);
     finish(scheduler, task, begin_s, drs_clock_s());

@@ -221,6 +221,7 @@ void drs_march(drs_sweep *sweep)
     const drs_level *first = sweep->levels.items;
     const bool checked = is_checked(sweep);
     column_slab slabs[DRS_MOST_DEVICES] = {0};
+    drs_scheduler_take_turns(sweep->scheduler);
     for (int c = 0; c < sweep->column_count; c++) {
         drs_column *column = slabs[c].column = &sweep->columns[c];
         const int64_t low = drs_column_planes(column, first).low;

@@ -96,7 +96,7 @@ void drs_post_connect(drs_sweep *sweep)
     const drs_machine *machine = &sweep->plan.machine;
     if (machine->links.peer_bytes_per_s > 0 && machine->ranks > machine->nodes)
         share_memory(sweep);
-    if (drs_ranks_take_turns(machine))
+    if (machine->ranks_take_turns)
         share_turns(sweep);
 }
 

@@ -260,11 +260,11 @@ static void report_progress(drs_scheduler *scheduler)
     drs_scheduler_fail(scheduler, scheduler->progress(scheduler->context, scheduler->work_done, &err), &err);
 }
 
-void drs_scheduler_end_turns(const drs_scheduler *scheduler, bool all)
+static void end_idle_turns(const drs_scheduler *scheduler)
 {
     for (int i = 0; i < scheduler->lane_count; i++) {
         drs_turn *turn = scheduler->lanes[i]->spec.turn;
-        if (turn && (all || turn->tasks == 0))
+        if (turn && turn->tasks == 0)
             drs_turn_end(turn);
     }
 }
@@ -277,7 +277,7 @@ static bool pump(drs_scheduler *scheduler)
         any |= drs_lane_collect_tasks(scheduler, scheduler->lanes[i]);
     for (int i = 0; i < scheduler->lane_count; i++)
         any |= drs_lane_start_tasks(scheduler, scheduler->lanes[i]);
-    drs_scheduler_end_turns(scheduler, false);
+    end_idle_turns(scheduler);
     /* Tasks retire in program order, so the times of all that they follow are known. */
     for (; scheduler->oldest < scheduler->count; scheduler->oldest++) {
         drs_task *task = drs_scheduler_task(scheduler, scheduler->oldest);
@@ -344,6 +344,11 @@ void drs_scheduler_look_ahead(drs_scheduler *scheduler, int64_t tasks)
     scheduler->window = drs_max(scheduler->window, drs_min(tasks, MOST_WINDOW));
 }
 
+void drs_scheduler_take_turns(drs_scheduler *scheduler)
+{
+    scheduler->takes_turns = true;
+}
+
 void drs_scheduler_pace(drs_scheduler *scheduler)
 {
     if (scheduler->count >= scheduler->count_when_pumped + TASKS_PER_PUMP)
@@ -389,7 +394,7 @@ bool drs_scheduler_end(drs_scheduler *scheduler, drs_status *status, drs_error *
     *status = scheduler->status;
     if (*status != DRS_OK)
         *err = scheduler->error;
-    scheduler->abandoned = scheduler->watching = false;
+    scheduler->takes_turns = scheduler->abandoned = scheduler->watching = false;
     scheduler->status = DRS_OK;
     scheduler->progress = NULL;
     return failed;

@@ -74,6 +74,10 @@ int64_t drs_scheduler_task_count(const drs_scheduler *scheduler);
 /* How many tasks the program may be ahead by. Only tasks within that window can overlap. */
 void drs_scheduler_look_ahead(drs_scheduler *scheduler, int64_t tasks);
 
+/* Makes lanes wait for their turns, until drs_scheduler_end. Not while inputs are read, which would hold up the others.
+ */
+void drs_scheduler_take_turns(drs_scheduler *scheduler);
+
 /* Runs tasks until there is room for more. Call it often, but never between the two halves of an exchange. */
 void drs_scheduler_pace(drs_scheduler *scheduler);
 /* Runs all tasks. */

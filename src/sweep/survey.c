@@ -33,6 +33,16 @@ static double count_sharers(const drs_comm *comm, const rank_devices *all, int c
     return device->is_gpu ? gpus : fmax(1, (double)threads / drs_host_count_cores().on_node);
 }
 
+static bool takes_turns(const drs_comm *comm, const rank_devices *all, int count, const drs_device_traits *device)
+{
+    const rank_devices *mine = &all[drs_comm_rank(comm)];
+    bool is_shared = false;
+    for (const rank_devices *other = all; other < all + drs_comm_size(comm); other++)
+        for (int d = 0; d < count && other != mine && other->node == mine->node; d++)
+            is_shared |= memcmp(other->identities[d], device->identity, sizeof device->identity) == 0;
+    return is_shared && device->is_gpu && !device->mixes_processes;
+}
+
 static void survey_devices(const drs_comm *comm, const drs_problem *problem, drs_device *const *devices,
                            drs_machine *machine)
 {
@@ -54,6 +64,7 @@ static void survey_devices(const drs_comm *comm, const drs_problem *problem, drs
         const int64_t budget = device->is_gpu ? drs_device_budget(problem, (double)device->free_bytes / sharers)
                                               : problem->machine.device_memory_bytes;
         machine->device_sharers = fmax(machine->device_sharers, sharers);
+        machine->ranks_take_turns |= takes_turns(comm, all, count, device);
         machine->device_bytes = drs_min(machine->device_bytes, budget);
     }
     free(all);
@@ -95,7 +106,10 @@ static drs_machine survey(const drs_comm *comm, const drs_problem *problem, drs_
     int64_t least[] = {machine.device_bytes, drs_host_budget(problem, (double)drs_host_available_bytes() / node_size),
                        (int64_t)(scratch_space(&problem->machine) / node_size)};
     drs_comm_reduce_int64(comm, DRS_COMM_MIN, least, sizeof least / sizeof *least);
-    drs_comm_reduce_double(comm, DRS_COMM_MAX, &machine.device_sharers, 1);
+    double most[] = {machine.device_sharers, machine.ranks_take_turns};
+    drs_comm_reduce_double(comm, DRS_COMM_MAX, most, sizeof most / sizeof *most);
+    machine.device_sharers = most[0];
+    machine.ranks_take_turns = most[1] > 0;
     machine.device_bytes = least[0];
     machine.host_bytes = least[1];
     machine.scratch_bytes = least[2];

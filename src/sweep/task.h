@@ -78,7 +78,7 @@ struct drs_scheduler {
     drs_task *tasks; /* task n lies at n modulo the capacity, a power of two */
     int64_t capacity, oldest, count, window, count_when_pumped;
 
-    bool abandoned;
+    bool takes_turns, abandoned;
     drs_status status;
     drs_error error;
 
@@ -102,9 +102,6 @@ static inline drs_task *drs_scheduler_task(const drs_scheduler *scheduler, int64
 
 /* Abandons the program, unless `status` is DRS_OK. The first failure is kept. */
 void drs_scheduler_fail(drs_scheduler *scheduler, drs_status status, const drs_error *err);
-
-/* Those with no kernel in flight, or else all. */
-void drs_scheduler_end_turns(const drs_scheduler *scheduler, bool all);
 
 void drs_task_list_append(const drs_scheduler *scheduler, drs_task_list *list, drs_task *task);
 

@@ -1,8 +1,8 @@
 /* Ranks that share a GPU take turns to queue kernels on it.
  *
- * The driver runs one process at a time. If several have work, it switches every 2 ms, and each switch idles an H100
- * for 0.3 ms. A turn lasts until the rank must wait for another, which is far longer. Turns serve speed alone: a rank
- * holds one only while its queued kernels run, and any rank may do without. */
+ * The driver runs one process at a time. If several have work, it switches every 2 ms, and each such switch idles an
+ * H100 for 0.3 ms. A turn lasts until the rank must wait for another, which is far longer. Turns serve speed alone: a
+ * rank holds one only while its queued kernels run, and any rank may do without. */
 #ifndef DRS_SWEEP_TURNS_H
 #define DRS_SWEEP_TURNS_H
 
