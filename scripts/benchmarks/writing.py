@@ -19,24 +19,33 @@ REQUESTS_AT_ONCE = 32
 SIZE = (1021, 1019, 768)  # no row, plane or column ends on a page
 
 
-def direct_rate(path: Path, size: int) -> float:
-    """Bytes per second of writing a new file of about that size with O_DIRECT, until it is on the disk."""
-    noise = mmap.mmap(-1, REQUEST_BYTES, flags=mmap.MAP_PRIVATE)
+def remove(path: Path) -> None:
+    """Waits until the blocks are freed, which would otherwise slow whatever is timed next."""
+    path.unlink()
+    folder = os.open(path.parent, os.O_RDONLY)
+    os.fsync(folder)
+    os.close(folder)
+
+
+def direct_seconds(path: Path, size: int) -> float:
+    """For a new file of that size to reach the disk with O_DIRECT. Each request under way has a buffer of its own."""
+    noise = mmap.mmap(-1, REQUESTS_AT_ONCE * REQUEST_BYTES, flags=mmap.MAP_PRIVATE)
     with contextlib.suppress(OSError):  # a kernel without huge pages
         noise.madvise(mmap.MADV_HUGEPAGE)
-    noise.write(os.urandom(REQUEST_BYTES))
+    noise.write(os.urandom(REQUEST_BYTES) * REQUESTS_AT_ONCE)
     offsets = range(0, size, REQUEST_BYTES)
+    requests = [memoryview(noise)[offset % len(noise) :][:REQUEST_BYTES] for offset in offsets]
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_DIRECT)
     try:
         start = time.monotonic()
         os.posix_fallocate(descriptor, 0, len(offsets) * REQUEST_BYTES)
         with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            written = sum(pool.map(partial(os.pwrite, descriptor, noise), offsets))
+            written = sum(pool.map(partial(os.pwrite, descriptor), requests, offsets))
         os.fsync(descriptor)
-        return written / (time.monotonic() - start)
+        return (time.monotonic() - start) * size / written
     finally:
         os.close(descriptor)
-        path.unlink()
+        remove(path)
 
 
 def measure(section: str, tier: str, rank_grid: str, session: Session) -> Row:
@@ -46,9 +55,10 @@ def measure(section: str, tier: str, rank_grid: str, session: Session) -> Row:
     if tier == "host":
         problem = problem.on(device_memory=session.pick(GB, SMALL_BUDGET))
     size = problem.cells * problem.value_bytes
-    direct = direct_rate(session.folder / "direct", size)
+    before_s = direct_seconds(session.folder / "direct", size // 2)
     run = session.run(problem, 1, ranks=ranks).require_tier(tier)
-    (run.folder / "u.h5").unlink()
+    remove(run.folder / "u.h5")
+    direct = size / (before_s + direct_seconds(session.folder / "direct", size // 2))
     rate = size / (run.seconds["output"] + (run.seconds["stepping"] if tier == "host" else 0))
     return {"GB/s": rate / GB, "direct": direct / GB, "share %": rate / direct, "result": verdict(rate >= 0.7 * direct)}
 
@@ -56,7 +66,7 @@ def measure(section: str, tier: str, rank_grid: str, session: Session) -> Row:
 GROUPS = [
     Group(
         "writing",
-        "a file of 3.2 GB, fsync included, against O_DIRECT with 32 requests of 4 MiB just before; target 70%",
+        "a file of 3.2 GB, fsync included, against O_DIRECT (32 x 4 MiB) half before and half after; target 70%",
         ["GB/s", "direct", "share %"],
         {
             "output": partial(measure, "output", "device", "1 1 1"),
