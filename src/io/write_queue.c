@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 enum {
+    /* These matched plain direct writes on a disk of 1.7 GB/s. Four times the memory gained under 10%. */
     SLOTS = 16,
     SLOT_BYTES = 2 << 20,
     LEAST_DIRECT_BYTES = 64 << 10, /* the page cache joins shorter writes into better requests */
