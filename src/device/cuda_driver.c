@@ -81,15 +81,15 @@ static drs_device_traits read_attributes(const drs_cuda_driver *driver, CUdevice
         .shared_bytes = attribute(driver, device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
         .cache_bytes = attribute(driver, device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
         .memory_bytes_per_s = 2 * memory_clock_hz * bus_bytes, /* two transfers per clock */
-#if CUDA_VERSION >= 12030
-        .mixes_processes = attribute(driver, device, CU_DEVICE_ATTRIBUTE_MPS_ENABLED),
-#endif
     };
 }
 
 CUresult drs_cuda_describe(const drs_cuda_driver *driver, CUdevice device, drs_device_traits *out)
 {
     *out = read_attributes(driver, device);
+#if CUDA_VERSION >= 12030
+    out->mixes_processes = attribute(driver, device, CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
+#endif
     CUuuid identity = {0};
     size_t free_bytes = 0, memory_bytes = 0;
     CUresult result = driver->cuDeviceGetName(out->name, sizeof out->name, device);

@@ -11,8 +11,6 @@ static const double host_copy_bytes_per_s = 8e9; /* of one thread */
 static const double context_switch_s = 150e-6, exclusive_task_s = 17e-6;
 /* On an H100, columns that are cut across x ran as if each row were this much longer. */
 static const double cut_row_bytes = 160;
-/* A call is made long enough that filling and draining the pipeline costs about 1%, within these limits. */
-static const double starts_per_call = 100, shortest_call_s = 1, longest_call_s = 120;
 
 static double task_s(const drs_plan *plan)
 {
@@ -282,91 +280,6 @@ void drs_sketch_cost(drs_sketch *sketch)
     if (plan->tier != DRS_TIER_DEVICE)
         cost_streaming(sketch);
     plan->stepping_s = drs_plan_halting_seconds(plan, plan->steps, sketch->demands->halt_steps);
-}
-
-/* Stages that are about equally slow also wait for each other: two take 9% longer than one. */
-static double overlapped(double a_s, double b_s, double c_s)
-{
-    const double a = a_s * a_s * a_s * a_s, b = b_s * b_s * b_s * b_s, c = c_s * c_s * c_s * c_s;
-    return sqrt(sqrt(sqrt(a * a + b * b + c * c)));
-}
-
-/* The time of a whole sweep at the pace of one moment: when that share of its levels have planes to advance, and when
- * it is or is not reading its first level and writing its last. */
-static double pace_s(const drs_plan *plan, double steps, double share, bool reading, bool writing)
-{
-    const drs_costs *costs = &plan->costs;
-    const double carries_s = share * steps * costs->carries_s;
-    const double up_s = reading * costs->upload_s + carries_s, down_s = writing * costs->download_s + carries_s;
-    const double disk_s = reading * costs->read_s + writing * costs->write_s;
-    const double device_s = share * steps * fmax(costs->launches_s + costs->halo_wait_s, costs->network_s);
-    if (!plan->overlaps_slabs)
-        return device_s + fmax(up_s + down_s, disk_s);
-    return overlapped(device_s + costs->interference * (up_s + down_s) / 2, fmax(up_s, down_s), disk_s);
-}
-
-/* A streamed sweep ramps up while it only reads, and down while it only writes. */
-static double sweep_s(const drs_plan *plan, double steps)
-{
-    if (plan->tier == DRS_TIER_DEVICE)
-        return steps * fmax(plan->costs.launches_s + plan->costs.halo_wait_s, plan->costs.network_s);
-    const int samples = 4;
-    const double lag = steps * plan->costs.lag_share, ramp = fmin(lag, 1), peak = lag > 1 ? 1 / lag : 1;
-    double seconds = fabs(1 - lag) * pace_s(plan, steps, peak, lag < 1, lag < 1);
-    for (int i = 0; i < samples; i++) {
-        const double share = peak * (i + 0.5) / samples;
-        seconds += ramp / samples * (pace_s(plan, steps, share, true, false) + pace_s(plan, steps, share, false, true));
-    }
-    return seconds;
-}
-
-int64_t drs_plan_longest_sweep(const drs_plan *plan, int stretch)
-{
-    if (plan->tier != DRS_TIER_DEVICE)
-        return plan->sweep_steps;
-    const int64_t between_checks = drs_round_down(DRS_STEPS_PER_CHECK, plan->kernel.depth);
-    return drs_max(plan->sweep_steps, drs_min(plan->sweep_steps * stretch, between_checks));
-}
-
-int64_t drs_plan_sweep_steps(const drs_plan *plan, int64_t remaining)
-{
-    if (plan->tier == DRS_TIER_DEVICE || remaining <= plan->sweep_steps)
-        return drs_min(remaining, plan->sweep_steps);
-    const int64_t even = drs_divide_up(remaining, drs_divide_up(remaining, plan->sweep_steps));
-    return drs_min(drs_round_up(even, plan->kernel.depth), plan->sweep_steps);
-}
-
-int64_t drs_plan_next_steps(const drs_plan *plan, int64_t remaining)
-{
-    const int64_t steps = drs_plan_sweep_steps(plan, remaining);
-    if (steps == remaining)
-        return remaining;
-    const double each_s = sweep_s(plan, (double)steps);
-    const double wanted_s = fmax(shortest_call_s, starts_per_call * plan->costs.start_s);
-    const double sweeps = fmax(1, fmin(ceil(wanted_s / each_s), floor(longest_call_s / each_s)));
-    return sweeps * (double)steps >= (double)remaining ? remaining : (int64_t)sweeps * steps;
-}
-
-double drs_plan_seconds(const drs_plan *plan, int64_t steps)
-{
-    if (steps == 0)
-        return 0;
-    const double sweeps = (double)drs_divide_up(steps, plan->sweep_steps);
-    return sweeps * sweep_s(plan, (double)steps / sweeps) + plan->costs.start_s;
-}
-
-static double run_s(const drs_plan *plan, int64_t steps)
-{
-    if (steps == 0)
-        return 0;
-    const int64_t calls = drs_divide_up(steps, drs_plan_next_steps(plan, steps));
-    return drs_plan_seconds(plan, steps) + (double)(calls - 1) * plan->costs.start_s;
-}
-
-double drs_plan_halting_seconds(const drs_plan *plan, int64_t steps, int64_t halt_steps)
-{
-    const int64_t runs = steps / halt_steps;
-    return (double)runs * run_s(plan, halt_steps) + run_s(plan, steps % halt_steps);
 }
 
 static int64_t whole_bytes(double bytes)

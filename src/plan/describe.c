@@ -1,7 +1,7 @@
 /* A plan in words. */
 #include "base/memory.h"
 #include "base/units.h"
-#include "plan/costs.h"
+#include "plan/demands.h"
 
 #include <inttypes.h>
 #include <math.h>

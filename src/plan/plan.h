@@ -111,6 +111,9 @@ int64_t drs_plan_next_steps(const drs_plan *plan, int64_t remaining);
 /* Predicted seconds to advance that many steps in one call. */
 double drs_plan_seconds(const drs_plan *plan, int64_t steps);
 
+/* The same, in as many calls as needed, with a halt after every `halt_steps`. */
+double drs_plan_halting_seconds(const drs_plan *plan, int64_t steps, int64_t halt_steps);
+
 /* Several lines for people, each ending in a newline: decomposition, depths, memory, traffic, bottleneck and time.
  * Release with free(). */
 char *drs_plan_describe(const drs_problem *problem, const drs_plan *plan);

@@ -1,4 +1,5 @@
-/* The inside of the scheduler: scheduler.c keeps the window of tasks, and lanes.c starts and collects them. */
+/* The inside of the scheduler: scheduler.c keeps the window of tasks, pump.c runs it, and lanes.c starts and collects
+ * each task. */
 #ifndef DRS_SWEEP_TASK_H
 #define DRS_SWEEP_TASK_H
 
