@@ -221,7 +221,7 @@ static double read_number(reader *self, drs_span cell)
         drs_mistake(self->messages, cell, "this cell is empty");
     else if (strstr(number, "\u2212") || strstr(number, "\u2013"))
         drs_mistake(self->messages, cell, "'%.*s' has a typographic minus sign; write -", DRS_SPAN(cell));
-    else if (end != number + cell.length || !isfinite(value))
+    else if (end - number != cell.length || !isfinite(value))
         drs_mistake(self->messages, cell, "'%.*s' is not a plain, finite number", DRS_SPAN(cell));
     return value;
 }
