@@ -32,8 +32,16 @@ static drs_status initialise_mpi(bool *did, drs_error *err)
         MPI_Finalize();
         return DRS_FAIL(err, DRS_FAILED, "this MPI library does not allow threads (MPI_THREAD_FUNNELED)");
     }
-    drs_mpi_check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
+    (void)drs_comm_replace_world_handler();
     return DRS_OK;
+}
+
+bool drs_mpi_is_open(void)
+{
+    int started = 0, finished = 0;
+    MPI_Initialized(&started);
+    MPI_Finalized(&finished);
+    return started && !finished;
 }
 
 static void find_node(drs_comm *comm)
@@ -89,11 +97,9 @@ drs_status drs_comm_start(drs_comm **out, drs_error *err)
 
 drs_status drs_comm_start_on(int64_t fortran_handle, drs_comm **out, drs_error *err)
 {
-    int started = 0, finished = 0, joins_two_groups = 0;
+    int joins_two_groups = 0;
     *out = NULL;
-    MPI_Initialized(&started);
-    MPI_Finalized(&finished);
-    if (!started || finished)
+    if (!drs_mpi_is_open())
         return DRS_FAIL(err, DRS_BAD_INPUT,
                         "a communicator was given, but MPI is not initialised, or has been finalised");
     MPI_Comm parent = MPI_Comm_f2c((MPI_Fint)fortran_handle);

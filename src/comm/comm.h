@@ -38,6 +38,16 @@ drs_status drs_comm_shortage(const drs_comm *comm, drs_error *err);
  * that failed. */
 void drs_comm_abandon(const drs_comm *comm, drs_error *cause);
 
+typedef struct {
+    bool was_replaced;
+    int64_t fortran_handle;
+} drs_world_handler;
+
+/* Open MPI 4 reports a failed collective to the handler of MPI_COMM_WORLD, which ends the job by default. Between these
+ * two it returns the error, unless other threads may be calling MPI. MPI may start or end in between. */
+drs_world_handler drs_comm_replace_world_handler(void);
+void drs_comm_restore_world_handler(drs_world_handler before);
+
 /* Collective. */
 void drs_comm_barrier(const drs_comm *comm);
 void drs_comm_broadcast(const drs_comm *comm, void *data, size_t bytes, int root);

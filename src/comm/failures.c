@@ -43,6 +43,32 @@ void drs_mpi_check(int result)
     drs_guard_escape("MPI failed: %s", text);
 }
 
+static bool has_mpi_to_itself(void)
+{
+    int level = MPI_THREAD_MULTIPLE;
+    return drs_mpi_is_open() && MPI_Query_thread(&level) == MPI_SUCCESS && level < MPI_THREAD_MULTIPLE;
+}
+
+drs_world_handler drs_comm_replace_world_handler(void)
+{
+    MPI_Errhandler handler;
+    if (!has_mpi_to_itself() || MPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler) != MPI_SUCCESS)
+        return (drs_world_handler){0};
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    return (drs_world_handler){true, MPI_Errhandler_c2f(handler)};
+}
+
+void drs_comm_restore_world_handler(drs_world_handler before)
+{
+    if (!has_mpi_to_itself())
+        return;
+    MPI_Errhandler handler =
+        before.was_replaced ? MPI_Errhandler_f2c((MPI_Fint)before.fortran_handle) : MPI_ERRORS_ARE_FATAL;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    if (before.was_replaced)
+        MPI_Errhandler_free(&handler);
+}
+
 void drs_comm_heed_farewell(const drs_comm *comm)
 {
     int has_come = 0;

@@ -24,6 +24,9 @@ struct drs_comm {
     drs_news *news;
 };
 
+/* Whether MPI was initialised and has not been finalised. */
+bool drs_mpi_is_open(void);
+
 /* Escapes unless the result of an MPI call is MPI_SUCCESS. */
 void drs_mpi_check(int result);
 

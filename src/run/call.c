@@ -5,6 +5,7 @@
 bool drs_call_begin(drs_call *call, drs_run *run)
 {
     call->before = drs_conventions_begin();
+    call->handler = drs_comm_replace_world_handler();
     return drs_guard_enter(&call->frame, &run->guard);
 }
 
@@ -30,6 +31,7 @@ drs_status drs_call_end(drs_call *call, drs_run *run, drs_status status, drs_err
         run->holds_fields = false;
         drs_run_close(run, status, err);
     }
+    drs_comm_restore_world_handler(call->handler);
     drs_conventions_end(&call->before);
     return status;
 }

@@ -1,4 +1,5 @@
-/* What surrounds each public call that can fail: the standard conventions, and a frame of the run's guard. */
+/* What surrounds each public call that can fail: the standard conventions, errors of MPI that return, and a frame of
+ * the run's guard. */
 #ifndef DRS_RUN_CALL_H
 #define DRS_RUN_CALL_H
 
@@ -7,6 +8,7 @@
 
 typedef struct {
     drs_conventions before;
+    drs_world_handler handler;
     drs_guard_frame frame;
 } drs_call;
 

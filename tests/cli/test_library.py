@@ -62,6 +62,28 @@ int MPI_Isend(const void *data, int count, MPI_Datatype type, int to, int tag, M
 }
 """
 
+MPI_HOST = """
+#include <assert.h>
+#include <drsolve/drsolve.h>
+#include <mpi.h>
+static void own(MPI_Comm *comm, int *code, ...) {}
+int main(void)
+{
+    drs_run *run;
+    drs_error err;
+    MPI_Errhandler mine, found;
+    assert(drs_run_create(&run, &err) == DRS_OK);
+    MPI_Comm_get_errhandler(MPI_COMM_WORLD, &found);
+    assert(found == MPI_ERRORS_ARE_FATAL);
+    MPI_Comm_create_errhandler(own, &mine);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, mine);
+    assert(drs_run_start(run, &err) == DRS_BAD_INPUT);
+    MPI_Comm_get_errhandler(MPI_COMM_WORLD, &found);
+    assert(found == mine);
+    drs_run_destroy(run);
+}
+"""
+
 
 def symbols(which):
     listing = subprocess.run(["nm", "-D", which, LIBRARY], check=True, capture_output=True, text=True).stdout
@@ -92,6 +114,15 @@ def test_the_command_ends_all_ranks_with_one_message_when_mpi_fails(drsolve, tmp
     assert re.findall("^drsolve: .*MPI_ERR_OTHER|^drsolve: .*", result.stderr, re.MULTILINE) == [
         "drsolve: rank 1: MPI failed: MPI_ERR_OTHER"
     ]
+
+
+def test_a_host_keeps_its_handler_for_errors_of_mpi(tmp_path):
+    if is_sanitized():
+        pytest.skip("the host would have to be sanitized too")
+    (tmp_path / "host.c").write_text(MPI_HOST)
+    subprocess.run(["mpicc", f"-I{ROOT}/include", "host.c", LIBRARY], cwd=tmp_path, check=True)
+    variables = environment({"LD_LIBRARY_PATH": LIBRARY.parent})
+    assert subprocess.run([tmp_path / "a.out"], env=variables, timeout=TIMEOUT_S).returncode == 0
 
 
 @pytest.mark.parametrize("section", ["[receivers line]", "[source line]\nvalue = 1"])

@@ -52,10 +52,18 @@ void *__wrap_reallocarray(void *block, size_t count, size_t size)
     return strikes(&allocations) ? no_memory() : __real_reallocarray(block, count, size);
 }
 
+/* As Open MPI 4 does for a collective, whatever its communicator. */
+static int fail_through_world(void)
+{
+    MPI_Comm_call_errhandler(MPI_COMM_WORLD, MPI_ERR_OTHER);
+    return MPI_ERR_OTHER;
+}
+
 int MPI_Iallreduce(const void *from, void *to, int count, MPI_Datatype type, MPI_Op operation, MPI_Comm comm,
                    MPI_Request *request)
 {
-    return strikes(&mpi_calls) ? MPI_ERR_OTHER : PMPI_Iallreduce(from, to, count, type, operation, comm, request);
+    return strikes(&mpi_calls) ? fail_through_world()
+                               : PMPI_Iallreduce(from, to, count, type, operation, comm, request);
 }
 
 int MPI_Irecv(void *data, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm, MPI_Request *request)
@@ -66,13 +74,13 @@ int MPI_Irecv(void *data, int count, MPI_Datatype type, int from, int tag, MPI_C
 int MPI_Iallgather(const void *from, int count, MPI_Datatype type, void *to, int to_count, MPI_Datatype to_type,
                    MPI_Comm comm, MPI_Request *request)
 {
-    return strikes(&mpi_calls) ? MPI_ERR_OTHER
+    return strikes(&mpi_calls) ? fail_through_world()
                                : PMPI_Iallgather(from, count, type, to, to_count, to_type, comm, request);
 }
 
 int MPI_Ibarrier(MPI_Comm comm, MPI_Request *request)
 {
-    return strikes(&mpi_calls) ? MPI_ERR_OTHER : PMPI_Ibarrier(comm, request);
+    return strikes(&mpi_calls) ? fail_through_world() : PMPI_Ibarrier(comm, request);
 }
 
 /* Each step moves u one cell up along y. */
@@ -178,6 +186,10 @@ TEST(a_lasting_lack_of_memory_abandons_the_run)
 TEST(a_failure_of_mpi_abandons_the_run)
 {
     assert_true(try_moments(&mpi_calls, 1, "MPI failed: MPI_ERR_OTHER", false) > 0);
+    MPI_Errhandler handler;
+    MPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
+    assert_true(handler == MPI_ERRORS_ARE_FATAL);
+    MPI_Errhandler_free(&handler);
 }
 
 int main(void)
