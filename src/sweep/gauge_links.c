@@ -13,7 +13,7 @@ enum {
     COPY_BYTES = 32 << 20,
     REQUEST_BYTES = 4 << 20,
     REQUESTS = 16,
-    DISK_BYTES = 1 << 30,
+    MOST_REQUESTS = 1024,
     FIRST_MESSAGE_BYTES = 16 << 10,
     MESSAGE_BYTES = 2 << 20,
     MOST_MESSAGES = 32,
@@ -179,7 +179,9 @@ static drs_status stream(drs_scratch *scratch, const drs_buffer *buffer, bool wr
 drs_status drs_gauge_disk(const drs_gauge *gauge, double *bytes_per_s, drs_error *err)
 {
     const drs_machine_spec *spec = &gauge->problem->machine;
-    int64_t written = drs_min(DISK_BYTES, gauge->plan->scratch_bytes);
+    /* A quarter of a second misjudged a virtual disk by up to 25%, and a long job can spare more. */
+    const double seconds = fmax(gauge->seconds, fmin(gauge->plan->stepping_s / 100, 0.8));
+    int64_t written = drs_min((int64_t)MOST_REQUESTS * REQUEST_BYTES, gauge->plan->scratch_bytes);
     const int64_t room = drs_min(written, gauge->plan->host_bytes) / REQUESTS;
     const int64_t request =
         drs_max(drs_round_down(drs_min(REQUEST_BYTES, room), DRS_SCRATCH_ALIGNMENT), DRS_SCRATCH_ALIGNMENT);
@@ -193,7 +195,7 @@ drs_status drs_gauge_disk(const drs_gauge *gauge, double *bytes_per_s, drs_error
     drs_comm_barrier(gauge->comm);
     const double begin_s = drs_clock_s();
     if (status == DRS_OK)
-        status = stream(scratch, &buffer, true, gauge->seconds, &written, err);
+        status = stream(scratch, &buffer, true, seconds, &written, err);
     if (status == DRS_OK)
         status = stream(scratch, &buffer, false, INFINITY, &written, err);
     *bytes_per_s = 2 * (double)written / (drs_clock_s() - begin_s);
