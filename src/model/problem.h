@@ -8,6 +8,8 @@
 #include "base/tally.h"
 #include "stencil/program.h"
 
+#include <string.h>
+
 enum {
     DRS_MAX_FIELDS = 64,
     DRS_MAX_RESULTS = 64,
@@ -83,6 +85,11 @@ typedef struct {
     drs_lattice region;
 } drs_view;
 
+static inline int64_t drs_view_values(const drs_view *view)
+{
+    return view->region.count[0] * view->region.count[1] * view->region.count[2] * view->program.result_count;
+}
+
 #define DRS_STEP_MARK "{step}"
 
 typedef struct {
@@ -93,6 +100,12 @@ typedef struct {
     bool has_range; /* of a picture's colour bar */
     double range[2];
 } drs_output;
+
+/* Without {step} in its name, each write replaces the last. */
+static inline bool drs_output_keeps_every_write(const drs_output *output)
+{
+    return strstr(output->file, DRS_STEP_MARK) != NULL;
+}
 
 typedef struct {
     int count; /* 0 without a [monitor] section */

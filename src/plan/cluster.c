@@ -163,16 +163,20 @@ drs_status drs_cluster_read(const char *path, const drs_problem *problem, drs_ma
         return DRS_FAIL(err, DRS_BAD_INPUT, "%s: ranks_per_node must divide gpus_per_node", path);
     const drs_device_traits *gpu = cluster.gpu ? cluster.gpu : gpus;
     const drs_links typical = drs_typical_links(gpu);
+    const double device_bytes = value_or(&cluster, GPU_MEMORY, (double)gpu->memory_bytes);
+    const double host_bytes = cluster.values[HOST_MEMORY] / ranks;
     *out = (drs_machine){.ranks = nodes * ranks,
                          .nodes = nodes,
                          .devices_per_rank = devices / ranks,
                          .device = *gpu,
                          .kernel_speed = 1,
                          .device_sharers = 1,
-                         .device_bytes =
-                             drs_device_budget(problem, value_or(&cluster, GPU_MEMORY, (double)gpu->memory_bytes)),
-                         .host_bytes = drs_host_budget(problem, cluster.values[HOST_MEMORY] / ranks),
+                         .device_bytes = drs_device_budget(problem, device_bytes),
+                         .host_bytes = drs_host_budget(problem, host_bytes),
                          .scratch_bytes = (int64_t)(cluster.values[SCRATCH_SPACE] / ranks),
+                         .free_device_bytes = (int64_t)device_bytes,
+                         .free_host_bytes = (int64_t)host_bytes,
+                         .is_described = true,
                          .links = {value_or(&cluster, PCIE, typical.pcie_bytes_per_s),
                                    value_or(&cluster, DISK, typical.disk_bytes_per_s) / ranks,
                                    value_or(&cluster, NETWORK, typical.network_bytes_per_s) / ranks,

@@ -61,9 +61,8 @@ drs_demands drs_demands_of(const drs_problem *problem, int64_t steps)
         add_view(&demands, &problem->monitors.view, problem->monitors.every);
     for (int i = 0; i < problem->output_count; i++) {
         const drs_output *output = &problem->outputs[i];
-        const int64_t *count = output->view.region.count;
         add_view(&demands, &output->view, output->every);
-        const int64_t points = count[0] * count[1] * count[2] * output->view.program.result_count;
+        const int64_t points = drs_view_values(&output->view);
         if (output->every > 0 && output->every < steps) {
             demands.passing_points = drs_max(demands.passing_points, points);
             demands.recurring_points += points;

@@ -101,6 +101,19 @@ static bool halts_dominate(const drs_demands *demands, const drs_plan *plan)
            rank_bytes / plan->machine.links.disk_bytes_per_s > drs_plan_seconds(plan, plan->halt_steps);
 }
 
+/* Of outputs that are written beside the steps and kept. */
+static double series_bytes(const drs_demands *demands, int64_t steps)
+{
+    const drs_problem *problem = demands->problem;
+    double bytes = 0;
+    for (const drs_output *output = problem->outputs; output < problem->outputs + problem->output_count; output++) {
+        const int64_t writes =
+            output->every > 0 && drs_output_keeps_every_write(output) ? (steps - 1) / output->every : 0;
+        bytes += (double)writes * (double)drs_view_values(&output->view) * (double)demands->real_bytes;
+    }
+    return bytes;
+}
+
 static const char *slowest_part(const drs_plan *plan)
 {
     const drs_costs *costs = &plan->costs;
@@ -124,7 +137,12 @@ static const char *slowest_part(const drs_plan *plan)
 static void put_bottleneck(FILE *out, const drs_demands *demands, const drs_plan *plan)
 {
     const bool checkpoints = halts_for_checkpoints(demands, plan);
-    if (halts_dominate(demands, plan))
+    const double bytes = series_bytes(demands, plan->steps);
+    const double writing_s = bytes / plan->machine.ranks / plan->machine.links.disk_bytes_per_s;
+    if (writing_s > plan->stepping_s)
+        fprintf(out, "bottleneck:    frequent outputs, whose %s take about %s to write: raise output.every\n",
+                drs_bytes_phrase((int64_t)fmin(bytes, 9e18)).text, drs_duration_phrase(writing_s).text);
+    else if (halts_dominate(demands, plan))
         fprintf(out, "bottleneck:    frequent %s, which halt the run every %" PRId64 " steps: raise %s\n",
                 checkpoints ? "checkpoints" : "tests of stop_when", plan->halt_steps,
                 checkpoints ? "checkpoint.every" : "monitor.stop_every");

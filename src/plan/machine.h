@@ -30,6 +30,8 @@ typedef struct {
     int64_t device_bytes;  /* budget of a device */
     int64_t host_bytes;    /* budget of a rank */
     int64_t scratch_bytes; /* a rank's share of the free space */
+    int64_t free_device_bytes, free_host_bytes; /* the most that keys can raise those two budgets to */
+    bool is_described;
     drs_links links;
 } drs_machine;
 

@@ -61,23 +61,64 @@ static int ranks_needed(const drs_sketch *sketch)
     return 0;
 }
 
-drs_status drs_sketch_refuse(const drs_sketch *sketch, drs_error *err)
+typedef struct {
+    const char *what;
+    int64_t needed, available;
+    drs_error remedy;
+} shortage;
+
+/* A key cannot raise a budget beyond what is free. */
+static drs_error remedy_for(int64_t needed, int64_t asked, int64_t free_bytes, const char *key, const char *get_more)
+{
+    drs_error remedy;
+    if (needed <= free_bytes)
+        drs_error_set(&remedy, "raise %s", key);
+    else if (asked > 0 && asked < needed)
+        drs_error_set(&remedy, "%s and raise %s", get_more, key);
+    else
+        drs_error_set(&remedy, "%s", get_more);
+    return remedy;
+}
+
+static shortage of_device_memory(const drs_sketch *sketch, int64_t needed)
 {
     const drs_machine *machine = &sketch->plan.machine;
-    const needs least = least_needs(sketch, machine->ranks);
-    const char *what = "scratch space per rank", *remedy = "give machine.scratch more room, raise machine.host_memory";
-    int64_t needed = least.scratch_bytes, available = machine->scratch_bytes;
-    if (least.host_bytes == INT64_MAX) {
-        what = "memory per device";
-        remedy = "raise machine.device_memory";
-        needed = least.device_bytes;
-        available = machine->device_bytes;
-    } else if (least.scratch_bytes == INT64_MAX) {
-        what = "host memory per rank";
-        remedy = "raise machine.host_memory";
-        needed = least.host_bytes;
-        available = machine->host_bytes;
-    }
+    return (shortage){
+        "memory per device", needed, machine->device_bytes,
+        remedy_for(needed, sketch->demands->problem->machine.device_memory_bytes, machine->free_device_bytes,
+                   "machine.device_memory",
+                   machine->is_described ? "give the cluster more gpu_memory" : "find GPUs with more free memory")};
+}
+
+static shortage of_host_memory(const drs_sketch *sketch, int64_t needed)
+{
+    const drs_machine *machine = &sketch->plan.machine;
+    return (shortage){
+        "host memory per rank", needed, machine->host_bytes,
+        remedy_for(needed, sketch->demands->problem->machine.host_memory_bytes, machine->free_host_bytes,
+                   "machine.host_memory",
+                   machine->is_described ? "give the cluster more host_memory" : "give the job more memory")};
+}
+
+static shortage of_scratch(const drs_sketch *sketch, int64_t needed)
+{
+    const drs_machine *machine = &sketch->plan.machine;
+    drs_sketch roomy = *sketch;
+    roomy.plan.machine.host_bytes = machine->free_host_bytes;
+    const bool memory_would_do = least_needs(&roomy, machine->ranks).scratch_bytes <= machine->scratch_bytes;
+    shortage lack = {"scratch space per rank", needed, machine->scratch_bytes, {""}};
+    drs_error_set(&lack.remedy, "%s%s",
+                  machine->is_described ? "give the cluster more scratch_space" : "give machine.scratch more room",
+                  memory_would_do ? ", raise machine.host_memory" : "");
+    return lack;
+}
+
+drs_status drs_sketch_refuse(const drs_sketch *sketch, drs_error *err)
+{
+    const needs least = least_needs(sketch, sketch->plan.machine.ranks);
+    const shortage lack = least.host_bytes == INT64_MAX      ? of_device_memory(sketch, least.device_bytes)
+                          : least.scratch_bytes == INT64_MAX ? of_host_memory(sketch, least.host_bytes)
+                                                             : of_scratch(sketch, least.scratch_bytes);
     char more_ranks[96] = "";
     const int ranks = sketch->demands->problem->machine.ranks[0] > 0 ? 0 : ranks_needed(sketch);
     if (ranks > 0)
@@ -85,5 +126,6 @@ drs_status drs_sketch_refuse(const drs_sketch *sketch, drs_error *err)
     return DRS_FAIL(err, DRS_BAD_INPUT,
                     "the job does not fit: it needs at least %" PRId64 " bytes (%s) of %s, and has %s; %s%s, or reduce "
                     "grid.size",
-                    needed, drs_bytes_phrase(needed).text, what, drs_bytes_phrase(available).text, remedy, more_ranks);
+                    lack.needed, drs_bytes_phrase(lack.needed).text, lack.what, drs_bytes_phrase(lack.available).text,
+                    lack.remedy.message, more_ranks);
 }

@@ -43,8 +43,7 @@ static bool takes_turns(const drs_comm *comm, const rank_devices *all, int count
     return is_shared && device->is_gpu && !device->mixes_processes;
 }
 
-static void survey_devices(const drs_comm *comm, const drs_problem *problem, drs_device *const *devices,
-                           drs_machine *machine)
+static void survey_devices(const drs_comm *comm, drs_device *const *devices, drs_machine *machine)
 {
     const int count = machine->devices_per_rank;
     rank_devices mine = {.node = drs_comm_node_leader(comm)};
@@ -57,15 +56,14 @@ static void survey_devices(const drs_comm *comm, const drs_problem *problem, drs
     drs_comm_allgather(comm, &mine, sizeof mine, all);
     for (int rank = 0; rank < machine->ranks; rank++)
         machine->nodes += all[rank].node == rank;
-    machine->device_bytes = INT64_MAX;
+    machine->free_device_bytes = INT64_MAX;
     for (int d = 0; d < count; d++) {
         const drs_device_traits *device = drs_device_describe(devices[d]);
         const double sharers = count_sharers(comm, all, count, device);
-        const int64_t budget = device->is_gpu ? drs_device_budget(problem, (double)device->free_bytes / sharers)
-                                              : problem->machine.device_memory_bytes;
         machine->device_sharers = fmax(machine->device_sharers, sharers);
         machine->ranks_take_turns |= takes_turns(comm, all, count, device);
-        machine->device_bytes = drs_min(machine->device_bytes, budget);
+        if (device->is_gpu)
+            machine->free_device_bytes = drs_min(machine->free_device_bytes, device->free_bytes / (int64_t)sharers);
     }
     free(all);
 }
@@ -101,17 +99,20 @@ static drs_machine survey(const drs_comm *comm, const drs_problem *problem, drs_
                            .kernel_speed = 1};
     machine.device_is_host = !machine.device.is_gpu && problem->machine.device_memory_bytes == 0;
     machine.links = drs_typical_links(&machine.device);
-    survey_devices(comm, problem, devices, &machine);
+    survey_devices(comm, devices, &machine);
 
-    int64_t least[] = {machine.device_bytes, drs_host_budget(problem, (double)drs_host_available_bytes() / node_size),
+    int64_t least[] = {machine.free_device_bytes, (int64_t)((double)drs_host_available_bytes() / node_size),
                        (int64_t)(scratch_space(&problem->machine) / node_size)};
     drs_comm_reduce_int64(comm, DRS_COMM_MIN, least, sizeof least / sizeof *least);
     double most[] = {machine.device_sharers, machine.ranks_take_turns};
     drs_comm_reduce_double(comm, DRS_COMM_MAX, most, sizeof most / sizeof *most);
     machine.device_sharers = most[0];
     machine.ranks_take_turns = most[1] > 0;
-    machine.device_bytes = least[0];
-    machine.host_bytes = least[1];
+    machine.free_device_bytes = least[0];
+    machine.free_host_bytes = least[1];
+    machine.device_bytes =
+        machine.device.is_gpu ? drs_device_budget(problem, (double)least[0]) : problem->machine.device_memory_bytes;
+    machine.host_bytes = drs_host_budget(problem, (double)least[1]);
     machine.scratch_bytes = least[2];
     return machine;
 }

@@ -30,6 +30,8 @@ static drs_machine machine_of(int ranks, int64_t device_bytes, int64_t host_byte
                          .device_bytes = device_bytes,
                          .host_bytes = host_bytes,
                          .scratch_bytes = 1000 * gb,
+                         .free_device_bytes = device_bytes,
+                         .free_host_bytes = host_bytes,
                          .links = {35e9, 2.9e9, 12.5e9, 1e-5, 0}};
 }
 
@@ -150,6 +152,34 @@ TEST(a_refusal_names_the_least_that_would_do)
     check_refusal(&machine, &machine.scratch_bytes, "machine.scratch");
 }
 
+/* The job needs 0.4 GB on a device, 0.2 GB on the host, and 4.3 GB more there or on scratch. */
+TEST(a_refusal_names_no_key_that_cannot_help)
+{
+    const struct {
+        int64_t device_mb, host_mb, free_host_mb;
+        bool is_described;
+        const char *keys, *advice;
+    } cases[] = {
+        {100, 1000, 1000, false, "", "; find GPUs with more free memory, run"},
+        {100, 1000, 1000, true, "", "; give the cluster more gpu_memory, run"},
+        {1000, 10, 1000, false, "[machine]\nhost_memory = 10 MB", "; raise machine.host_memory, run"},
+        {1000, 100, 100, false, "[machine]\nhost_memory = 9 GB", "; give the job more memory, run"},
+        {1000, 10, 100, false, "[machine]\nhost_memory = 10 MB", "more memory and raise machine.host_memory, run"},
+        {1000, 1000, 9000, false, "", "; give machine.scratch more room, raise machine.host_memory, run"},
+        {1000, 1000, 2000, false, "", "; give machine.scratch more room, run"},
+        {1000, 1000, 2000, true, "", "; give the cluster more scratch_space, run"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        drs_machine machine = machine_of(1, cases[i].device_mb * gb / 1000, cases[i].host_mb * gb / 1000);
+        machine.free_host_bytes = cases[i].free_host_mb * gb / 1000;
+        machine.is_described = cases[i].is_described;
+        machine.scratch_bytes = gb;
+        drs_problem *problem = load("4096 4096 64", cases[i].keys);
+        drs_plan plan;
+        assert_fails(drs_plan_make(problem, &machine, 10, &plan, &err), DRS_BAD_INPUT, cases[i].advice);
+        drs_problem_destroy(problem);
+    }
+}
+
 TEST(absurd_requests_are_refused)
 {
     const drs_machine machine = machine_of(2, gb, gb);
@@ -179,6 +209,9 @@ TEST(the_bottleneck_is_named)
                  {"", slow_disk, "bottleneck:    the disk"},
                  {"[checkpoint]\nfile = c.h5\nevery = 10", machine_of(1, 80 * gb, gb), "raise checkpoint.every"},
                  {"[checkpoint]\nfile = c.h5\nevery = 1 s", machine_of(1, 80 * gb, gb), "raise checkpoint.every"},
+                 {"[output]\nfile = u{step}.h5\nevery = 10", machine_of(1, 80 * gb, gb),
+                  "outputs, whose 850 GB take about 4 min 53 s"},
+                 {"[output]\nfile = u{step}.h5\nevery = 10\nregion = : : 0", machine_of(1, 80 * gb, gb), "the kernels"},
                  {"[monitor]\ns = sum(u)\nevery = 2\nstop_when = s < 1", machine_of(1, 8 * gb, 24 * gb),
                   "raise monitor.stop_every"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
@@ -246,6 +279,7 @@ int main(void)
                                        cmocka_unit_test(a_longer_delay_makes_exchanges_rarer),
                                        cmocka_unit_test(columns_tile_the_grid_for_any_number_of_ranks),
                                        cmocka_unit_test(a_refusal_names_the_least_that_would_do),
+                                       cmocka_unit_test(a_refusal_names_no_key_that_cannot_help),
                                        cmocka_unit_test(absurd_requests_are_refused),
                                        cmocka_unit_test(the_bottleneck_is_named),
                                        test_in_folder(a_cluster_is_shared_out_among_its_ranks),
