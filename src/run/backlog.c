@@ -4,6 +4,7 @@
 #include "base/conventions.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "run/due.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -12,7 +13,9 @@
 enum {
     RECEIPT_TAG = DRS_COMM_TAGS - 1, /* the sweep counts its own up from 0 */
     /* Frequent small files may queue behind a large one, but a stop must not find minutes of them. */
-    MOST_FILES = 64
+    MOST_FILES = 64,
+    /* Of unfinished writes that the next will replace. A live picture need not wait for a checkpoint before it. */
+    MOST_REPLACED_BYTES = 16 << 20
 };
 
 typedef enum {
@@ -43,14 +46,14 @@ typedef struct file {
 
 struct drs_backlog {
     const drs_comm *comm;
+    const drs_problem *problem;
     drs_results *results;
     int checkpoint_kind;
     drs_lane *writer, *clerk;
     drs_mark *clerk_mark; /* recent, to hear of a failure */
 
     STAILQ_HEAD(, file) files;
-    int64_t file_count;
-    bool has_checkpoint;
+    int64_t file_count, *count_by_kind;
     bool is_halted; /* a file is missing, so no later one may appear */
     drs_status status;
     drs_error failure;
@@ -74,8 +77,10 @@ drs_status drs_backlog_create(const drs_comm *comm, const drs_problem *problem, 
 {
     drs_backlog *backlog = *out = drs_allocate(1, sizeof *backlog);
     *backlog = (drs_backlog){.comm = comm,
+                             .problem = problem,
                              .results = results,
                              .checkpoint_kind = problem->output_count,
+                             .count_by_kind = drs_allocate((size_t)problem->output_count + 1, sizeof(int64_t)),
                              .seconds = drs_allocate((size_t)problem->output_count + 1, sizeof(double)),
                              .checkpoint_step = checkpoint_step};
     STAILQ_INIT(&backlog->files);
@@ -92,7 +97,7 @@ static void remove_first(drs_backlog *backlog)
     file *first = STAILQ_FIRST(&backlog->files);
     STAILQ_REMOVE_HEAD(&backlog->files, link);
     backlog->file_count--;
-    backlog->has_checkpoint &= first->kind != backlog->checkpoint_kind;
+    backlog->count_by_kind[first->kind]--;
     drs_results_abandon(backlog->results, first->snapshot);
     drs_mark_release(first->mark);
     free(first->messages);
@@ -112,6 +117,7 @@ void drs_backlog_destroy(drs_backlog *backlog)
         remove_first(backlog);
     drs_mark_release(backlog->clerk_mark);
     free(backlog->seconds);
+    free(backlog->count_by_kind);
     free(backlog);
 }
 
@@ -153,6 +159,7 @@ static file *add_file(drs_backlog *backlog, drs_snapshot *snapshot, int kind, do
     *entry = (file){.results = backlog->results, .snapshot = snapshot, .kind = kind, .since_s = since_s};
     STAILQ_INSERT_TAIL(&backlog->files, entry, link);
     backlog->file_count++;
+    backlog->count_by_kind[kind]++;
     begin_stage(entry, WRITING, backlog->writer, sync_file);
     return entry;
 }
@@ -182,7 +189,6 @@ void drs_backlog_add_checkpoint(drs_backlog *backlog, drs_snapshot *snapshot, in
     *job = (history_job){backlog->results, stop_met};
     drs_lane_push(backlog->clerk, end_history, job);
     add_file(backlog, snapshot, backlog->checkpoint_kind, since_s)->step = step;
-    backlog->has_checkpoint = true;
 }
 
 /* Returns whether the mark is reached, and sets `succeeded` then. */
@@ -324,22 +330,32 @@ drs_status drs_backlog_poll(drs_backlog *backlog, drs_error *err)
 }
 
 /* Every rank waits for the same files, so rank 0 has been sent all the receipts that it needs. */
-static void wait_for_files(drs_backlog *backlog, int64_t most_left, bool for_checkpoint)
+static void wait_for_files(drs_backlog *backlog, int64_t most_left, int kind, int64_t most_of_kind)
 {
     const double since_s = drs_clock_s();
-    for (move_files(backlog); backlog->file_count > most_left || (for_checkpoint && backlog->has_checkpoint);
+    for (move_files(backlog); backlog->file_count > most_left || backlog->count_by_kind[kind] > most_of_kind;
          move_files(backlog))
         drs_host_pause(drs_clock_s() - since_s);
 }
 
-void drs_backlog_make_room(drs_backlog *backlog, bool for_checkpoint)
+void drs_backlog_make_room_for_output(drs_backlog *backlog, int output)
 {
-    wait_for_files(backlog, MOST_FILES, for_checkpoint);
+    const drs_output *wanted = &backlog->problem->outputs[output];
+    const int64_t *count = wanted->view.region.count;
+    const int64_t bytes = count[0] * count[1] * count[2] * wanted->view.program.result_count *
+                          (int64_t)drs_element_bytes(backlog->problem->grid.real);
+    wait_for_files(backlog, MOST_FILES, output,
+                   drs_due_keeps_every_write(wanted) ? MOST_FILES : MOST_REPLACED_BYTES / drs_max(bytes, 1));
+}
+
+void drs_backlog_make_room_for_checkpoint(drs_backlog *backlog)
+{
+    wait_for_files(backlog, MOST_FILES, backlog->checkpoint_kind, 0);
 }
 
 drs_status drs_backlog_drain(drs_backlog *backlog, drs_error *err)
 {
-    wait_for_files(backlog, 0, true);
+    wait_for_files(backlog, 0, backlog->checkpoint_kind, 0);
     renew_clerk_mark(backlog);
     const drs_status recorded = drs_mark_wait(backlog->clerk_mark, err);
     drs_comm_broadcast(backlog->comm, &backlog->checkpoint_step, sizeof backlog->checkpoint_step, 0);

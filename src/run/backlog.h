@@ -30,9 +30,10 @@ void drs_backlog_add_checkpoint(drs_backlog *backlog, drs_snapshot *snapshot, in
 
 /* Never waits. Gives the first failure on this rank, now and from then on. */
 drs_status drs_backlog_poll(drs_backlog *backlog, drs_error *err);
-/* Collective. Waits until few enough files are left to add more. Unfinished checkpoints take disk space beyond `keep`,
- * so there is room for only one. */
-void drs_backlog_make_room(drs_backlog *backlog, bool for_checkpoint);
+/* Collective. Waits until few enough files are left to begin another. The disk need not have room for several
+ * unfinished files that replace each other, so a large one of those waits for the one before. */
+void drs_backlog_make_room_for_output(drs_backlog *backlog, int output);
+void drs_backlog_make_room_for_checkpoint(drs_backlog *backlog);
 /* Collective. Waits for all work, and gives the first failure on any rank. */
 drs_status drs_backlog_drain(drs_backlog *backlog, drs_error *err);
 

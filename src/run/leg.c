@@ -41,13 +41,16 @@ static void provide_tallies(journey *trip)
 
 static drs_status open_file(const drs_run *run, drs_observation *observation, drs_error *err)
 {
-    const bool is_checkpoint = observation->view == &run->problem->state;
     drs_snapshot *snapshot = NULL;
-    drs_backlog_make_room(run->backlog, is_checkpoint);
-    const drs_status status = is_checkpoint
-                                  ? drs_results_begin_checkpoint(run->results, observation->step, &snapshot, err)
-                                  : drs_results_begin_output(run->results, output_of(run->problem, observation->view),
-                                                             observation->step, &snapshot, err);
+    drs_status status;
+    if (observation->view == &run->problem->state) {
+        drs_backlog_make_room_for_checkpoint(run->backlog);
+        status = drs_results_begin_checkpoint(run->results, observation->step, &snapshot, err);
+    } else {
+        const int output = output_of(run->problem, observation->view);
+        drs_backlog_make_room_for_output(run->backlog, output);
+        status = drs_results_begin_output(run->results, output, observation->step, &snapshot, err);
+    }
     observation->sink = snapshot;
     return status;
 }

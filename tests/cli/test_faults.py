@@ -22,6 +22,7 @@ from command_cases import (
     STREAMED,
     TALL,
     WAVE,
+    WITHOUT_CHECKPOINT,
     assert_same_results,
     stamp_of,
     step_of,
@@ -148,6 +149,11 @@ def test_a_disk_that_is_read_only_or_too_small_is_found_before_the_work(drsolve,
     result = drsolve.run(WAVE, overrides=SPILLED, prefix=mounting("tmpfs", options, folder), status=status)
     assert_one_message(result, folder, phrase)
     assert result.report is None
+
+
+def test_an_output_that_replaces_itself_needs_room_for_only_two(drsolve):
+    overrides = {"grid.size": "20 12 8800", "time.steps": 4, "output.file": "out/wave.h5", "output.every": 1}  # 17 MB
+    drsolve.run(WITHOUT_CHECKPOINT, overrides=RESIDENT | overrides, prefix=mounting("tmpfs", "size=40m", "out"))
 
 
 def test_scratch_without_io_uring_or_direct_transfers(drsolve):
