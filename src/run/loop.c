@@ -20,6 +20,15 @@ typedef struct {
     bool has_failed; /* a file could not be written */
 } verdict;
 
+/* A checkpoint copies the traces twice: into their own files and into itself. */
+static double traces_s_per_step(const drs_problem *problem)
+{
+    double values = 0;
+    for (int number = 0; number < problem->receivers_count; number++)
+        values += (double)problem->receivers[number].point_count / (double)problem->receivers[number].every;
+    return 2 * values * (double)drs_element_bytes(problem->grid.real) / cautious_write_bytes_per_s;
+}
+
 static void learn_file_times(drs_pace *pace, const drs_backlog_times *times)
 {
     pace->backlog_s = times->left_s;
@@ -35,12 +44,19 @@ static verdict synchronise(drs_run *run)
     drs_error ignored; /* draining reports it */
     const bool has_failed = drs_backlog_poll(run->backlog, &ignored) != DRS_OK;
     const drs_backlog_times times = drs_backlog_estimate(run->backlog);
-    double most[] = {
-        drs_clock_s() - run->created_at_s, run->request, has_failed, times.left_s, times.outputs_s, times.checkpoint_s};
+    const double timed_step = (double)drs_max(drs_backlog_checkpoint_step(run->backlog), run->first_step);
+    double most[] = {drs_clock_s() - run->created_at_s,
+                     run->request,
+                     has_failed,
+                     times.left_s,
+                     times.outputs_s,
+                     times.checkpoint_s,
+                     timed_step};
     drs_comm_reduce_double(run->comm, DRS_COMM_MAX, most, sizeof most / sizeof *most);
     const verdict agreed = {most[0] - run->now_s, (drs_request)most[1], most[2] > 0};
     run->now_s = most[0];
     learn_file_times(&run->pace, &(drs_backlog_times){most[3], most[4], most[5]});
+    run->pace.traces_s = ((double)run->step - most[6]) * traces_s_per_step(run->problem);
     return agreed;
 }
 
@@ -78,13 +94,15 @@ static void start_clocks(drs_run *run)
     const double state_bytes = (double)drs_run_cells(run) * problem->state.program.result_count *
                                (double)drs_element_bytes(problem->grid.real);
     const double nodes = (double)drs_max(run->plan.machine.nodes, 1);
+    const double guess_s =
+        state_bytes / nodes / cautious_write_bytes_per_s + (double)run->step * traces_s_per_step(problem);
     run->pace = (drs_pace){
         .plan = &run->plan,
         .predict_s = run->engine.table->seconds,
         .is_resident = run->plan.tier == DRS_TIER_DEVICE || run->hardware.backend == DRS_BACKEND_REFERENCE,
         .limit_s = problem->checkpoint.file ? limit_s : INFINITY,
         .checkpoint_every_s = problem->checkpoint.every_s,
-        .checkpoint_s = fmin(state_bytes / nodes / cautious_write_bytes_per_s, limit_s / 3),
+        .checkpoint_s = fmin(guess_s, limit_s / 3),
         .last_checkpoint_at_s = run->now_s,
     };
     if (!problem->checkpoint.file && run->now_s + run->plan.stepping_s > limit_s)

@@ -23,7 +23,8 @@ void drs_pace_learn(drs_pace *pace, int64_t steps, double seconds)
 static double spare_s(const drs_pace *pace, double now_s)
 {
     const double margin_s = fmin(fmin(0.3 + 0.02 * pace->limit_s, 0.25 * pace->limit_s), 60);
-    return pace->limit_s - now_s - margin_s - pace->compile_s - 1.5 * (pace->checkpoint_s + pace->outputs_s);
+    const double files_s = pace->checkpoint_s + pace->traces_s + pace->outputs_s;
+    return pace->limit_s - now_s - margin_s - pace->compile_s - 1.5 * files_s;
 }
 
 static double leg_budget_s(const drs_pace *pace, double now_s)

@@ -82,6 +82,15 @@ TEST(files_are_waited_for_only_where_a_limit_is_at_stake)
     assert_false(drs_pace_must_catch_up(&pace, 0));
 }
 
+TEST(long_traces_bring_the_stop_forward)
+{
+    drs_pace pace = {.plan = &plan, .predict_s = resident_s, .limit_s = 3600, .checkpoint_s = 60};
+    assert_false(drs_pace_time_is_up(&pace, 3200));
+    pace.traces_s = 200;
+    assert_true(drs_pace_time_is_up(&pace, 3200));
+    assert_false(drs_pace_time_is_up(&pace, 3100));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -90,6 +99,7 @@ int main(void)
         cmocka_unit_test(resident_legs_are_short_and_of_whole_launches),
         cmocka_unit_test(frequent_checkpoints_do_not_starve_a_streamed_run),
         cmocka_unit_test(files_are_waited_for_only_where_a_limit_is_at_stake),
+        cmocka_unit_test(long_traces_bring_the_stop_forward),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
