@@ -160,8 +160,9 @@ static int tick_digits(const figure *fig)
     return 4 + (int)fmin(fmax(lost, 0), 13);
 }
 
-static bool create_canvas(figure *fig)
+static void lay_out(figure *fig)
 {
+    choose_axes(fig);
     choose_size(fig);
     const size_t first = strlen(position_label(fig, 1, false).text), last = strlen(position_label(fig, 1, true).text);
     fig->left = text_width(fig, (first > last ? first : last) + 2);
@@ -169,9 +170,15 @@ static bool create_canvas(figure *fig)
     fig->bar_left = fig->left + fig->size[0] + text_width(fig, 2);
     fig->bar_height = (int)drs_max(fig->size[1], BAR_HEIGHT_AT_LEAST);
     /* The size must not depend on the values, or the pictures would not make a film. */
-    const int width = (int)drs_max(fig->bar_left + text_width(fig, LABEL_CHARACTERS + 3), text_width(fig, 48));
-    fig->canvas = drs_canvas_create(width, fig->top + fig->bar_height + 3 * line_height(fig) / 2);
-    return fig->canvas.pixels != NULL;
+    fig->canvas.width = (int)drs_max(fig->bar_left + text_width(fig, LABEL_CHARACTERS + 3), text_width(fig, 48));
+    fig->canvas.height = fig->top + fig->bar_height + 3 * line_height(fig) / 2;
+}
+
+int64_t drs_picture_bytes(const drs_problem *problem, const drs_output *output)
+{
+    figure fig = {.grid = &problem->grid, .region = &output->view.region};
+    lay_out(&fig);
+    return (int64_t)fig.canvas.width * fig.canvas.height * (int64_t)sizeof(drs_colour);
 }
 
 static bool draw_plane(const figure *fig)
@@ -240,7 +247,8 @@ static bool draw(figure *fig, const drs_output *output, const char *title, const
     if (!output->has_range && !find_range(fig))
         return false;
     choose_shades(fig, output->has_range);
-    if (!create_canvas(fig))
+    fig->canvas = drs_canvas_create(fig->canvas.width, fig->canvas.height);
+    if (!fig->canvas.pixels)
         return false;
     drs_canvas_print(&fig->canvas, text_width(fig, 1), line_height(fig) / 3, fig->scale, title);
     draw_axes(fig);
@@ -258,7 +266,7 @@ bool drs_picture_draw(const drs_problem *problem, const drs_output *output, int6
                   .high = output->range[1]};
     if (fig.fd < 0)
         return false;
-    choose_axes(&fig);
+    lay_out(&fig);
     fig.row = drs_allocate((size_t)fig.count[0], drs_element_bytes(fig.grid->real));
     char *title =
         drs_format("%s   step %" PRId64 "   t = %.6g", output->view.names[0], step, (double)step * problem->dt);

@@ -8,4 +8,7 @@
 bool drs_picture_draw(const drs_problem *problem, const drs_output *output, int64_t step, const char *values_path,
                       const char *path);
 
+/* The memory that drawing it takes. */
+int64_t drs_picture_bytes(const drs_problem *problem, const drs_output *output);
+
 #endif

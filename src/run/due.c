@@ -19,7 +19,7 @@ bool drs_due_keeps_every_write(const drs_output *output)
 int64_t drs_due_step_limit(const drs_run *run)
 {
     const drs_problem *problem = run->problem;
-    const int64_t sample_bytes = run->pace.is_resident ? DRS_RESIDENT_SAMPLE_BYTES : DRS_MOST_SAMPLE_BYTES;
+    const int64_t sample_bytes = run->pace.is_resident ? DRS_RESIDENT_SAMPLE_BYTES : drs_samples_most_bytes(problem);
     int64_t limit = drs_min(drs_samples_step_limit(problem, sample_bytes), limit_for_interval(problem->monitors.every));
     for (int output = 0; output < problem->output_count; output++)
         if (drs_due_keeps_every_write(&problem->outputs[output]))

@@ -2,6 +2,7 @@
 
 #include "base/host.h"
 #include "base/memory.h"
+#include "io/picture.h"
 #include "kernel/points.h"
 #include "run/inspect.h"
 #include "store/buffer.h"
@@ -11,6 +12,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
+
+enum {
+    CLERK_BYTES = 96 << 20 /* for samples and a picture, out of the 200 MB that a rank may take beyond host_memory */
+};
 
 /* The samples of one leg: reals, a row for each multiple of probe_every. Fresh memory costs several times as much
  * as copying the samples into it, so sheets are used again. */
@@ -37,6 +42,15 @@ struct drs_sample_table {
 static int64_t row_bytes(const drs_problem *problem)
 {
     return problem->probe_count * (int64_t)drs_element_bytes(problem->grid.real);
+}
+
+int64_t drs_samples_most_bytes(const drs_problem *problem)
+{
+    int64_t picture_bytes = 0;
+    for (int output = 0; output < problem->output_count; output++)
+        if (problem->outputs[output].is_picture)
+            picture_bytes = drs_max(picture_bytes, drs_picture_bytes(problem, &problem->outputs[output]));
+    return CLERK_BYTES - picture_bytes;
 }
 
 int64_t drs_samples_step_limit(const drs_problem *problem, int64_t bytes)
@@ -108,7 +122,7 @@ static void reuse_sheet(drs_sample_table *table, int64_t bytes, int64_t new_byte
         drs_error ignored; /* the backlog reports it */
         bool is_free = false;
         (void)drs_mark_test(recorded, &is_free, &ignored);
-        if (!is_free && table->usage.bytes + new_bytes <= DRS_MOST_SAMPLE_BYTES)
+        if (!is_free && table->usage.bytes + new_bytes <= drs_samples_most_bytes(table->problem))
             return;
         (void)drs_mark_wait(recorded, &ignored);
         take_back_oldest(table);

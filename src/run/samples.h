@@ -7,8 +7,7 @@
 #include "sweep/sweep.h"
 
 enum {
-    DRS_MOST_SAMPLE_BYTES = 96 << 20, /* of all legs that are not yet recorded, or of one streamed leg */
-    DRS_RESIDENT_SAMPLE_BYTES = DRS_MOST_SAMPLE_BYTES / 8 /* of one resident leg, which is cheap to end */
+    DRS_RESIDENT_SAMPLE_BYTES = 12 << 20 /* of one resident leg, which is cheap to end */
 };
 
 typedef struct drs_sample_table drs_sample_table;
@@ -18,6 +17,8 @@ drs_sample_table *drs_samples_create(const drs_comm *comm, const drs_problem *pr
 /* Once the clerk is done with it. */
 void drs_samples_destroy(drs_sample_table *table);
 
+/* Of all legs that are not yet recorded, or of one streamed leg. */
+int64_t drs_samples_most_bytes(const drs_problem *problem);
 /* The most steps whose samples fit in that many bytes; at least one row's worth. */
 int64_t drs_samples_step_limit(const drs_problem *problem, int64_t bytes);
 
