@@ -67,37 +67,31 @@ typedef struct {
     drs_error remedy;
 } shortage;
 
+typedef struct {
+    const char *what, *key, *to_get_more, *to_describe_more;
+} memory_words;
+
+static const memory_words device_words = {"memory per device", "machine.device_memory",
+                                          "find GPUs with more free memory", "give the cluster more gpu_memory"};
+static const memory_words host_words = {"host memory per rank", "machine.host_memory", "give the job more memory",
+                                        "give the cluster more host_memory"};
+
 /* A key cannot raise a budget beyond what is free. */
-static drs_error remedy_for(int64_t needed, int64_t asked, int64_t free_bytes, const char *key, const char *get_more)
+static shortage of_memory(const drs_sketch *sketch, bool on_device, int64_t needed)
 {
-    drs_error remedy;
-    if (needed <= free_bytes)
-        drs_error_set(&remedy, "raise %s", key);
+    const drs_machine *machine = &sketch->plan.machine;
+    const drs_machine_spec *spec = &sketch->demands->problem->machine;
+    const memory_words *words = on_device ? &device_words : &host_words;
+    const int64_t asked = on_device ? spec->device_memory_bytes : spec->host_memory_bytes;
+    const char *get_more = machine->is_described ? words->to_describe_more : words->to_get_more;
+    shortage lack = {words->what, needed, on_device ? machine->device_bytes : machine->host_bytes, {""}};
+    if (needed <= (on_device ? machine->free_device_bytes : machine->free_host_bytes))
+        drs_error_set(&lack.remedy, "raise %s", words->key);
     else if (asked > 0 && asked < needed)
-        drs_error_set(&remedy, "%s and raise %s", get_more, key);
+        drs_error_set(&lack.remedy, "%s and raise %s", get_more, words->key);
     else
-        drs_error_set(&remedy, "%s", get_more);
-    return remedy;
-}
-
-static shortage of_device_memory(const drs_sketch *sketch, int64_t needed)
-{
-    const drs_machine *machine = &sketch->plan.machine;
-    return (shortage){
-        "memory per device", needed, machine->device_bytes,
-        remedy_for(needed, sketch->demands->problem->machine.device_memory_bytes, machine->free_device_bytes,
-                   "machine.device_memory",
-                   machine->is_described ? "give the cluster more gpu_memory" : "find GPUs with more free memory")};
-}
-
-static shortage of_host_memory(const drs_sketch *sketch, int64_t needed)
-{
-    const drs_machine *machine = &sketch->plan.machine;
-    return (shortage){
-        "host memory per rank", needed, machine->host_bytes,
-        remedy_for(needed, sketch->demands->problem->machine.host_memory_bytes, machine->free_host_bytes,
-                   "machine.host_memory",
-                   machine->is_described ? "give the cluster more host_memory" : "give the job more memory")};
+        drs_error_set(&lack.remedy, "%s", get_more);
+    return lack;
 }
 
 static shortage of_scratch(const drs_sketch *sketch, int64_t needed)
@@ -116,8 +110,8 @@ static shortage of_scratch(const drs_sketch *sketch, int64_t needed)
 drs_status drs_sketch_refuse(const drs_sketch *sketch, drs_error *err)
 {
     const needs least = least_needs(sketch, sketch->plan.machine.ranks);
-    const shortage lack = least.host_bytes == INT64_MAX      ? of_device_memory(sketch, least.device_bytes)
-                          : least.scratch_bytes == INT64_MAX ? of_host_memory(sketch, least.host_bytes)
+    const shortage lack = least.host_bytes == INT64_MAX      ? of_memory(sketch, true, least.device_bytes)
+                          : least.scratch_bytes == INT64_MAX ? of_memory(sketch, false, least.host_bytes)
                                                              : of_scratch(sketch, least.scratch_bytes);
     char more_ranks[96] = "";
     const int ranks = sketch->demands->problem->machine.ranks[0] > 0 ? 0 : ranks_needed(sketch);
