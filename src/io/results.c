@@ -352,8 +352,7 @@ drs_status drs_results_sync(drs_snapshot *snapshot, drs_snapshot_sums *sums, drs
 drs_status drs_results_publish(drs_results *results, const drs_snapshot *snapshot, const drs_snapshot_sums *sums,
                                drs_error *err)
 {
-    const drs_view *view = snapshot->spec.view;
-    const int64_t *count = view->region.count, points = count[0] * count[1] * count[2] * view->program.result_count;
+    const int64_t points = drs_view_values(snapshot->spec.view);
     if (sums->points != points)
         return DRS_FAIL(err, DRS_FAILED, "internal error: %s got %" PRId64 " of its %" PRId64 " values", snapshot->path,
                         sums->points, points);

@@ -81,14 +81,9 @@ void drs_series_destroy(drs_series *series)
     free(series);
 }
 
-static bool is_numbered(const drs_series *series)
-{
-    return strstr(series->output->file, DRS_STEP_MARK);
-}
-
 static void append(drs_series *series, int64_t step)
 {
-    if (!is_numbered(series))
+    if (!drs_output_keeps_every_write(series->output))
         series->count = 0;
     if (series->count > 0 && series->steps[series->count - 1] >= step)
         return;
@@ -107,7 +102,7 @@ static void append_if_present(drs_series *series, int64_t step)
 
 void drs_series_resume(drs_series *series, int64_t step, bool is_last_step)
 {
-    if (!is_numbered(series))
+    if (!drs_output_keeps_every_write(series->output))
         return;
     const int64_t every = series->output->every;
     for (int64_t earlier = 0; every > 0 && earlier <= step; earlier += every)

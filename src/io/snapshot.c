@@ -14,19 +14,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static int64_t point_count(const drs_snapshot *snapshot)
-{
-    const int64_t *count = snapshot->spec.view->region.count;
-    return count[0] * count[1] * count[2];
-}
-
 static drs_status create_file(drs_snapshot *snapshot, const drs_problem *problem, drs_error *err)
 {
     if (snapshot->spec.kind != DRS_SNAPSHOT_PICTURE)
         return drs_layout_create(snapshot->temporary.path, snapshot->path, problem, snapshot->spec.view,
                                  snapshot->spec.step, &snapshot->chunking, snapshot->offsets, err);
     const int fd = open(snapshot->temporary.path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (fd < 0 || !drs_file_close(fd, drs_file_reserve(fd, point_count(snapshot) * snapshot->element_bytes)))
+    if (fd < 0 ||
+        !drs_file_close(fd, drs_file_reserve(fd, drs_view_values(snapshot->spec.view) * snapshot->element_bytes)))
         return drs_file_fail(snapshot->path, err);
     return DRS_OK;
 }

@@ -4,7 +4,6 @@
 #include "base/conventions.h"
 #include "base/host.h"
 #include "base/memory.h"
-#include "run/due.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -341,11 +340,9 @@ static void wait_for_files(drs_backlog *backlog, int64_t most_left, int kind, in
 void drs_backlog_make_room_for_output(drs_backlog *backlog, int output)
 {
     const drs_output *wanted = &backlog->problem->outputs[output];
-    const int64_t *count = wanted->view.region.count;
-    const int64_t bytes = count[0] * count[1] * count[2] * wanted->view.program.result_count *
-                          (int64_t)drs_element_bytes(backlog->problem->grid.real);
+    const int64_t bytes = drs_view_values(&wanted->view) * (int64_t)drs_element_bytes(backlog->problem->grid.real);
     wait_for_files(backlog, MOST_FILES, output,
-                   drs_due_keeps_every_write(wanted) ? MOST_FILES : MOST_REPLACED_BYTES / drs_max(bytes, 1));
+                   drs_output_keeps_every_write(wanted) ? MOST_FILES : MOST_REPLACED_BYTES / drs_max(bytes, 1));
 }
 
 void drs_backlog_make_room_for_checkpoint(drs_backlog *backlog)

@@ -1,7 +1,5 @@
 #include "run/due.h"
 
-#include <string.h>
-
 enum {
     MOST_OBSERVED_STEPS = 4096 /* of each output and of the monitors, in one leg */
 };
@@ -11,18 +9,13 @@ static int64_t limit_for_interval(int64_t every)
     return every > 0 && every < INT64_MAX / MOST_OBSERVED_STEPS ? every * MOST_OBSERVED_STEPS : INT64_MAX;
 }
 
-bool drs_due_keeps_every_write(const drs_output *output)
-{
-    return strstr(output->file, DRS_STEP_MARK) != NULL;
-}
-
 int64_t drs_due_step_limit(const drs_run *run)
 {
     const drs_problem *problem = run->problem;
     const int64_t sample_bytes = run->pace.is_resident ? DRS_RESIDENT_SAMPLE_BYTES : drs_samples_most_bytes(problem);
     int64_t limit = drs_min(drs_samples_step_limit(problem, sample_bytes), limit_for_interval(problem->monitors.every));
     for (int output = 0; output < problem->output_count; output++)
-        if (drs_due_keeps_every_write(&problem->outputs[output]))
+        if (drs_output_keeps_every_write(&problem->outputs[output]))
             limit = drs_min(limit, limit_for_interval(problem->outputs[output].every));
     return limit;
 }
@@ -45,7 +38,7 @@ static bool output_is_due(const drs_run *run, int number, int64_t step, int64_t 
     if (is_last_step(run, step))
         return true;
     const bool is_replaced = step + output->every <= end || is_last_step(run, end);
-    return is_multiple(step, output->every) && (drs_due_keeps_every_write(output) || !is_replaced);
+    return is_multiple(step, output->every) && (drs_output_keeps_every_write(output) || !is_replaced);
 }
 
 bool drs_due_row(const drs_run *run, int64_t step)

@@ -4,9 +4,6 @@
 
 #include "run/leg.h"
 
-/* Without {step} in its name, each write replaces the last. */
-bool drs_due_keeps_every_write(const drs_output *output);
-
 /* The most steps that a leg may take, for the memory and disk space that its records hold until it ends. */
 int64_t drs_due_step_limit(const drs_run *run);
 
