@@ -17,6 +17,9 @@ enum {
     MOST_REPLACED_BYTES = 16 << 20
 };
 
+/* Until an output has been timed: a few syncs on a busy file system. */
+static const double cautious_file_s = 0.1;
+
 typedef enum {
     WRITING,
     JOINING,    /* receipts are on their way to rank 0 */
@@ -362,8 +365,13 @@ drs_status drs_backlog_drain(drs_backlog *backlog, drs_error *err)
 drs_backlog_times drs_backlog_estimate(const drs_backlog *backlog)
 {
     drs_backlog_times times = {.checkpoint_s = backlog->seconds[backlog->checkpoint_kind]};
-    for (int output = 0; output < backlog->checkpoint_kind; output++)
-        times.outputs_s += backlog->seconds[output];
+    for (int output = 0; output < backlog->checkpoint_kind && is_root(backlog); output++) {
+        const drs_output *wanted = &backlog->problem->outputs[output];
+        const double took_s = backlog->seconds[output];
+        times.outputs_s += took_s;
+        if (wanted->every > 0 && drs_output_keeps_every_write(wanted))
+            times.step_s += (took_s > 0 ? took_s : cautious_file_s) / (double)wanted->every;
+    }
     for (const file *entry = STAILQ_FIRST(&backlog->files); entry && is_root(backlog); entry = STAILQ_NEXT(entry, link))
         times.left_s += backlog->seconds[entry->kind] > 0 ? backlog->seconds[entry->kind] : INFINITY;
     return times;

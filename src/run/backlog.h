@@ -41,6 +41,7 @@ drs_status drs_backlog_drain(drs_backlog *backlog, drs_error *err);
 typedef struct {
     double left_s;       /* a bound on finishing what is left: INFINITY if that includes a file never timed */
     double outputs_s;    /* to write each output once, at the slowest so far */
+    double step_s;       /* the same per step, for outputs that keep every write; a guess until they are timed */
     double checkpoint_s; /* that the latest took, or 0 */
 } drs_backlog_times;
 

@@ -33,6 +33,7 @@ static void learn_file_times(drs_pace *pace, const drs_backlog_times *times)
 {
     pace->backlog_s = times->left_s;
     pace->outputs_s = fmax(pace->outputs_s, times->outputs_s);
+    pace->naming_s = pace->is_resident ? 0 : times->step_s;
     /* A streamed checkpoint is written by its leg, so only its end is timed. */
     if (times->checkpoint_s > 0)
         pace->checkpoint_s = pace->is_resident ? times->checkpoint_s : fmax(pace->checkpoint_s, times->checkpoint_s);
@@ -50,13 +51,14 @@ static verdict synchronise(drs_run *run)
                      has_failed,
                      times.left_s,
                      times.outputs_s,
+                     times.step_s,
                      times.checkpoint_s,
                      timed_step};
     drs_comm_reduce_double(run->comm, DRS_COMM_MAX, most, sizeof most / sizeof *most);
     const verdict agreed = {most[0] - run->now_s, (drs_request)most[1], most[2] > 0};
     run->now_s = most[0];
-    learn_file_times(&run->pace, &(drs_backlog_times){most[3], most[4], most[5]});
-    run->pace.traces_s = ((double)run->step - most[6]) * traces_s_per_step(run->problem);
+    learn_file_times(&run->pace, &(drs_backlog_times){most[3], most[4], most[5], most[6]});
+    run->pace.traces_s = ((double)run->step - most[7]) * traces_s_per_step(run->problem);
     return agreed;
 }
 
@@ -214,16 +216,13 @@ static drs_status settle(drs_run *run, bool with_checkpoint, bool is_final, drs_
     return has_failed ? finish_files(run, err) : DRS_OK;
 }
 
-/* Collective. Near the time limit, stepping waits for the files. A streamed leg may leave any number of them, so that
- * wait is what the next one must allow for. */
+/* Collective. Near the time limit, stepping waits for the files. */
 static drs_status catch_up(drs_run *run, drs_error *err)
 {
     if (!drs_pace_must_catch_up(&run->pace, run->now_s))
         return DRS_OK;
     const drs_status status = finish_files(run, err);
-    const double waited_s = synchronise(run).elapsed_s;
-    if (!run->pace.is_resident)
-        run->pace.outputs_s = fmax(run->pace.outputs_s, waited_s);
+    synchronise(run);
     return status;
 }
 

@@ -27,30 +27,31 @@ static double spare_s(const drs_pace *pace, double now_s)
     return pace->limit_s - now_s - margin_s - pace->compile_s - 1.5 * files_s;
 }
 
-static double leg_budget_s(const drs_pace *pace, double now_s)
+static double longest_leg_s(const drs_pace *pace)
 {
-    const bool is_measured = pace->slowdown > 0;
-    double budget_s = spare_s(pace, now_s) * (is_measured ? 0.8 : 0.3);
     if (pace->is_resident)
-        return fmin(budget_s, fmax(resident_leg_s * (is_measured ? 1 : 0.3),
-                                   fmin(starts_per_leg * pace->plan->costs.start_s, longest_resident_leg_s)));
+        return fmax(resident_leg_s * (pace->slowdown > 0 ? 1 : 0.3),
+                    fmin(starts_per_leg * pace->plan->costs.start_s, longest_resident_leg_s));
     /* A streamed leg moves all the fields however few its steps, so a very short one would be all overhead. */
-    if (pace->checkpoint_every_s > 0)
-        budget_s = fmin(budget_s, fmax(pace->checkpoint_every_s, 2 * drs_pace_expected_s(pace, 1)));
-    return budget_s;
+    return pace->checkpoint_every_s > 0 ? fmax(pace->checkpoint_every_s, 2 * drs_pace_expected_s(pace, 1)) : INFINITY;
+}
+
+static bool fits(const drs_pace *pace, double now_s, int64_t steps)
+{
+    const double leg_s = drs_pace_expected_s(pace, steps), share = pace->slowdown > 0 ? 0.8 : 0.3;
+    return leg_s <= longest_leg_s(pace) && leg_s + (double)steps * pace->naming_s <= share * spare_s(pace, now_s);
 }
 
 int64_t drs_pace_steps(const drs_pace *pace, double now_s, int64_t wanted)
 {
-    const double budget_s = leg_budget_s(pace, now_s);
-    if (drs_pace_expected_s(pace, wanted) <= budget_s)
+    if (fits(pace, now_s, wanted))
         return wanted;
     /* Whole launches only: a shorter one would be another kernel to compile. */
     const int64_t depth = drs_min(pace->plan->kernel.depth, wanted);
     int64_t fitting = 1, too_many = wanted / depth + 1;
     while (too_many - fitting > 1) {
         const int64_t launches = fitting + (too_many - fitting) / 2;
-        if (drs_pace_expected_s(pace, launches * depth) <= budget_s)
+        if (fits(pace, now_s, launches * depth))
             fitting = launches;
         else
             too_many = launches;
@@ -65,7 +66,8 @@ bool drs_pace_checkpoint_is_due(const drs_pace *pace, double at_s)
 
 bool drs_pace_time_is_up(const drs_pace *pace, double at_s)
 {
-    return 0.8 * spare_s(pace, at_s) < drs_pace_expected_s(pace, pace->plan->kernel.depth);
+    const int depth = pace->plan->kernel.depth;
+    return 0.8 * spare_s(pace, at_s) < drs_pace_expected_s(pace, depth) + depth * pace->naming_s;
 }
 
 bool drs_pace_must_catch_up(const drs_pace *pace, double now_s)

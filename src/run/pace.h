@@ -15,6 +15,7 @@ typedef struct {
     double checkpoint_s;       /* that writing one takes: a cautious guess, until one has been timed */
     double traces_s;           /* a cautious guess of what the traces have added to that since */
     double outputs_s;          /* the longest that the outputs of a step have taken */
+    double naming_s;           /* per step, to sync and name the outputs that a streamed leg leaves */
     double backlog_s;          /* to finish the files under way; INFINITY if one is the first of its kind */
     double compile_s;          /* the longest that a leg has compiled; the last may need kernels of its own */
     double last_checkpoint_at_s;

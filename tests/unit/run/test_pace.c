@@ -82,6 +82,14 @@ TEST(files_are_waited_for_only_where_a_limit_is_at_stake)
     assert_false(drs_pace_must_catch_up(&pace, 0));
 }
 
+TEST(a_streamed_leg_leaves_time_to_finish_its_files)
+{
+    drs_pace pace = {.plan = &plan, .predict_s = streamed_s, .limit_s = 3600, .slowdown = 1, .naming_s = 0.18};
+    assert_in_range(drs_pace_steps(&pace, 2540, 100000), 3990, 4000);
+    pace.limit_s = INFINITY;
+    assert_int_equal(drs_pace_steps(&pace, 2540, 100000), 100000);
+}
+
 TEST(long_traces_bring_the_stop_forward)
 {
     drs_pace pace = {.plan = &plan, .predict_s = resident_s, .limit_s = 3600, .checkpoint_s = 60};
@@ -99,6 +107,7 @@ int main(void)
         cmocka_unit_test(resident_legs_are_short_and_of_whole_launches),
         cmocka_unit_test(frequent_checkpoints_do_not_starve_a_streamed_run),
         cmocka_unit_test(files_are_waited_for_only_where_a_limit_is_at_stake),
+        cmocka_unit_test(a_streamed_leg_leaves_time_to_finish_its_files),
         cmocka_unit_test(long_traces_bring_the_stop_forward),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
