@@ -48,6 +48,7 @@ static drs_plan draw_plan(const drs_demands *demands, const drs_kernel_choice *k
     const drs_machine machine = {.ranks = drs_comm_size(comm),
                                  .nodes = 1,
                                  .links.peer_bytes_per_s = *seed % 3,
+                                 .ranks_take_turns = *seed % 4 == 0,
                                  .devices_per_rank = draw(seed, 1, MOST_DEVICES),
                                  .device = *drs_device_describe(devices[0]),
                                  .device_bytes = 1 << 30,
