@@ -12,6 +12,10 @@ static const double context_switch_s = 150e-6, exclusive_task_s = 17e-6;
 /* On an H100, columns that are cut across x ran as if each row were this much longer. */
 static const double cut_row_bytes = 160;
 
+enum {
+    TASKS_PER_CHUNK = 3 /* on its way from or to the disk: the request, its checksum and a copy */
+};
+
 static double task_s(const drs_plan *plan)
 {
     return plan->machine.device.is_gpu ? gpu_task_s : cpu_task_s;
@@ -263,6 +267,10 @@ static void cost_streaming(drs_sketch *sketch)
             machine->links.disk_bytes_per_s / machine->devices_per_rank / (1 + latency_bytes / (in_flight + 1));
         costs->read_s = bytes.in / rate;
         costs->write_s = bytes.out / rate;
+        const double chunk_bytes =
+            (double)(plan->buffers.chunk_planes * plan->layout.plane_cells * sketch->demands->real_bytes);
+        const double byte_s = TASKS_PER_CHUNK * cpu_task_s / chunk_bytes + 1 / host_copy_bytes_per_s;
+        costs->chores_s = machine->device.is_gpu ? 0 : machine->device_sharers * byte_s * (bytes.in + bytes.out) / 2;
     }
     costs->lag_share = (double)sketch->demands->reach[2] / planes;
     costs->start_s += (fmax(costs->upload_s, costs->read_s) + fmax(costs->download_s, costs->write_s)) / slabs;

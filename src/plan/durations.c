@@ -21,7 +21,8 @@ static double pace_s(const drs_plan *plan, double steps, double share, bool read
     const double carries_s = share * steps * costs->carries_s;
     const double up_s = reading * costs->upload_s + carries_s, down_s = writing * costs->download_s + carries_s;
     const double disk_s = reading * costs->read_s + writing * costs->write_s;
-    const double device_s = share * steps * fmax(costs->launches_s + costs->halo_wait_s, costs->network_s);
+    const double device_s = share * steps * fmax(costs->launches_s + costs->halo_wait_s, costs->network_s) +
+                            (reading + writing) * costs->chores_s;
     if (!plan->overlaps_slabs)
         return device_s + fmax(up_s + down_s, disk_s);
     return overlapped(device_s + costs->interference * (up_s + down_s) / 2, fmax(up_s, down_s), disk_s);
