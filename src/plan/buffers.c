@@ -10,6 +10,7 @@ enum {
     /* Disks reach their speed with requests of 4 MiB at a depth of 8 or more. */
     CHUNK_BYTES = 8 * MIB,
     DISK_STAGING_BYTES = 128 * MIB,
+    TRIFLING_PADDING_BYTES = 16 * MIB,
     /* Long enough for a disk to write at full speed. */
     PIECE_BYTES = 16 * MIB,
     /* Uploads follow downloads round a ring at about this distance. */
@@ -51,6 +52,14 @@ static int64_t allowance(const drs_sketch *sketch, int64_t budget)
     return sketch->lean ? 0 : budget / STAGING_PART;
 }
 
+/* Whether that much padding of each plane is worse than doing without direct I/O. */
+static bool is_wasteful(const drs_sketch *sketch, int64_t padding_cells)
+{
+    const int64_t cell_bytes = sketch->demands->updated_bytes + sketch->demands->coefficient_bytes;
+    return padding_cells > sketch->plan.layout.plane_cells / 25 &&
+           times(padding_cells * cell_bytes, sketch->extents.most[2]) > TRIFLING_PADDING_BYTES;
+}
+
 void drs_sketch_lay_out(drs_sketch *sketch)
 {
     const drs_demands *demands = sketch->demands;
@@ -60,8 +69,13 @@ void drs_sketch_lay_out(drs_sketch *sketch)
         const bool has_halo = drs_plan_sides(&demands->problem->grid, plan, axis) > 0;
         plan->halo[axis] = has_halo ? drs_max(steps * demands->reach[axis], demands->view_reach[axis]) : 0;
     }
-    const int64_t multiple = plan->tier == DRS_TIER_DISK ? PAGE_BYTES / demands->narrowest_bytes : DRS_ROW_ALIGNMENT;
-    plan->layout = drs_plan_layout(demands->problem, plan, multiple);
+    plan->layout = drs_plan_layout(demands->problem, plan, DRS_ROW_ALIGNMENT);
+    if (plan->tier != DRS_TIER_DISK)
+        return;
+    const drs_layout paged = drs_plan_layout(demands->problem, plan, PAGE_BYTES / demands->narrowest_bytes);
+    plan->packs_planes = is_wasteful(sketch, paged.plane_cells - plan->layout.plane_cells);
+    if (!plan->packs_planes)
+        plan->layout = paged;
 }
 
 static void size_home(drs_sketch *sketch)

@@ -63,6 +63,7 @@ typedef struct {
     int ranks[DRS_AXES], devices[DRS_AXES]; /* the grid of ranks, and of the devices of each */
     int64_t halo[DRS_AXES];                 /* cells that a column holds beyond its own; along z, its margins */
     drs_layout layout;
+    bool packs_planes; /* on scratch, rather than pad each to whole pages for direct I/O */
 
     int64_t sweep_steps;    /* the most per sweep */
     int64_t exchange_steps; /* the most between exchanges across x and y */

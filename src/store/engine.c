@@ -35,7 +35,8 @@ static bool advance(const drs_disk_engine *engine, drs_disk_request *request, in
     if (result == -EINTR || result == -EAGAIN)
         return true;
     /* Direct I/O can only resume at an aligned place, so a ragged tail is moved again. */
-    const int64_t moved = result > 0 ? result - result % DRS_SCRATCH_ALIGNMENT : 0;
+    const bool is_whole = result == (int64_t)request->memory.iov_len;
+    const int64_t moved = result > 0 ? result - (is_whole ? 0 : result % DRS_SCRATCH_ALIGNMENT) : 0;
     request->offset += moved;
     request->memory.iov_base = (char *)request->memory.iov_base + moved;
     request->memory.iov_len -= (size_t)moved;

@@ -29,6 +29,7 @@ struct drs_transfer {
 
 struct drs_scratch {
     int64_t bytes;
+    bool is_aligned;
     int file_count;
     drs_scratch_file *files;
     drs_disk_engine *engine;
@@ -127,7 +128,7 @@ static char *compose_notice(const drs_scratch *scratch)
 {
     const int refusal = drs_disk_engine_ring_refusal(scratch->engine);
     const char *buffered = NULL;
-    for (int i = 0; i < scratch->file_count && !buffered; i++)
+    for (int i = 0; i < scratch->file_count && scratch->is_aligned && !buffered; i++)
         buffered = scratch->files[i].direct ? NULL : scratch->files[i].folder;
     if (refusal && buffered)
         return drs_format("io_uring is not available (%s) and '%s' refuses O_DIRECT, so scratch uses plain I/O",
@@ -137,12 +138,13 @@ static char *compose_notice(const drs_scratch *scratch)
     return buffered ? drs_format("'%s' refuses O_DIRECT, so scratch goes through the page cache", buffered) : NULL;
 }
 
-drs_status drs_scratch_create(const char *const *folders, int folder_count, int64_t bytes, drs_scratch **out,
-                              drs_error *err)
+drs_status drs_scratch_create(const char *const *folders, int folder_count, int64_t bytes, bool is_aligned,
+                              drs_scratch **out, drs_error *err)
 {
     assert(folder_count > 0 && bytes >= 0);
     drs_scratch *scratch = drs_allocate(1, sizeof *scratch);
     scratch->bytes = bytes;
+    scratch->is_aligned = is_aligned;
     scratch->file_count = folder_count;
     scratch->files = drs_allocate((size_t)folder_count, sizeof *scratch->files);
     pthread_mutex_init(&scratch->lock, NULL);
@@ -152,7 +154,7 @@ drs_status drs_scratch_create(const char *const *folders, int folder_count, int6
 
     drs_status status = DRS_OK;
     for (int i = 0; i < folder_count && status == DRS_OK; i++)
-        status = drs_scratch_file_open(folders[i], share_of_file(scratch, i), &scratch->files[i], err);
+        status = drs_scratch_file_open(folders[i], share_of_file(scratch, i), is_aligned, &scratch->files[i], err);
     const drs_disk_source source = {.context = scratch, .take = take_request, .finish = finish_request};
     if (status == DRS_OK)
         status = drs_disk_engine_start(&source, folder_count, &scratch->engine, err);
@@ -207,7 +209,8 @@ drs_scratch_totals drs_scratch_total(drs_scratch *scratch)
 
 static drs_transfer *begin(drs_scratch *scratch, bool writes, int64_t offset, void *memory, int64_t bytes)
 {
-    assert(((uintptr_t)memory | (uint64_t)offset | (uint64_t)bytes) % DRS_SCRATCH_ALIGNMENT == 0);
+    assert(!scratch->is_aligned ||
+           ((uintptr_t)memory | (uint64_t)offset | (uint64_t)bytes) % DRS_SCRATCH_ALIGNMENT == 0);
     assert(offset >= 0 && bytes >= 0 && bytes <= scratch->bytes - offset);
     const double now_s = drs_clock_s();
     drs_transfer *transfer = drs_allocate(1, sizeof *transfer);

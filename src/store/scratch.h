@@ -15,7 +15,7 @@
 typedef struct drs_scratch drs_scratch;
 typedef struct drs_transfer drs_transfer;
 
-/* Addresses, offsets and lengths of transfers are multiples of this. */
+/* In aligned scratch, addresses, offsets and lengths of transfers are multiples of this. */
 enum {
     DRS_SCRATCH_ALIGNMENT = 4096
 };
@@ -30,9 +30,10 @@ typedef struct {
 drs_status drs_folder_describe(const char *folder, drs_folder_traits *out, drs_error *err);
 
 /* Missing folders are made. Each gets an equal share, to within 4 MiB. Too little space gives DRS_BAD_INPUT, with the
- * bytes needed and free. Bytes that were never written read as 0. */
-drs_status drs_scratch_create(const char *const *folders, int folder_count, int64_t bytes, drs_scratch **out,
-                              drs_error *err);
+ * bytes needed and free. Bytes that were never written read as 0. Unless it is aligned, it goes through the page cache.
+ */
+drs_status drs_scratch_create(const char *const *folders, int folder_count, int64_t bytes, bool is_aligned,
+                              drs_scratch **out, drs_error *err);
 /* Waits for requests in flight, drops the rest, and releases every transfer. Call it before freeing their buffers. */
 void drs_scratch_destroy(drs_scratch *scratch);
 

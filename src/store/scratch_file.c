@@ -81,7 +81,8 @@ static bool try_direct(int descriptor)
     return false;
 }
 
-drs_status drs_scratch_file_open(const char *folder, int64_t bytes, drs_scratch_file *out, drs_error *err)
+drs_status drs_scratch_file_open(const char *folder, int64_t bytes, bool is_aligned, drs_scratch_file *out,
+                                 drs_error *err)
 {
     *out = (drs_scratch_file){0};
     const int descriptor = drs_make_folders(folder, 0777) ? open_nameless(folder) : -1;
@@ -90,7 +91,7 @@ drs_status drs_scratch_file_open(const char *folder, int64_t bytes, drs_scratch_
     *out = (drs_scratch_file){.folder = drs_format("%s", folder), .descriptor = descriptor};
     const drs_status status = reserve(out, bytes > DRS_SCRATCH_ALIGNMENT ? bytes : DRS_SCRATCH_ALIGNMENT, err);
     if (status == DRS_OK)
-        out->direct = try_direct(descriptor);
+        out->direct = is_aligned && try_direct(descriptor);
     else
         drs_scratch_file_close(out);
     return status;

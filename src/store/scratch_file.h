@@ -10,7 +10,8 @@ typedef struct {
     bool direct; /* bypasses the page cache */
 } drs_scratch_file;
 
-drs_status drs_scratch_file_open(const char *folder, int64_t bytes, drs_scratch_file *out, drs_error *err);
+drs_status drs_scratch_file_open(const char *folder, int64_t bytes, bool is_aligned, drs_scratch_file *out,
+                                 drs_error *err);
 void drs_scratch_file_close(drs_scratch_file *file);
 
 #endif

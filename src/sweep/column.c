@@ -123,8 +123,8 @@ static void carve_fields(drs_column *column)
         const drs_field *field = &column->problem->fields[f];
         const int64_t plane = drs_column_plane_bytes(column, f);
         if (field->stored && plan->tier != DRS_TIER_DEVICE)
-            column->homes[f] =
-                carve(column, plan->tier, plane * drs_box_extent(&column->site.held, 2), buffers->alignment);
+            column->homes[f] = carve(column, plan->tier, plane * drs_box_extent(&column->site.held, 2),
+                                     plan->tier == DRS_TIER_DISK ? 1 : buffers->alignment);
         if (field->updated)
             updated_bytes += plane;
         else if (field->stored)

@@ -187,7 +187,7 @@ drs_status drs_gauge_disk(const drs_gauge *gauge, double *bytes_per_s, drs_error
         drs_max(drs_round_down(drs_min(REQUEST_BYTES, room), DRS_SCRATCH_ALIGNMENT), DRS_SCRATCH_ALIGNMENT);
     drs_scratch *scratch = NULL;
     drs_buffer buffer = {0};
-    drs_status status = drs_scratch_create(spec->scratch, spec->scratch_count, written, &scratch, err);
+    drs_status status = drs_scratch_create(spec->scratch, spec->scratch_count, written, true, &scratch, err);
     if (status == DRS_OK)
         status = drs_buffer_create(REQUESTS * request, DRS_ANY_NODE, NULL, &buffer, err);
     if (status == DRS_OK)

@@ -62,6 +62,19 @@ def test_labels_stay_narrow_and_are_never_written_back(drsolve):
     assert_same_bits(result.fields("out.h5"), interpreted(drsolve, labelled))
 
 
+@pytest.mark.parametrize(("ranks", "device_memory"), [(1, "1 MB"), (2, "100 KB")])
+def test_small_planes_are_packed_on_scratch(drsolve, ranks, device_memory):
+    planes = 6001
+    np.save(drsolve.folder / "labels.npy", np.random.default_rng(1).integers(0, 4, (planes, 5, 8), dtype=np.uint8))
+    long = {"grid.size": f"8 5 {planes}", "time.steps": 4, "output.region": ": : ::7"}
+    long |= {"field.m.file": drsolve.folder / "labels.npy", "equations.u'": "u + 0.03 * m * laplace(u)"}
+    budgets = machine(device_memory=device_memory, host_memory="400 KB", round_steps=2, scratch="one two")
+    result = drsolve.run(HEAT, ranks=ranks, overrides=long | budgets | machine(ranks=f"1 1 {ranks}"))
+    assert result.report["tier"] == "disk" and "O_DIRECT" not in result.output
+    assert 2 * 5 * 40 * planes <= result.report["bytes"]["disk_read"] < 1.01 * 2 * 5 * 40 * planes
+    assert_same_bits(result.fields("out.h5"), interpreted(drsolve, long))
+
+
 def test_a_pass_moves_the_field_once_each_way(drsolve):
     result = drsolve.run(HEAT, overrides=machine(device_memory=60 * PLANE_BYTES, pass_steps=3), env=SHUFFLED)
     report, output = result.report, result.fields("out.h5")

@@ -79,7 +79,7 @@ static drs_scratch *create(const char *parent, int folder_count, int64_t bytes)
     for (int i = 0; i < folder_count; i++)
         folders[i] = drs_arena_adopt(&arena, drs_format("%s/new/disk %d", parent, i));
     drs_scratch *scratch = NULL;
-    assert_ok(drs_scratch_create(folders, folder_count, bytes, &scratch, &err));
+    assert_ok(drs_scratch_create(folders, folder_count, bytes, true, &scratch, &err));
     drs_arena_release(&arena);
     return scratch;
 }
@@ -210,9 +210,9 @@ TEST(unusable_folders_are_refused_at_once)
 {
     drs_scratch *scratch = NULL;
     const char *folders[] = {*state, "/dev/null/folder"};
-    assert_fails(drs_scratch_create(folders, 1, INT64_C(1) << 60, &scratch, &err), DRS_BAD_INPUT,
+    assert_fails(drs_scratch_create(folders, 1, INT64_C(1) << 60, true, &scratch, &err), DRS_BAD_INPUT,
                  "1152921504606846976 bytes needed");
-    assert_fails(drs_scratch_create(folders, 2, MIB, &scratch, &err), DRS_BAD_INPUT,
+    assert_fails(drs_scratch_create(folders, 2, MIB, true, &scratch, &err), DRS_BAD_INPUT,
                  "'/dev/null/folder': Not a directory");
     assert_null(scratch);
     assert_int_equal(find_file(*state), -1);
