@@ -172,7 +172,10 @@ def test_a_killed_rank_ends_the_job_and_its_private_scratch(drsolve):
         assert 512 * facts.st_blocks >= facts.st_size > 0
     os.kill(ranks[-1], signal.SIGKILL)
     job.wait(128 + signal.SIGKILL, timeout=20)
-    assert not any(Path(f"/proc/{rank}/fd/0").exists() for rank in ranks)
+    deadline = time.monotonic() + 20  # mpirun does not wait for the ranks that it has killed
+    while any(Path(f"/proc/{rank}/fd/0").exists() for rank in ranks):
+        assert time.monotonic() < deadline, "a rank lives on"
+        time.sleep(0.01)
     assert not list(drsolve.folder.glob("scratch/*"))
     assert_goes_on(drsolve)
 
