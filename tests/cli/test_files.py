@@ -1,5 +1,6 @@
 """The files that a run leaves: their layout, XDMF series, pictures, and what checkpoints carry."""
 
+import lzma
 import math
 import shutil
 import subprocess
@@ -263,6 +264,17 @@ def test_files_of_every_format_version_still_restart(drsolve, release):
         assert_same_bits(result.fields("output.h5"), read_fields(unbroken / "output.h5"))
     assert_same_bits(resumed.dataset("line.h5", "traces"), read_dataset(unbroken / "line.h5", "traces"))
     assert (drsolve.folder / "monitor.csv").read_text() == (unbroken / "monitor.csv").read_text()
+
+
+def test_a_stored_checkpoint_in_chunks_still_resumes(drsolve):
+    release = FORMATS / "version_1"
+    (drsolve.folder / "chunked.h5").write_bytes(lzma.decompress((release / "chunked.h5.xz").read_bytes()))
+    with h5py.File(drsolve.folder / "chunked.h5") as file:
+        assert file["fields/u"].chunks
+    resumed = drsolve.run(release / "chunked.ini", overrides={"time.steps": 2, "machine.backend": "reference"})
+    assert resumed.report["resumed_from_step"] == 1
+    k, j, i = np.indices((21, 67, 203))
+    assert_same_bits(resumed.fields("chunked.h5"), {"u": i + 256.0 * (j == 5) + 512 * (k == 20) + 2})
 
 
 def test_a_second_job_on_the_same_files_is_refused(drsolve):
