@@ -137,7 +137,7 @@ def measure_sharing(kind: str, ranks: int, devices: int, session: Session) -> Ro
 
 
 def measure_memory(length: int, session: Session) -> Row:
-    (nx, ny, nz), budget = session.pick(((512, 512, 1024), GB // 4), (SMALL_COLUMN, SMALL_BUDGET))
+    (nx, ny, nz), budget = session.pick(((512, 512, 1024), GB // 10), (SMALL_COLUMN, SMALL_BUDGET))
     case = separable.heat((nx, ny, length * nz))
     problem = case.with_output().on(backend="cpu", host_memory=budget, device_memory=budget)
     run = session.run(problem, 8).require_tier("disk")
