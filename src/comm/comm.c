@@ -36,14 +36,6 @@ static drs_status initialise_mpi(bool *did, drs_error *err)
     return DRS_OK;
 }
 
-bool drs_mpi_is_open(void)
-{
-    int started = 0, finished = 0;
-    MPI_Initialized(&started);
-    MPI_Finalized(&finished);
-    return started && !finished;
-}
-
 static void find_node(drs_comm *comm)
 {
     MPI_Comm node;

@@ -1,13 +1,10 @@
 #include "comm/job.h"
 
-#include <mpi.h>
+#include "comm/world.h"
 
 bool drs_job_is_open(void)
 {
-    int started = 0, finished = 0;
-    MPI_Initialized(&started);
-    MPI_Finalized(&finished);
-    return started && !finished;
+    return drs_mpi_is_open();
 }
 
 void drs_job_abort(int exit_status)

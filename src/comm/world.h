@@ -25,7 +25,13 @@ struct drs_comm {
 };
 
 /* Whether MPI was initialised and has not been finalised. */
-bool drs_mpi_is_open(void);
+static inline bool drs_mpi_is_open(void)
+{
+    int started = 0, finished = 0;
+    MPI_Initialized(&started);
+    MPI_Finalized(&finished);
+    return started && !finished;
+}
 
 /* Escapes unless the result of an MPI call is MPI_SUCCESS. */
 void drs_mpi_check(int result);

@@ -69,13 +69,13 @@ void drs_sketch_lay_out(drs_sketch *sketch)
         const bool has_halo = drs_plan_sides(&demands->problem->grid, plan, axis) > 0;
         plan->halo[axis] = has_halo ? drs_max(steps * demands->reach[axis], demands->view_reach[axis]) : 0;
     }
-    plan->layout = drs_plan_layout(demands->problem, plan, DRS_ROW_ALIGNMENT);
+    plan->layout = drs_plan_layout(demands->problem, plan);
     if (plan->tier != DRS_TIER_DISK)
         return;
-    const drs_layout paged = drs_plan_layout(demands->problem, plan, PAGE_BYTES / demands->narrowest_bytes);
-    plan->packs_planes = is_wasteful(sketch, paged.plane_cells - plan->layout.plane_cells);
+    const int64_t paged_cells = drs_round_up(plan->layout.plane_cells, PAGE_BYTES / demands->narrowest_bytes);
+    plan->packs_planes = is_wasteful(sketch, paged_cells - plan->layout.plane_cells);
     if (!plan->packs_planes)
-        plan->layout = paged;
+        plan->layout.plane_cells = paged_cells;
 }
 
 static void size_home(drs_sketch *sketch)

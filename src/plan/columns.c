@@ -106,10 +106,10 @@ static int64_t spread_out(const drs_plan *plan, int64_t cells)
     return crowds ? cells + LINE_CELLS : cells;
 }
 
-drs_layout drs_plan_layout(const drs_problem *problem, const drs_plan *plan, int64_t plane_multiple)
+drs_layout drs_plan_layout(const drs_problem *problem, const drs_plan *plan)
 {
     const int64_t pitch = spread_out(plan, drs_round_up(widest_stored(problem, plan, 0), DRS_ROW_ALIGNMENT));
-    return (drs_layout){pitch, spread_out(plan, drs_round_up(pitch * widest_stored(problem, plan, 1), plane_multiple))};
+    return (drs_layout){pitch, spread_out(plan, pitch * widest_stored(problem, plan, 1))};
 }
 
 int64_t drs_plan_halo_cells(const drs_grid *grid, const drs_plan *plan, const drs_extents *extents,

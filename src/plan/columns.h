@@ -45,8 +45,8 @@ typedef struct {
 
 drs_extents drs_plan_extents(const drs_grid *grid, const drs_plan *plan);
 
-/* The layout that holds any column with the plan's halo, in planes of a multiple of `plane_multiple` cells. */
-drs_layout drs_plan_layout(const drs_problem *problem, const drs_plan *plan, int64_t plane_multiple);
+/* The layout that holds any column with the plan's halo. */
+drs_layout drs_plan_layout(const drs_problem *problem, const drs_plan *plan);
 
 /* A bound on the cells of one plane that any column sends, or receives, in an exchange of that width. */
 int64_t drs_plan_halo_cells(const drs_grid *grid, const drs_plan *plan, const drs_extents *extents,

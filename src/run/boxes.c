@@ -115,7 +115,7 @@ drs_status drs_run_read(drs_run *run, const char *field, const int64_t low[3], c
 static drs_status check_finite(drs_element real, const char *field, const double *values, int64_t count, drs_error *err)
 {
     for (int64_t i = 0; i < count; i++)
-        if (!isfinite(real == DRS_FLOAT32 ? (float)values[i] : values[i]))
+        if (!isfinite(drs_rounded(real == DRS_FLOAT32, values[i])))
             return DRS_FAIL(err, DRS_BAD_INPUT,
                             "value %" PRId64 " for %s is %g: NaN, infinite or too large for the precision", i, field,
                             values[i]);

@@ -4,10 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MOST_JOINED_WORDS = 1 << 20 /* in one reduction, for which MPI takes as much memory again */
-};
-
 int drs_inspect_find(const char *const *names, int count, const char *name)
 {
     for (int i = 0; i < count; i++)
@@ -50,8 +46,7 @@ bool drs_inspect_are_finite(drs_element real, const void *values, int64_t count)
 
 void drs_inspect_join_words(const drs_comm *comm, uint64_t *words, int64_t count)
 {
-    for (int64_t done = 0; done < count; done += MOST_JOINED_WORDS)
-        drs_comm_reduce_uint64(comm, DRS_COMM_SUM, words + done, (size_t)drs_min(count - done, MOST_JOINED_WORDS));
+    drs_comm_reduce_uint64(comm, DRS_COMM_SUM, words, (size_t)count);
 }
 
 void drs_inspect_join_tallies(const drs_comm *comm, drs_tally *tallies, int64_t count)
