@@ -34,6 +34,7 @@ HEAT = f"""
     scratch = scratch
 """
 SHUFFLED = {"DRSOLVE_SHUFFLE": 7}
+on_cpu_and_gpu = pytest.mark.parametrize("backend", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 
 
 def machine(**keys):
@@ -62,17 +63,35 @@ def test_labels_stay_narrow_and_are_never_written_back(drsolve):
     assert_same_bits(result.fields("out.h5"), interpreted(drsolve, labelled))
 
 
+@on_cpu_and_gpu
 @pytest.mark.parametrize(("ranks", "device_memory"), [(1, "1 MB"), (2, "100 KB")])
-def test_small_planes_are_packed_on_scratch(drsolve, ranks, device_memory):
+def test_small_planes_are_packed_on_scratch(drsolve, backend, ranks, device_memory):
     planes = 6001
     np.save(drsolve.folder / "labels.npy", np.random.default_rng(1).integers(0, 4, (planes, 5, 8), dtype=np.uint8))
     long = {"grid.size": f"8 5 {planes}", "time.steps": 4, "output.region": ": : ::7"}
     long |= {"field.m.file": drsolve.folder / "labels.npy", "equations.u'": "u + 0.03 * m * laplace(u)"}
     budgets = machine(device_memory=device_memory, host_memory="400 KB", round_steps=2, scratch="one two")
-    result = drsolve.run(HEAT, ranks=ranks, overrides=long | budgets | machine(ranks=f"1 1 {ranks}"))
+    result = drsolve.run(HEAT, ranks=ranks, overrides=long | budgets | machine(backend=backend, ranks=f"1 1 {ranks}"))
     assert result.report["tier"] == "disk" and "O_DIRECT" not in result.output
     assert 2 * 5 * 40 * planes <= result.report["bytes"]["disk_read"] < 1.01 * 2 * 5 * 40 * planes
     assert_same_bits(result.fields("out.h5"), interpreted(drsolve, long))
+
+
+@on_cpu_and_gpu
+def test_a_run_from_disk_is_observed_and_resumed(drsolve, backend):
+    observed = {"source.s.field": "u", "source.s.at": "20.3 31.5 60.2", "source.s.value": "sin(t)"}
+    observed |= {f"receivers.r.{key}": value for key, value in [("field", "u"), ("file", "r.h5"), ("count", 50)]}
+    observed |= {"receivers.r.from": "1 2 3", "receivers.r.to": "40 60 117"}
+    observed |= {"monitor.total": "sum(u)", "monitor.every": 2, "monitor.file": "m.csv"}
+    expected = drsolve.run(HEAT, overrides=observed | machine(backend="reference"), folder="reference")
+    streamed = observed | machine(backend=backend, host_memory=25 * PLANE_BYTES, device_memory=25 * PLANE_BYTES)
+    for ranks, steps, resumed in [(2, 6, 0), (1, 12, 6)]:
+        keys = {"time.steps": steps, "checkpoint.file": "state.h5", "checkpoint.every": 4}
+        result = drsolve.run(HEAT, ranks=ranks, overrides=streamed | keys, env=SHUFFLED)
+        assert (result.report["tier"], result.report["resumed_from_step"]) == ("disk", resumed)
+    assert_same_bits(result.fields("out.h5"), expected.fields("out.h5"))
+    assert_same_bits(result.dataset("r.h5", "traces"), expected.dataset("r.h5", "traces"))
+    assert_same_bits(result.table("m.csv"), expected.table("m.csv"))
 
 
 def test_a_pass_moves_the_field_once_each_way(drsolve):

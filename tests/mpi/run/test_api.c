@@ -1,4 +1,6 @@
-/* A program that embeds drsolve through the public header alone, and owns MPI. */
+/* A program that embeds drsolve through the public header alone, and owns MPI.
+ * Optional argument: the word "cuda". */
+#include "device/device.h" /* only to skip without a GPU */
 #include "drsolve/drsolve.h"
 #include "support/testing.h"
 
@@ -14,12 +16,21 @@ static const char ramp[] = "[grid]\nsize = 6 9\nprecision = single\n"
                            "[field u]\ninitial = i + 10 * j\n"
                            "[equations]\nu' = u + 1\n"
                            "[monitor]\ntop = max(u)\n"
-                           "[machine]\nbackend = cpu\nfused_steps = 1\n";
+                           "[machine]\nfused_steps = 1\n";
 
-static drs_run *load(const char *override)
+static const char *backend = "machine.backend=cpu";
+
+static drs_run *create(void)
 {
     drs_run *run = NULL;
     assert_ok(drs_run_create(&run, &err));
+    assert_ok(drs_run_option(run, DRS_OPTION_SET, backend, &err));
+    return run;
+}
+
+static drs_run *load(const char *override)
+{
+    drs_run *run = create();
     if (override)
         assert_ok(drs_run_option(run, DRS_OPTION_SET, override, &err));
     assert_ok(drs_run_load(run, "ramp.ini", ramp, &err));
@@ -55,7 +66,7 @@ TEST(advances_in_parts_and_shows_its_fields)
 
 TEST(goes_on_from_written_cells)
 {
-    const char *const machines[] = {"machine.backend=reference", "machine.backend=cpu"};
+    const char *const machines[] = {"machine.backend=reference", backend};
     const int64_t low[] = {1, 2, 0}, high[] = {3, 3, 0}, wider_low[] = {0, 2, 0}, wider_high[] = {4, 3, 0};
     for (int i = 0; i < 2; i++) {
         double values[4], top = 0;
@@ -108,15 +119,25 @@ static void assert_moved(drs_run *run, const int64_t low[3], const int64_t high[
                 assert_true(*values++ == written(i, j, k - drs_run_step(run)));
 }
 
+static void assert_total(drs_run *run, const int64_t size[3])
+{
+    double expected = 0, total = 0;
+    for (int64_t k = 0; k < size[2]; k++)
+        for (int64_t j = 0; j < size[1]; j++)
+            for (int64_t i = 0; i < size[0]; i++)
+                expected += written(i, j, k - drs_run_step(run));
+    assert_ok(drs_run_monitor(run, "total", &total, &err));
+    assert_true(total == expected);
+}
+
 static void try_boxes(const char *machine, const char *expected_tier)
 {
     char tier[8] = "";
     char *text = drs_format("[grid]\nsize = 20 10 300\n[time]\nsteps = 9\ndt = 0.5\n[field v]\n[field u]\n"
                             "boundary = constant 0\n[equations]\nv' = v\nu' = u[0, 0, -1]\n"
-                            "[machine]\nbackend = cpu\nfused_steps = 1\nscratch = .\n%s",
+                            "[monitor]\ntotal = sum(u)\n[machine]\nfused_steps = 1\nscratch = .\n%s",
                             machine);
-    drs_run *run = NULL;
-    assert_ok(drs_run_create(&run, &err));
+    drs_run *run = create();
     drs_run_listen(run, find_tier, tier);
     assert_ok(drs_run_load(run, "shift.ini", text, &err));
     assert_ok(drs_run_start(run, &err));
@@ -133,16 +154,18 @@ static void try_boxes(const char *machine, const char *expected_tier)
                 values[count++] = stamp(rank, i, j, k);
     assert_ok(drs_run_write(run, "u", low, high, count ? values : NULL, &err));
     assert_moved(run, (int64_t[]){0, 0, 0}, size, values);
+    assert_total(run, size);
     assert_ok(drs_run_advance(run, 5, &err));
     assert_true(drs_run_time(run) == 2.5);
     assert_moved(run, lows[2 - rank], highs[2 - rank], values);
     assert_moved(run, (int64_t[]){0, 0, 0}, size, values);
+    assert_total(run, size);
     drs_run_destroy(run);
     free(values);
     free(text);
 }
 
-TEST(gives_each_rank_its_own_box_on_every_tier)
+TEST(reads_writes_and_monitors_on_every_tier)
 {
     try_boxes("ranks = 1 3 1\ndevices = 0 0", "device");
     try_boxes("ranks = 1 1 3\ndevice_memory = 200 KiB", "host");
@@ -161,6 +184,7 @@ TEST(stays_on_the_callers_communicator)
     assert_ok(drs_run_create_on(MPI_Comm_c2f(team), &run, &err));
     MPI_Comm_free(&team);
     assert_int_equal(drs_run_rank(run), rank == 0);
+    assert_ok(drs_run_option(run, DRS_OPTION_SET, backend, &err));
     assert_ok(drs_run_load(run, "ramp.ini", ramp, &err));
     assert_ok(drs_run_advance(run, 3 + rank % 2, &err));
     assert_ramp(run, 3 + rank % 2);
@@ -238,8 +262,13 @@ TEST(refuses_misuse_and_goes_on)
     drs_run_destroy(run);
 }
 
-int main(void)
+int main(int count, char **words)
 {
+    (void)words;
+    if (count > 1 && drs_gpu_count(&err) == 0)
+        return 77;
+    if (count > 1)
+        backend = "machine.backend=cuda";
     int level = 0, rank = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -254,7 +283,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(advances_in_parts_and_shows_its_fields),
         cmocka_unit_test(goes_on_from_written_cells),
-        cmocka_unit_test(gives_each_rank_its_own_box_on_every_tier),
+        cmocka_unit_test(reads_writes_and_monitors_on_every_tier),
         cmocka_unit_test(stays_on_the_callers_communicator),
         cmocka_unit_test(neither_heeds_nor_changes_the_callers_settings),
         cmocka_unit_test(resumes_from_its_checkpoints),

@@ -311,6 +311,8 @@ TEST(damaged_scratch_is_noticed_when_it_is_read_back)
 
 int main(int count, char **words)
 {
+    if (count > 2 && drs_gpu_count(&err) == 0)
+        return 77;
     if (count > 1)
         case_count = strtol(words[1], NULL, 10);
     /* A failed assertion on one rank must end the job, not leave the others waiting. */
