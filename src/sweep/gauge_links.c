@@ -4,6 +4,7 @@
 #include "store/buffer.h"
 #include "store/scratch.h"
 #include "sweep/gauges.h"
+#include "sweep/post.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -105,12 +106,6 @@ drs_status drs_gauge_pcie(const drs_gauge *gauge, double *bytes_per_s, drs_error
     return status;
 }
 
-typedef struct {
-    int node;
-    bool exported;
-    drs_memory_handle handle;
-} offer;
-
 static drs_status pull_for(const drs_gauge *gauge, const copier *link, const char *peer, int64_t bytes,
                            double *bytes_per_s, drs_error *err)
 {
@@ -133,7 +128,8 @@ drs_status drs_gauge_peer(const drs_gauge *gauge, double *bytes_per_s, drs_error
     const int64_t bytes = copy_bytes(gauge->plan);
     copier link = {.device = gauge->devices[0]};
     drs_status status = open_copier(&link, bytes, err);
-    offer mine = {.node = drs_comm_node_leader(gauge->comm)}, *all = drs_allocate((size_t)size, sizeof *all);
+    drs_memory_offer mine = {.node = drs_comm_node_leader(gauge->comm)};
+    drs_memory_offer *all = drs_allocate((size_t)size, sizeof *all);
     mine.exported = status == DRS_OK && drs_device_export(link.device, link.memory, &mine.handle);
     drs_comm_allgather(gauge->comm, &mine, sizeof mine, all);
     int next = (rank + 1) % size;

@@ -15,13 +15,6 @@ enum {
 
 static const double shortest_chunk_s = 2e-3, latencies_per_chunk = 2;
 
-/* What a column tells the others. */
-typedef struct {
-    int node;
-    bool exported;
-    drs_memory_handle handle;
-} export_card;
-
 static bool is_same_site(const drs_site *a, const drs_site *b)
 {
     return a->rank == b->rank && a->device == b->device;
@@ -37,17 +30,17 @@ static bool is_partner(const drs_column *column, const drs_site *site)
 }
 
 /* Returns whether it could import them all. */
-static bool import_partners(const drs_sweep *sweep, drs_column *column, const export_card *cards)
+static bool import_partners(const drs_sweep *sweep, drs_column *column, const drs_memory_offer *offers)
 {
     const drs_machine *machine = &sweep->plan.machine;
     for (int number = 0; number < machine->ranks * machine->devices_per_rank; number++) {
         const int rank = number / machine->devices_per_rank;
-        if (rank == column->site.rank || cards[number].node != drs_comm_node_leader(sweep->comm))
+        if (rank == column->site.rank || offers[number].node != drs_comm_node_leader(sweep->comm))
             continue;
         const drs_site site = drs_plan_site_of(sweep->problem, &sweep->plan, rank, number % machine->devices_per_rank);
         if (!is_partner(column, &site))
             continue;
-        char *memory = cards[number].exported ? drs_device_import(column->device, &cards[number].handle) : NULL;
+        char *memory = offers[number].exported ? drs_device_import(column->device, &offers[number].handle) : NULL;
         if (!memory)
             return false;
         column->imports = drs_grow(column->imports, (size_t)column->import_count, sizeof(drs_import));
@@ -59,13 +52,13 @@ static bool import_partners(const drs_sweep *sweep, drs_column *column, const ex
 static void share_memory(drs_sweep *sweep)
 {
     const drs_machine *machine = &sweep->plan.machine;
-    export_card *mine = drs_allocate((size_t)machine->devices_per_rank, sizeof *mine);
-    export_card *all = drs_allocate((size_t)machine->ranks * (size_t)machine->devices_per_rank, sizeof *all);
+    drs_memory_offer *mine = drs_allocate((size_t)machine->devices_per_rank, sizeof *mine);
+    drs_memory_offer *all = drs_allocate((size_t)machine->ranks * (size_t)machine->devices_per_rank, sizeof *all);
     for (int d = 0; d < machine->devices_per_rank; d++)
         mine[d].node = drs_comm_node_leader(sweep->comm);
     for (const drs_column *column = sweep->columns; column < sweep->columns + sweep->column_count; column++) {
-        export_card *card = &mine[column->site.device];
-        card->exported = drs_device_export(column->device, column->device_memory, &card->handle);
+        drs_memory_offer *offer = &mine[column->site.device];
+        offer->exported = drs_device_export(column->device, column->device_memory, &offer->handle);
     }
     drs_comm_allgather(sweep->comm, mine, (size_t)machine->devices_per_rank * sizeof *mine, all);
 

@@ -7,6 +7,13 @@
 
 #include "sweep/state.h"
 
+/* What the owner of device memory tells the other ranks, so that those on its node can import it. */
+typedef struct {
+    int node;
+    bool exported;
+    drs_memory_handle handle;
+} drs_memory_offer;
+
 /* Collective. Imports the memory of every partner on the node, or on all ranks none. */
 void drs_post_connect(drs_sweep *sweep);
 /* Collective. */

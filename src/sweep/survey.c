@@ -19,28 +19,26 @@ typedef struct {
     unsigned char identities[DRS_MOST_DEVICES][16];
 } rank_devices;
 
-/* How many columns of this node take turns on the device. */
-static double count_sharers(const drs_comm *comm, const rank_devices *all, int count, const drs_device_traits *device)
+/* Who uses a device: how many columns of this node take turns on it, and whether any is another rank's. */
+typedef struct {
+    double columns;
+    bool other_ranks;
+} sharers;
+
+static sharers find_sharers(const drs_comm *comm, const rank_devices *all, int count, const drs_device_traits *device)
 {
-    int gpus = 0, threads = 0;
+    const rank_devices *mine = &all[drs_comm_rank(comm)];
+    sharers of_gpu = {0};
+    int threads = 0;
     for (const rank_devices *other = all; other < all + drs_comm_size(comm); other++) {
-        if (other->node != drs_comm_node_leader(comm))
+        if (other->node != mine->node)
             continue;
         threads += other->threads;
         for (int d = 0; d < count; d++)
-            gpus += memcmp(other->identities[d], device->identity, sizeof device->identity) == 0;
+            if (memcmp(other->identities[d], device->identity, sizeof device->identity) == 0)
+                of_gpu = (sharers){of_gpu.columns + 1, of_gpu.other_ranks || other != mine};
     }
-    return device->is_gpu ? gpus : fmax(1, (double)threads / drs_host_count_cores().on_node);
-}
-
-static bool takes_turns(const drs_comm *comm, const rank_devices *all, int count, const drs_device_traits *device)
-{
-    const rank_devices *mine = &all[drs_comm_rank(comm)];
-    bool is_shared = false;
-    for (const rank_devices *other = all; other < all + drs_comm_size(comm); other++)
-        for (int d = 0; d < count && other != mine && other->node == mine->node; d++)
-            is_shared |= memcmp(other->identities[d], device->identity, sizeof device->identity) == 0;
-    return is_shared && device->is_gpu && !device->mixes_processes;
+    return device->is_gpu ? of_gpu : (sharers){.columns = fmax(1, (double)threads / drs_host_count_cores().on_node)};
 }
 
 static void survey_devices(const drs_comm *comm, drs_device *const *devices, drs_machine *machine)
@@ -59,11 +57,12 @@ static void survey_devices(const drs_comm *comm, drs_device *const *devices, drs
     machine->free_device_bytes = INT64_MAX;
     for (int d = 0; d < count; d++) {
         const drs_device_traits *device = drs_device_describe(devices[d]);
-        const double sharers = count_sharers(comm, all, count, device);
-        machine->device_sharers = fmax(machine->device_sharers, sharers);
-        machine->ranks_take_turns |= takes_turns(comm, all, count, device);
+        const sharers users = find_sharers(comm, all, count, device);
+        machine->device_sharers = fmax(machine->device_sharers, users.columns);
+        machine->ranks_take_turns |= users.other_ranks && !device->mixes_processes;
         if (device->is_gpu)
-            machine->free_device_bytes = drs_min(machine->free_device_bytes, device->free_bytes / (int64_t)sharers);
+            machine->free_device_bytes =
+                drs_min(machine->free_device_bytes, device->free_bytes / (int64_t)users.columns);
     }
     free(all);
 }
