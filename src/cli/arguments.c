@@ -44,12 +44,22 @@ static drs_status choose_action(drs_arguments *arguments, drs_action action, drs
     return DRS_OK;
 }
 
+static const char *name_of(int flag)
+{
+    const struct option *entry = flags;
+    while (entry->name && entry->val != flag)
+        entry++;
+    return entry->name;
+}
+
 /* `word` is the argument that was read last. */
 static drs_status take_flag(int flag, const char *word, drs_run *run, drs_arguments *arguments, drs_error *err)
 {
     /* Else `--report --fresh` would write a file of that name, and resume. */
-    if (optarg && optarg == word && strncmp(optarg, "--", 2) == 0)
+    if (optarg && optarg == word && (strncmp(optarg, "--", 2) == 0 || strcmp(optarg, "-q") == 0))
         return refuse(err, "a value is missing before ", optarg, "");
+    if (optarg && !*optarg) /* as from a shell variable that is not set */
+        return refuse(err, "the value of --", name_of(flag), " is empty");
     switch (flag) {
     case 'c':
         if (arguments->run_file)

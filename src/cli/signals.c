@@ -28,6 +28,7 @@ void drs_signals_install(void)
     /* A file that passes `ulimit -f` becomes a write error, and a closed pipe costs only the messages. */
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); /* a parent that ignores it passes that on, and the compiler's status would be lost */
 }
 
 void drs_signals_allow_death(void)
