@@ -50,7 +50,7 @@ static drs_status show_plan(drs_run *run, drs_error *err)
 {
     const drs_plan *plan = &run->plan;
     drs_summary_start(run);
-    char *text = run->hardware.backend == DRS_BACKEND_REFERENCE
+    char *text = drs_run_is_interpreted(run)
                      ? drs_format("The interpreter needs %.3g MB on rank 0, and roughly %s",
                                   (double)plan->host_bytes / 1e6, drs_duration_phrase(plan->stepping_s).text)
                      : drs_plan_describe(run->problem, plan);
@@ -94,7 +94,7 @@ static void show_choice(const drs_run *run, const char *title, const drs_kernel_
 /* On one rank, whose device is then undisturbed. The others find the result in the cache. */
 static drs_status tune(const drs_run *run, const char *table_path, drs_error *err)
 {
-    if (run->hardware.backend == DRS_BACKEND_REFERENCE)
+    if (drs_run_is_interpreted(run))
         return DRS_FAIL(err, DRS_BAD_INPUT, "the reference interpreter has no kernels to tune: change machine.backend");
     drs_device *device = run->hardware.devices[0];
     drs_say(&run->voice, DRS_MESSAGE_NOTE, "Tuning %s on %s", run->problem->path, drs_device_describe(device)->name);

@@ -45,20 +45,32 @@ static verdict synchronise(drs_run *run)
     drs_error ignored; /* draining reports it */
     const bool has_failed = drs_backlog_poll(run->backlog, &ignored) != DRS_OK;
     const drs_backlog_times times = drs_backlog_estimate(run->backlog);
-    const double timed_step = (double)drs_max(drs_backlog_checkpoint_step(run->backlog), run->first_step);
-    double most[] = {drs_clock_s() - run->created_at_s,
-                     run->request,
-                     has_failed,
-                     times.left_s,
-                     times.outputs_s,
-                     times.step_s,
-                     times.checkpoint_s,
-                     timed_step};
-    drs_comm_reduce_double(run->comm, DRS_COMM_MAX, most, sizeof most / sizeof *most);
-    const verdict agreed = {most[0] - run->now_s, (drs_request)most[1], most[2] > 0};
-    run->now_s = most[0];
-    learn_file_times(&run->pace, &(drs_backlog_times){most[3], most[4], most[5], most[6]});
-    run->pace.traces_s = ((double)run->step - most[7]) * traces_s_per_step(run->problem);
+    enum {
+        NOW,
+        REQUEST,
+        HAS_FAILED,
+        LEFT,
+        OUTPUTS,
+        STEP,
+        CHECKPOINT,
+        TIMED_STEP,
+        COUNT
+    };
+    double most[COUNT] = {
+        [NOW] = drs_clock_s() - run->created_at_s,
+        [REQUEST] = run->request,
+        [HAS_FAILED] = has_failed,
+        [LEFT] = times.left_s,
+        [OUTPUTS] = times.outputs_s,
+        [STEP] = times.step_s,
+        [CHECKPOINT] = times.checkpoint_s,
+        [TIMED_STEP] = (double)drs_max(drs_backlog_checkpoint_step(run->backlog), run->first_step),
+    };
+    drs_comm_reduce_double(run->comm, DRS_COMM_MAX, most, COUNT);
+    const verdict agreed = {most[NOW] - run->now_s, (drs_request)most[REQUEST], most[HAS_FAILED] > 0};
+    run->now_s = most[NOW];
+    learn_file_times(&run->pace, &(drs_backlog_times){most[LEFT], most[OUTPUTS], most[STEP], most[CHECKPOINT]});
+    run->pace.traces_s = ((double)run->step - most[TIMED_STEP]) * traces_s_per_step(run->problem);
     return agreed;
 }
 
@@ -101,7 +113,7 @@ static void start_clocks(drs_run *run)
     run->pace = (drs_pace){
         .plan = &run->plan,
         .predict_s = run->engine.table->seconds,
-        .is_resident = run->plan.tier == DRS_TIER_DEVICE || run->hardware.backend == DRS_BACKEND_REFERENCE,
+        .is_resident = run->plan.tier == DRS_TIER_DEVICE || drs_run_is_interpreted(run),
         .limit_s = problem->checkpoint.file ? limit_s : INFINITY,
         .checkpoint_every_s = problem->checkpoint.every_s,
         .checkpoint_s = fmin(guess_s, limit_s / 3),

@@ -76,13 +76,10 @@ static void warn_if_clock_moves(drs_run *run)
     const double saved = drs_restart_time(run->origin.restart), now = (double)run->step * run->problem->dt;
     if (fabs(now - saved) <= 1e-12 * fabs(saved))
         return;
-    drs_error warning;
-    drs_error_set(
-        &warning,
-        "%s was written at t = %g, but with this dt its step counts as t = %g; sources, face values, time.end "
-        "and the recorded times follow the new clock",
-        drs_restart_path(run->origin.restart), saved, now);
-    pass_on(run, &warning);
+    drs_say(&run->voice, DRS_MESSAGE_WARNING,
+            "%s was written at t = %g, but with this dt its step counts as t = %g; sources, face values, time.end "
+            "and the recorded times follow the new clock",
+            drs_restart_path(run->origin.restart), saved, now);
 }
 
 drs_status drs_setup_restart(drs_run *run, drs_error *err)
@@ -146,7 +143,7 @@ drs_status drs_setup_plan(drs_run *run, drs_error *err)
     drs_status status = drs_hardware_open(run->comm, &problem->machine, &run->voice, hardware, err);
     if (status != DRS_OK)
         return status;
-    if (hardware->backend == DRS_BACKEND_REFERENCE) {
+    if (drs_run_is_interpreted(run)) {
         run->engine.table = &drs_reference_engine;
         return drs_reference_plan(run->comm, problem, steps, &run->plan, err);
     }
@@ -180,7 +177,7 @@ static drs_status create_engine(drs_run *run, drs_error *err)
 {
     const drs_options *options = &run->options;
     drs_status status = DRS_OK;
-    if (run->hardware.backend == DRS_BACKEND_REFERENCE && (options->emit || options->trace))
+    if (drs_run_is_interpreted(run) && (options->emit || options->trace))
         drs_say(&run->voice, DRS_MESSAGE_WARNING,
                 "the reference interpreter generates no source and keeps no timeline, so there is none to write");
     else if (options->emit && !(drs_make_folders(options->emit, 0777) && access(options->emit, W_OK) == 0))

@@ -41,8 +41,7 @@ static drs_status ignore_samples(void *context, const int64_t *probes, int64_t p
 static double tolerance(const drs_run *run)
 {
     const drs_problem *problem = run->problem;
-    if (run->hardware.backend == DRS_BACKEND_REFERENCE ||
-        !(problem->calls_transcendental || problem->machine.may_round_differently))
+    if (drs_run_is_interpreted(run) || !(problem->calls_transcendental || problem->machine.may_round_differently))
         return 0;
     const double epsilon = problem->grid.real == DRS_FLOAT32 ? FLT_EPSILON : DBL_EPSILON;
     return 100 * epsilon * sqrt((double)(run->step - run->first_step + 1));
