@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 set(built ${CMAKE_CURRENT_BINARY_DIR})
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/drsolve)
 
-# The dependencies are found where they were at the build, so that a job needs no modules loaded.
+# The dependencies are found where they were at the build, unless LIBRARY_PATH named their folder.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_property(TARGET drsolve PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib} ${CMAKE_INSTALL_RPATH})
 set_property(TARGET drsolve libdrsolve PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)

@@ -83,8 +83,9 @@ drs_status drs_run_load(drs_run *run, const char *path, const char *text, drs_er
 /* Fills in nx, ny and nz, which is 1 in 2D. Returns 2 or 3 dimensions, or 0 if no run file is loaded. */
 int drs_run_size(const drs_run *run, int64_t size[3]);
 
-/* Either of these takes the place of running. Plans for the cluster that a file describes, or with NULL for this one.
- */
+/* The next two take the place of running: the run is then over, and drs_run_advance takes no step. */
+
+/* Gives the listener a plan for the cluster that a file describes, or with NULL for this one. */
 drs_status drs_run_plan(drs_run *run, const char *cluster_path, drs_error *err);
 /* Searches the kernel parameters and remembers the best. `table_path` is NULL, or gets every candidate as CSV. */
 drs_status drs_run_tune(drs_run *run, const char *table_path, drs_error *err);
