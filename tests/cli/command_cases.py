@@ -1,11 +1,12 @@
-"""The run file that the tests of the command share, so that they share its compiled kernels too."""
+"""The run files that the tests of the command share, with their compiled kernels, and checks of what they leave."""
 
+import re
 import time
 
 import h5py
 import pytest
 
-from harness import assert_same_bits, read_dataset, read_fields
+from harness import TIMEOUT_S, assert_same_bits, read_dataset, read_fields
 
 WAVE = """
 [grid]
@@ -59,11 +60,13 @@ file = wave.checkpoint.h5
 backend = reference
 """
 CHECKPOINT = "wave.checkpoint.h5"
+FIRST_OUTPUT = "out/wave_00000000.h5"
 WITHOUT_CHECKPOINT = WAVE.replace(f"[checkpoint]\nfile = {CHECKPOINT}\n", "")
 
 # Runs until it is stopped, and writes little.
 ENDLESS = {"time.steps": 10**12, "output.every": 10**6, "monitor.every": 1000, "receivers.line.every": 100}
 
+REFERENCE = {"machine.backend": "reference"}
 RESIDENT = {"machine.backend": "cpu", "machine.fused_steps": 1, "machine.threads": 1}
 STREAMED = RESIDENT | {"machine.device_memory": "64KiB"}
 TALL = {"grid.size": "20 12 160"}  # still streams when three ranks share it
@@ -101,15 +104,15 @@ def stamp_of(path):
         return 0
 
 
-def stamps_in(folder):
-    return {name: (folder / name).stat().st_mtime_ns for name in names_in(folder)}
-
-
 def wait_until(job, condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        if job.process.poll() is not None or time.monotonic() > deadline:
-            pytest.fail(f"the run never got there: {job.wait(None, timeout=1).output}")
+    deadline = time.monotonic() + TIMEOUT_S
+    while True:
+        is_too_late = job.process.poll() is not None or time.monotonic() > deadline  # first, or it may end in between
+        if condition():
+            return
+        if is_too_late:
+            job.stop()
+            pytest.fail(f"the run never got there: {job.wait(None).output}")
         time.sleep(0.002)
 
 
@@ -125,3 +128,24 @@ def assert_same_results(folder, unbroken, extra_outputs=()):
     (series,) = unbroken.glob("out/*.xmf")
     for name in ("monitor.csv", series.relative_to(unbroken)):
         assert (folder / name).read_text() == (unbroken / name).read_text()
+
+
+def assert_same_as_unbroken(drsolve, overrides=None, extra_outputs=()):
+    """Compares the test's folder with that of an interpreted run of WAVE which nothing disturbed."""
+    unbroken = drsolve.run(WAVE, overrides=overrides, folder="unbroken")
+    assert_same_results(drsolve.folder, unbroken.folder, extra_outputs)
+
+
+def assert_goes_on_unharmed(drsolve, overrides):
+    """Resumes the run in the test's folder for a few steps, and compares it with one that never stopped."""
+    reached = step_of(drsolve.folder / CHECKPOINT)
+    shortened = overrides | {"time.steps": reached + 3}
+    resumed = drsolve.run(WAVE, overrides=shortened)
+    assert resumed.report["resumed_from_step"] == reached
+    assert "warning" not in resumed.stderr
+    assert_same_as_unbroken(drsolve, shortened)
+
+
+def assert_one_message(result, *phrases):
+    (message,) = re.findall(r"^drsolve: (?!warning).*", result.stderr, re.MULTILINE)
+    assert all(phrase in message for phrase in phrases), message

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "command_cases")
 
 from harness import BINARY, Drsolve, has_gpu  # noqa: E402
 
@@ -16,7 +16,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def private_folders(tmp_path_factory):
-    """One kernel cache for all workers, apart from the user's; DRSOLVE_TEST_CACHE keeps it between sessions.
+    """One kernel cache for all workers, apart from the user's; DRSOLVE_TEST_CACHE keeps it for later runs.
 
     Each worker has its own folder for mpirun, since launchers that share one may remove it under each other.
     """

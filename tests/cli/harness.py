@@ -6,10 +6,12 @@ beside the binary).
 
 import json
 import os
+import select
 import shlex
 import signal
 import subprocess
 import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +22,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("DRSOLVE", ROOT / "build/drsolve")).resolve()
 SHIM = Path(os.environ.get("DRSOLVE_SHIM", BINARY.parent / "tests/shim")).resolve()
-TIMEOUT_S = 120
+TIMEOUT_S = 120  # tells a hang from a slow computer, and is no check of speed
 
 # One machine, loopback only, any user, more ranks than cores, and no probing for networks at start-up.
 ENVIRONMENT = {
@@ -54,6 +56,21 @@ def shim_environment():
         "LD_LIBRARY_PATH": os.pathsep.join(filter(None, [str(SHIM), os.environ.get("LD_LIBRARY_PATH")])),
         "XDG_CACHE_HOME": str(Path(os.environ["XDG_CACHE_HOME"]) / "shim"),
     }
+
+
+def set_flags(overrides):
+    return [word for key, value in overrides.items() for word in ("--set", f"{key}={value}")]
+
+
+def read_until(stream, phrase, times=1):
+    """Reads a pipe or terminal until the phrase has come, and returns all that came. Job.wait() gets only the rest."""
+    deadline, received = time.monotonic() + TIMEOUT_S, b""
+    while received.count(phrase.encode()) < times:
+        is_ready = select.select([stream], [], [], max(deadline - time.monotonic(), 0))[0]
+        more = is_ready and os.read(stream.fileno(), 4096)
+        assert more, f"{phrase!r} never came: {received!r}"
+        received += more
+    return received.decode(errors="replace")
 
 
 def has_gpu():
@@ -134,10 +151,10 @@ class Result:
 class Job:
     """A running command. `process` is mpirun if there are several ranks."""
 
-    def __init__(self, command, folder, env, report):
+    def __init__(self, command, folder, env, report=None):
         self.folder, self.report = folder, report
         self.process = subprocess.Popen(
-            command,
+            [str(word) for word in command],
             cwd=folder,
             env=env,
             stdin=subprocess.DEVNULL,
@@ -219,14 +236,13 @@ class Drsolve:
             run_file = Path("run.ini")
         if run_file:
             command += ["-c", run_file]
-        for key, value in (overrides or {}).items():
-            command += ["--set", f"{key}={value}"]
+        command += set_flags(overrides or {})
         report_path = folder / "report.json" if report and run_file and "--report" not in arguments else None
         if report_path:
             report_path.unlink(missing_ok=True)
             command += ["--report", report_path.name]
         variables = environment((shim_environment() if shim else {}) | (env or {}))
-        self.jobs.append(Job([str(word) for word in (*command, *arguments)], folder, variables, report_path))
+        self.jobs.append(Job([*command, *arguments], folder, variables, report_path))
         return self.jobs[-1]
 
     def run(self, run_file=None, *arguments, status=0, timeout=TIMEOUT_S, **options):

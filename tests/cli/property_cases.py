@@ -35,11 +35,8 @@ class Case:
         self.sections += [self.receivers(n) for n in range(pick.choice([0, 1, 2]))]
         self.sections += [self.output(n) for n in range(pick.choice([0, 1, 2]))]
         self.sections += [self.monitor()] * (pick.random() < 0.5)
-        self.least_size = max(2 + sum(self.reaches.values()), 2 + max(h.reach for h in self.shown_helpers()))
+        self.least_size = 2 + max(1, sum(self.reaches.values()), *(helper.reach for helper in self.helpers.values()))
         self.text = self.write_text()
-
-    def shown_helpers(self):
-        return [Term("", 1), *self.helpers.values()]
 
     def weight(self, scale=1.0):
         return f"{self.random.uniform(-scale, scale):.4f}"
@@ -75,9 +72,8 @@ class Case:
     def factor(self):
         """Of magnitude 1 or less."""
         options = ["(((i + 2 * j + k + step) % 3) / 2)", "cos(t)", "(x / (1 + abs(x) + y^2))", "random(3)"]
-        options += ["c", "c"] * ("c" in self.coefficients) + ["D(label)", "(label / 4)"] * (
-            "label" in self.coefficients
-        )
+        options += ["c", "c"] * ("c" in self.coefficients)
+        options += ["D(label)", "(label / 4)"] * ("label" in self.coefficients)
         return Term(self.random.choice(options), 0)
 
     def nonlinear(self, a, b):

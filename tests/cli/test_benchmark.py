@@ -13,7 +13,7 @@ def benchmark(folder, *arguments, status=0, env=None):
     kept = Path(os.environ["XDG_CACHE_HOME"]) / "benchmark" / folder.name
     command = [sys.executable, ROOT / "scripts/benchmark", "--small", "--drsolve", BINARY, *arguments]
     command += ["--scratch", folder, "--keep", kept, "--json", "rows.json"]
-    result = Job([str(word) for word in command], folder, environment(env), None).wait(status)
+    result = Job(command, folder, environment(env)).wait(status)
     return result, {f"{row['group']}/{row['case']}": row for row in json.loads((folder / "rows.json").read_text())}
 
 

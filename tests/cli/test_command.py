@@ -3,7 +3,6 @@
 import os
 import pty
 import re
-import signal
 import subprocess
 
 import numpy as np
@@ -21,7 +20,7 @@ from command_cases import (
     names_in,
     step_of,
 )
-from harness import BINARY, MPIRUN, ROOT, environment
+from harness import BINARY, MPIRUN, ROOT, TIMEOUT_S, environment, read_until
 
 
 def test_help_and_the_manual_list_the_same_flags(drsolve):
@@ -29,6 +28,13 @@ def test_help_and_the_manual_list_the_same_flags(drsolve):
     assert flags >= {"--set", "--restart", "--fresh", "--plan", "--verify", "--tune", "--report", "--trace", "--emit"}
     manual = (ROOT / "docs/command-line.md").read_text()
     assert [flag for flag in flags if f"`{flag}" not in manual] == []
+
+
+def test_short_and_long_flags_mean_the_same(drsolve):
+    assert drsolve.run(None, "-h").stdout == drsolve.run(None, "--help").stdout
+    (drsolve.folder / "run.ini").write_text(WAVE)
+    assert drsolve.run(None, "--config", "run.ini", "-q").output == ""
+    assert step_of(drsolve.folder / CHECKPOINT) == 24
 
 
 def test_version_is_printed_once(drsolve):
@@ -73,11 +79,6 @@ def test_every_tier_leaves_the_interpreters_files(drsolve):
         assert_same_results(result.folder, expected.folder)
 
 
-def test_an_output_without_step_in_its_name_holds_the_last(drsolve):
-    result = drsolve.run(WAVE, overrides=STREAMED | {"output.file": "latest.h5"})
-    assert result.attributes("latest.h5")["step"] == 24
-
-
 def test_the_report_holds_the_documented_figures(drsolve):
     report = drsolve.run(WAVE, "--trace", "more/trace.json", "--emit", "more/source", overrides=STREAMED).report
     expected = {"backend": "cpu", "tier": "host", "ranks": 1, "cells": 9600, "steps": 24, "resumed_from_step": 0}
@@ -108,13 +109,6 @@ def test_quiet_prints_nothing(drsolve):
     assert drsolve.run(WAVE, "--quiet").output == ""
 
 
-def test_zero_steps_write_the_initial_values(drsolve):
-    result = drsolve.run(WAVE, overrides={"time.steps": 0})
-    assert list(result.table("monitor.csv")["step"]) == [0]
-    assert result.dataset("line.h5", "traces").shape == (1, 7)
-    assert step_of(result.folder / CHECKPOINT) == step_of(result.folder / "out/wave_00000000.h5") == 0
-
-
 def test_without_a_gpu_auto_says_why_and_cuda_is_refused(drsolve):
     hidden = {"CUDA_VISIBLE_DEVICES": ""}
     result = drsolve.run(WAVE, "--plan", overrides=RESIDENT | {"machine.backend": "auto"}, env=hidden)
@@ -128,12 +122,9 @@ def test_threads_pinned_to_one_core_get_a_warning(drsolve):
     if len(cores) < 2:
         pytest.skip("needs two cores")
     overrides = RESIDENT | {"machine.threads": 2}
-    assert "pinned" not in drsolve.run(WAVE, "--plan", overrides=overrides).stderr
-    os.sched_setaffinity(0, {min(cores)})
-    try:
-        assert "--bind-to none" in drsolve.run(WAVE, "--plan", overrides=overrides).stderr
-    finally:
-        os.sched_setaffinity(0, cores)
+    assert "--bind-to none" not in drsolve.run(WAVE, "--plan", overrides=overrides).stderr
+    pinned = drsolve.run(WAVE, "--plan", overrides=overrides, prefix=["taskset", "--cpu-list", min(cores)])
+    assert "--bind-to none" in pinned.stderr
 
 
 def test_the_interpreter_refuses_a_grid_beyond_memory(drsolve):
@@ -151,91 +142,33 @@ def test_an_unstable_step_from_an_input_file_gets_a_warning(drsolve):
     assert "unstable" in drsolve.run(text).stderr
 
 
-@pytest.mark.parametrize("machine", [{}, RESIDENT], ids=["reference", "cpu"])
-def test_an_infinity_ends_the_run_and_spares_the_checkpoint(drsolve, machine):
-    records = {"checkpoint.file": "c.h5", "checkpoint.every": 50, "output.file": "u_{step}.h5", "output.every": 64}
-    result = drsolve.run(DOUBLING, overrides=machine | records, status=3)
-    assert "field u" in result.stderr
-    assert "step 100 is kept in c.h5" in result.stderr
-    assert np.all(result.fields("c.h5")["u"] == 2.0**100)
-    assert [step_of(path) for path in sorted(result.folder.glob("u_*.h5"))] == [0, 64]
-    assert result.report["exit_status"] == 3
-
-
-def test_initial_values_must_be_finite(drsolve):
-    result = drsolve.run(DOUBLING, overrides={"field.u.initial": "1 / (x - 3)"}, status=3)
-    assert "(3, 0)" in result.stderr
-    assert result.report["steps"] == 0
-
-
-@pytest.mark.parametrize(
-    "arguments", [["--report", "run.ini/r.json"], ["--trace", "."], ["--set", "output.file=run.ini/u.h5"]]
-)
-def test_unwritable_paths_are_found_before_the_work(drsolve, arguments):
-    assert "cannot" in drsolve.run(WAVE, *arguments, overrides=ENDLESS, status=1, timeout=30).stderr
-    assert not list(drsolve.folder.glob("out/*.h5"))
-
-
 def test_a_closed_pipe_loses_only_the_messages(drsolve):
     (drsolve.folder / "run.ini").write_text(WAVE)
     reader, writer = os.pipe()
     os.close(reader)
-    subprocess.run([BINARY, "-c", "run.ini"], cwd=drsolve.folder, env=environment(), stdout=writer, check=True)
+    subprocess.run(
+        [BINARY, "-c", "run.ini"], cwd=drsolve.folder, env=environment(), stdout=writer, check=True, timeout=TIMEOUT_S
+    )
     os.close(writer)
     assert step_of(drsolve.folder / CHECKPOINT) == 24
 
 
 def test_a_terminal_gets_one_progress_line(drsolve):
-    (drsolve.folder / "run.ini").write_text(WITHOUT_CHECKPOINT)
     ours, theirs = pty.openpty()
-    command = [BINARY, "-c", "run.ini", "--set", "time.steps=1e9", "--set", "output.every=1e9"]
-    variables = environment({"TERM": "xterm"})
-    with subprocess.Popen(command, cwd=drsolve.folder, env=variables, stdout=theirs, stderr=theirs) as process:
-        os.close(theirs)
-        shown = b""
-        while shown.count(b" left\033[K") < 2:
-            shown += os.read(ours, 4096)
-        process.send_signal(signal.SIGINT)
-    os.close(ours)
-    assert b"\n" not in shown[shown.index(b"\rStep ") :]
-    assert b"GCell/s" in shown
+    with open(ours, "rb") as terminal, open(theirs, "wb"):
+        on_terminal = ["sh", "-c", 'exec "$@" >"$0" 2>&1', os.ttyname(theirs)]
+        drsolve.start(WITHOUT_CHECKPOINT, overrides=ENDLESS, env={"TERM": "xterm"}, prefix=on_terminal)
+        shown = read_until(terminal, " left\033[K", times=2)
+    assert "\n" not in shown[shown.index("\rStep ") :]
+    assert "GCell/s" in shown
 
 
-def test_a_log_under_mpirun_gets_no_terminal_codes(drsolve):
-    (drsolve.folder / "run.ini").write_text(WAVE)
-    settings = [f"--set={key}={value}" for key, value in (ENDLESS | {"machine.walltime": "1 s"}).items()]
-    command = [*MPIRUN, "-n", "1", BINARY, "-c", "run.ini", *settings]
-    variables = environment({"TERM": "xterm"})
-    result = subprocess.run(command, cwd=drsolve.folder, env=variables, capture_output=True, timeout=60, check=False)
-    assert result.returncode == 75
-    assert b"\033" not in result.stdout
-
-
-def careless_compiler(drsolve):
-    """Variables under which (a + b) - b becomes a."""
-    compiler = drsolve.folder / "careless-cc"
-    compiler.write_text('#!/bin/sh\nexec cc "$@" -Ofast -fassociative-math -freciprocal-math\n')
-    compiler.chmod(0o755)
-    return {"DRSOLVE_CC": compiler, "XDG_CACHE_HOME": drsolve.folder / "cache"}
-
-
-def test_verify_finds_a_miscompiled_kernel(drsolve):
-    careless = careless_compiler(drsolve)
-    text = DOUBLING.replace("2 * u", "(u + 1e6) - 1e6").replace("initial = 1", "initial = 1 + (i > 2) * j / 1000")
-    result = drsolve.run(text, "--verify", overrides=RESIDENT, env=careless, status=1)
-    assert "field u differs from the reference interpreter in 25 of 48 cells" in result.stderr
-    assert "cell (3, 1)" in result.stderr
-
-    loose = RESIDENT | {"machine.reproducible": "no"}
-    assert "25 of 48" in drsolve.run(text, "--verify", overrides=loose, env=careless, status=1).stderr
-
-
-def test_verify_allows_for_rounding_only_where_bits_are_not_promised(drsolve):
-    careless = careless_compiler(drsolve)
-    text = DOUBLING.replace("2 * u", "(u + 2) - 2").replace("initial = 1", "initial = 1 + j / 1000")
-    assert "0 is allowed" in drsolve.run(text, "--verify", overrides=RESIDENT, env=careless, status=1).stderr
-    loose = RESIDENT | {"machine.reproducible": "no"}
-    assert "to rounding" in drsolve.run(text, "--verify", overrides=loose, env=careless).stdout
+def test_a_log_under_mpirun_gets_progress_without_terminal_codes(drsolve):
+    """mpirun gives its ranks a terminal, wherever its own output goes."""
+    job = drsolve.start(WITHOUT_CHECKPOINT, overrides=ENDLESS, env={"TERM": "xterm"}, prefix=[*MPIRUN, "-n", 1])
+    log = read_until(job.process.stdout, " left")
+    assert "\nStep " in log
+    assert "\033" not in log
 
 
 def test_ranks_share_a_stencil_file(drsolve):
@@ -254,11 +187,12 @@ def test_ranks_share_out_the_gpus(drsolve):
     assert "machine.devices names GPU 1" in result.stderr
 
 
-def test_tune_is_remembered_and_runs_nothing(drsolve):
-    own_cache = {"XDG_CACHE_HOME": drsolve.folder / "cache", "DRSOLVE_TUNE_SECONDS": 0.1}
-    overrides = RESIDENT | {"output.file": "u.h5"}
-    result = drsolve.run(DOUBLING, "--tune=tables/cpu.csv", overrides=overrides, env=own_cache, report=False)
-    assert "Best:" in result.stdout
-    assert "gcells_per_second" in (drsolve.folder / "tables/cpu.csv").read_text()
-    assert not (drsolve.folder / "u.h5").exists()
-    assert drsolve.run(DOUBLING, "--plan", overrides=overrides, env=own_cache).report["kernel"]["tuned"]
+def test_a_lone_process_needs_neither_ssh_nor_a_session_folder(drsolve):
+    bare = {
+        "PATH": drsolve.folder,
+        "OMPI_MCA_orte_tmpdir_base": "/dev/null/nowhere",
+        "OMPI_MCA_pml": None,
+        "OMPI_MCA_btl": None,
+    }
+    result = drsolve.run(WAVE, env=bare)
+    assert (result.report["steps"], result.stderr) == (24, "")

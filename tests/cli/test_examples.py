@@ -33,7 +33,8 @@ def receivers(result, path):
 
 
 def test_every_example_is_tested():
-    assert [path.stem for path in CONFIG.glob("*.ini") if not any(path.stem in name for name in globals())] == []
+    tested = {name.split("_")[1] for name in globals() if name.startswith("test_")}
+    assert set() < {path.stem for path in CONFIG.glob("*.ini")} <= tested
 
 
 def test_heat_converges_to_the_closed_form(example):

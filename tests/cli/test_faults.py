@@ -3,10 +3,8 @@
 import errno
 import os
 import re
-import shutil
 import signal
 import stat
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -16,6 +14,7 @@ import pytest
 
 from command_cases import (
     CHECKPOINT,
+    DOUBLING,
     ENDLESS,
     RESIDENT,
     SPILLED,
@@ -23,57 +22,16 @@ from command_cases import (
     TALL,
     WAVE,
     WITHOUT_CHECKPOINT,
+    assert_goes_on_unharmed,
+    assert_one_message,
+    assert_same_as_unbroken,
     assert_same_results,
-    stamp_of,
+    names_in,
     step_of,
     wait_until,
 )
-from harness import BINARY, Drsolve
-
-# Root may write anywhere only because of its capabilities.
-POWERLESS = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
-
-
-def require(*command):
-    if not shutil.which(command[0]) or subprocess.run(command, capture_output=True, check=False).returncode:
-        pytest.skip(f"{command[0]} does not work here")
-
-
-def on_rank(rank, *words):
-    """A prefix that puts these words before one rank's command only."""
-    script = f'[ "${{OMPI_COMM_WORLD_RANK:-0}}" = {rank} ] || shift {len(words)}; exec "$@"'
-    return ["sh", "-c", script, "sh", *words]
-
-
-def injecting(effects, path=None):
-    """A prefix that tampers with system calls, on any path or on one. The command keeps its process number."""
-    require("strace", "--daemonize", "true")
-    words = ["strace", "--daemonize", "--follow-forks", "--seccomp-bpf", "--quiet=all", "--output=/dev/null"]
-    words += [f"--trace={','.join(effects)}", *(f"--inject={call}:{effect}" for call, effect in effects.items())]
-    return words + ([f"--trace-path={path}"] if path else [])
-
-
-def failing(call, reason, when="1+", path=None):
-    return injecting({call: f"error={errno.errorcode[reason]}:when={when}"}, path)
-
-
-def mounting(kind, options, folder):
-    """A prefix under which the folder is a file system of its own."""
-    isolated = ["unshare", "--map-root-user", "--mount"]
-    require(*isolated, "true")
-    script = f'mkdir -p {folder} && mount -t {kind} -o {options} none {folder} && exec "$@"'
-    return [*isolated, "sh", "-c", script, "sh"]
-
-
-def assert_one_message(result, *phrases):
-    (message,) = re.findall(r"^drsolve: (?!warning).*", result.stderr, re.MULTILINE)
-    assert all(phrase in message for phrase in phrases), message
-
-
-def assert_ends_unharmed(drsolve, overrides):
-    unbroken = drsolve.run(WAVE, overrides=overrides, folder="unbroken")
-    assert "warning" not in drsolve.run(WAVE, overrides=overrides).stderr
-    assert_same_results(drsolve.folder, unbroken.folder)
+from fault_tools import POWERLESS, failing, mounting, on_rank, preloading, require
+from harness import BINARY, MPIRUN, TIMEOUT_S, Drsolve, is_sanitized
 
 
 def scratch_of(pid, folder):
@@ -87,10 +45,6 @@ def start_on_scratch(drsolve):
     job = drsolve.start(WAVE, overrides=SPILLED | ENDLESS | {"checkpoint.every": 8}, ranks=2)
     wait_until(job, (drsolve.folder / CHECKPOINT).exists)
     return job
-
-
-def assert_goes_on(drsolve):
-    assert_ends_unharmed(drsolve, TALL | ENDLESS | {"time.steps": step_of(drsolve.folder / CHECKPOINT) + 3})
 
 
 @pytest.mark.parametrize(
@@ -110,7 +64,8 @@ def test_a_write_that_fails_on_one_rank_ends_all(drsolve, machine, rank, call, r
     assert_one_message(result, "cannot write", os.strerror(reason))
     kept = re.findall(r"The checkpoint of step (\d+) is kept", result.stderr)
     assert kept == [str(step_of(path)) for path in drsolve.folder.glob(CHECKPOINT)]
-    assert_ends_unharmed(drsolve, TALL | often)
+    assert "warning" not in drsolve.run(WAVE, overrides=TALL | often).stderr
+    assert_same_as_unbroken(drsolve, TALL | often)
 
 
 @pytest.mark.parametrize("path", [CHECKPOINT, "out/wave_00000007.h5"])
@@ -118,7 +73,7 @@ def test_a_file_system_that_fails_to_answer_once_loses_nothing(drsolve, path):
     drsolve.run(WAVE, overrides={"time.steps": 14})
     result = drsolve.run(WAVE, prefix=failing("?access,faccessat", errno.ESTALE, "1", path))
     assert result.report["resumed_from_step"] == 14
-    assert_same_results(drsolve.folder, drsolve.run(WAVE, folder="unbroken").folder)
+    assert_same_as_unbroken(drsolve)
 
 
 def test_a_finished_run_may_be_read_only(drsolve):
@@ -153,14 +108,49 @@ def test_a_disk_that_is_read_only_or_too_small_is_found_before_the_work(drsolve,
 
 def test_an_output_that_replaces_itself_needs_room_for_only_two(drsolve):
     overrides = {"grid.size": "20 12 8800", "time.steps": 4, "output.file": "out/wave.h5", "output.every": 1}  # 17 MB
-    drsolve.run(WITHOUT_CHECKPOINT, overrides=RESIDENT | overrides, prefix=mounting("tmpfs", "size=40m", "out"))
+    small_disk = mounting("tmpfs", "size=40m", "out")
+    assert drsolve.run(WITHOUT_CHECKPOINT, overrides=RESIDENT | overrides, prefix=small_disk).report["steps"] == 4
+
+
+def test_a_disk_that_fills_up_keeps_the_finished_outputs(drsolve):
+    small_disk = mounting("tmpfs", "size=300k", "out")
+    then_copy = ["sh", "-c", '"$@"; status=$?; cp -r out left; exit $status', "sh"]  # the disk ends with the job
+    result = drsolve.run(WAVE, prefix=[*small_disk, *then_copy, *MPIRUN, "-n", 2], status=1)
+    assert_one_message(result, "No space left on device")
+    series, *outputs = names_in(drsolve.folder / "left")
+    assert series == "wave.xmf" and outputs
+    whole = drsolve.run(WAVE, folder="whole").folder
+    for name in outputs:
+        assert (drsolve.folder / "left" / name).read_bytes() == (whole / "out" / name).read_bytes()
+
+
+def test_a_limit_on_file_size_fails_the_run_and_keeps_the_checkpoint(drsolve):
+    drsolve.run(WAVE, overrides={"time.steps": 14})
+    result = drsolve.run(WAVE, prefix=["prlimit", "--fsize=50000"], status=1)
+    assert_one_message(result, "File too large")
+    assert f"step 14 is kept in {CHECKPOINT}" in result.stderr
+    assert drsolve.run(WAVE).report["steps"] == 10
+    assert_same_as_unbroken(drsolve)
+
+
+def test_a_folder_in_the_way_is_found_before_the_work(drsolve):
+    (drsolve.folder / "u.h5").mkdir()
+    assert "u.h5: it is a folder" in drsolve.run(WAVE, overrides={"output.file": "u.h5"}, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--report", "run.ini/r.json"], ["--trace", "."], ["--set", "output.file=run.ini/u.h5"]]
+)
+def test_unwritable_paths_are_found_before_the_work(drsolve, arguments):
+    assert "cannot" in drsolve.run(WAVE, *arguments, overrides=ENDLESS, status=1).stderr
+    assert not list(drsolve.folder.glob("out/*.h5"))
 
 
 def test_scratch_without_io_uring_or_direct_transfers(drsolve):
     prefix = [*mounting("ramfs", "mode=700", "scratch"), *failing("io_uring_setup", errno.EPERM)]
     result = drsolve.run(WAVE, overrides=SPILLED, prefix=prefix)
     assert result.output.count("io_uring is not available") == result.output.count("refuses O_DIRECT") == 1
-    assert_same_results(drsolve.folder, drsolve.run(WAVE, overrides=TALL, folder="unbroken").folder)
+    assert_same_as_unbroken(drsolve, TALL)
 
 
 def test_a_killed_rank_ends_the_job_and_its_private_scratch(drsolve):
@@ -171,27 +161,13 @@ def test_a_killed_rank_ends_the_job_and_its_private_scratch(drsolve):
         assert (stat.S_IMODE(facts.st_mode), facts.st_nlink) == (0o600, 0)
         assert 512 * facts.st_blocks >= facts.st_size > 0
     os.kill(ranks[-1], signal.SIGKILL)
-    job.wait(128 + signal.SIGKILL, timeout=20)
-    deadline = time.monotonic() + 20  # mpirun does not wait for the ranks that it has killed
+    job.wait(128 + signal.SIGKILL)
+    deadline = time.monotonic() + TIMEOUT_S  # mpirun does not wait for the ranks that it has killed
     while any(Path(f"/proc/{rank}/fd/0").exists() for rank in ranks):
         assert time.monotonic() < deadline, "a rank lives on"
         time.sleep(0.01)
     assert not list(drsolve.folder.glob("scratch/*"))
-    assert_goes_on(drsolve)
-
-
-def test_a_signal_in_a_long_sweep_says_what_a_kill_would_cost(drsolve):
-    slow_disk = injecting({"io_uring_setup": "error=EPERM", "preadv": "delay_enter=30ms"})
-    job = drsolve.start(WAVE, overrides=SPILLED | ENDLESS | {"checkpoint.every": 1}, prefix=slow_disk)
-    assert "plain I/O" in job.process.stderr.readline()
-    wait_until(job, (drsolve.folder / CHECKPOINT).exists)
-    time.sleep(0.2)
-    job.process.send_signal(signal.SIGUSR1)
-    warning = job.process.stderr.readline()
-    job.process.kill()
-    job.wait(-signal.SIGKILL)
-    assert f"if it is killed sooner, it resumes from step {step_of(drsolve.folder / CHECKPOINT)}" in warning
-    assert_goes_on(drsolve)
+    assert_goes_on_unharmed(drsolve, TALL | ENDLESS)
 
 
 def zero(scratch):
@@ -203,16 +179,8 @@ def zero(scratch):
 def test_scratch_that_does_not_read_back_ends_all_ranks(drsolve, harm):
     job = start_on_scratch(drsolve)
     harm(scratch_of(job.ranks()[-1], drsolve.folder))
-    assert_one_message(job.wait(1, timeout=20), "scratch")
-    assert_goes_on(drsolve)
-
-
-def test_a_nan_on_one_rank_never_reaches_a_checkpoint(drsolve):
-    poisoned = {"source.kick.value": "1 / (step - 17)", "source.kick.at": "9 3 150"}
-    poisoned |= {"checkpoint.every": 17, "time.steps": 18}
-    result = drsolve.run(WAVE, overrides=SPILLED | poisoned, ranks=2, status=3)
-    assert_one_message(result, "field u", "at cell (9, 3, 150)", "between steps 17 and 18")
-    assert step_of(drsolve.folder / CHECKPOINT) == 17
+    assert_one_message(job.wait(1), "scratch")
+    assert_goes_on_unharmed(drsolve, TALL | ENDLESS)
 
 
 def test_an_input_that_one_rank_cannot_see(drsolve):
@@ -232,7 +200,7 @@ def test_ranks_that_do_not_share_the_output_folder(drsolve):
 def test_no_compiler_on_one_rank(drsolve):
     prefix = on_rank(1, "env", "DRSOLVE_CC=absent-cc", f"XDG_CACHE_HOME={drsolve.folder}")
     result = drsolve.run(WAVE, overrides=RESIDENT, ranks=2, prefix=prefix, status=1)
-    assert_one_message(result, "absent-cc")
+    assert_one_message(result, "install gcc", "absent-cc")
 
 
 def test_one_ranks_gpu_has_no_memory(drsolve):
@@ -252,15 +220,38 @@ def test_an_unprivileged_user_with_no_home_and_no_locked_memory(drsolve):
         assert_same_results(result.folder, drsolve.run(WAVE, overrides=TALL).folder)
 
 
-def test_a_job_that_waited_for_another_does_not_replace_its_checkpoint(drsolve):
-    """The second job starts before there is a checkpoint, and gets the lock once the first has written one and left."""
-    first = drsolve.start(WAVE, overrides=ENDLESS, report=False)
-    wait_until(first, (drsolve.folder / "monitor.csv").exists)
-    second = drsolve.start(Path("run.ini"), overrides={"parameters.c": 0.1}, report=False)
-    time.sleep(0.5)
-    first.process.send_signal(signal.SIGUSR1)
-    first.wait(75)
-    stamp = stamp_of(drsolve.folder / CHECKPOINT)
-    assert_one_message(second.wait(2), CHECKPOINT, "another")
-    assert stamp_of(drsolve.folder / CHECKPOINT) == stamp
-    assert_ends_unharmed(drsolve, ENDLESS | {"time.steps": step_of(drsolve.folder / CHECKPOINT) + 3})
+FAULTY_MPI = """
+#include <mpi.h>
+static int fails(MPI_Comm comm)
+{
+    int rank;
+    MPI_Comm_rank(comm, &rank);
+    return rank == 1;
+}
+int MPI_Irecv(void *data, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm, MPI_Request *request)
+{
+    return fails(comm) ? MPI_ERR_OTHER : PMPI_Irecv(data, count, type, from, tag, comm, request);
+}
+int MPI_Isend(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request)
+{
+    return fails(comm) && !CAN_SEND ? MPI_ERR_OTHER : PMPI_Isend(data, count, type, to, tag, comm, request);
+}
+"""
+
+
+@pytest.mark.parametrize("can_send", [1, 0], ids=["others are told", "others cannot be told"])
+def test_a_failure_of_mpi_on_one_rank(drsolve, can_send):
+    if is_sanitized():
+        pytest.skip("nothing may be loaded before the sanitizer")
+    prefix = preloading(drsolve.folder, FAULTY_MPI, f"-DCAN_SEND={can_send}")
+    result = drsolve.run(WAVE, overrides=RESIDENT, ranks=2, prefix=prefix, status=1)
+    assert_one_message(result, "drsolve: rank 1: MPI failed: MPI_ERR_OTHER")
+
+
+@pytest.mark.parametrize("section", ["[receivers line]", "[source line]\nvalue = 1"])
+def test_points_that_memory_cannot_hold_are_a_plain_mistake(drsolve, section):
+    if is_sanitized():
+        pytest.skip("the sanitizer needs more addresses than that")
+    text = DOUBLING + section + "\nfield = u\nfrom = 0.5 0.5\nto = 5 5\ncount = 4e6\n"
+    result = drsolve.run(text, prefix=["prlimit", f"--as={600 << 20}"], status=2)
+    assert "there is no memory for these points" in result.stderr

@@ -6,12 +6,11 @@ import pytest
 import tifffile
 from PIL import Image
 
-from command_cases import RESIDENT
+from command_cases import REFERENCE, RESIDENT
 from harness import assert_same_bits
 
 SHAPE = (12, 37, 21)
 TYPES = ["u1", "i1", "<u2", ">i2", "<i4", ">u4", "<i8", ">u8", "<f2", ">f4", "<f4", ">f8", "bool"]
-REFERENCE = {"machine.backend": "reference"}
 
 
 def sample(dtype, shape=SHAPE):
@@ -32,7 +31,7 @@ def run_file(fields, shape=SHAPE):
     )
 
 
-def check(drsolve, cases, shape=SHAPE, overrides=REFERENCE, **options):
+def assert_loads(drsolve, cases, shape=SHAPE, overrides=REFERENCE, **options):
     """`cases` has the keys of a field and the values that they should give."""
     fields = {f"in{number}": keys for number, (keys, _) in enumerate(cases)}
     result = drsolve.run(run_file(fields, shape), overrides=overrides, **options)
@@ -49,7 +48,7 @@ def test_npy_of_every_type_order_and_version(drsolve, tmp_path):
         with open(tmp_path / f"{number}.npy", "wb") as file:
             np.lib.format.write_array(file, values, version=(1 + number % 3, 0))
         cases.append((f"file = {number}.npy", values))
-    check(drsolve, cases)
+    assert_loads(drsolve, cases)
 
 
 def test_hdf5_of_every_type_and_layout(drsolve, tmp_path):
@@ -57,7 +56,9 @@ def test_hdf5_of_every_type_and_layout(drsolve, tmp_path):
     with h5py.File(tmp_path / "my model.h5", "w") as file:
         for number, dtype in enumerate(TYPES * 3):
             file.create_dataset(f"rock/{number}", data=sample(dtype), **layouts[number % 3])
-    check(drsolve, [(f"file = my model.h5:/rock/{number}", sample(dtype)) for number, dtype in enumerate(TYPES * 3)])
+    assert_loads(
+        drsolve, [(f"file = my model.h5:/rock/{number}", sample(dtype)) for number, dtype in enumerate(TYPES * 3)]
+    )
 
 
 def test_netcdf_values_are_unpacked_and_a_time_axis_is_dropped(drsolve, tmp_path):
@@ -65,10 +66,10 @@ def test_netcdf_values_are_unpacked_and_a_time_axis_is_dropped(drsolve, tmp_path
     with h5py.File(tmp_path / "ocean.nc", "w") as file:
         file["salt"] = packed[None]
         file["salt"].attrs.update(scale_factor=[0.01], add_offset=[35.0], _FillValue=np.int16([-32767]))
-    check(drsolve, [("file = ocean.nc:/salt", packed * 0.01 + 35)])
+    assert_loads(drsolve, [("file = ocean.nc:/salt", packed * 0.01 + 35)])
 
 
-def test_tiff_stacks(drsolve, tmp_path):
+def test_tiff_stacks_of_every_type_and_layout(drsolve, tmp_path):
     styles = [
         {"rowsperstrip": 5},
         {"tile": (16, 16), "compression": "zlib"},
@@ -82,7 +83,7 @@ def test_tiff_stacks(drsolve, tmp_path):
     first.save(tmp_path / "LZW.TIFF", save_all=True, append_images=rest, compression="tiff_lzw")
     # With one directory for all pages, as ImageJ writes large stacks.
     tifffile.imwrite(tmp_path / "imagej.tif", sample("u2"), imagej=True, truncate=True, byteorder=">")
-    check(drsolve, [*cases, ("file = LZW.TIFF", sample("u1")), ("file = imagej.tif", sample("u2"))])
+    assert_loads(drsolve, [*cases, ("file = LZW.TIFF", sample("u1")), ("file = imagej.tif", sample("u2"))])
 
 
 def placed(values, offset, shape=SHAPE):
@@ -113,7 +114,7 @@ def mixed_cases(folder, shape):
 
 def test_inputs_larger_than_a_block(drsolve, tmp_path):
     shape = (70, 90, 100)
-    check(drsolve, mixed_cases(tmp_path, shape), shape)
+    assert_loads(drsolve, mixed_cases(tmp_path, shape), shape)
 
 
 @pytest.mark.parametrize(
@@ -127,10 +128,11 @@ def test_inputs_larger_than_a_block(drsolve, tmp_path):
 def test_every_rank_and_tier_reads_its_part(drsolve, tmp_path, tier, ranks, machine):
     shape = (400, 20, 27)
     overrides = RESIDENT | {f"machine.{key}": value for key, value in machine.items()}
-    assert check(drsolve, mixed_cases(tmp_path, shape), shape, overrides, ranks=ranks).report["tier"] == tier
+    result = assert_loads(drsolve, mixed_cases(tmp_path, shape), shape, overrides, ranks=ranks)
+    assert result.report["tier"] == tier
 
 
-def test_two_dimensions(drsolve, tmp_path):
+def test_a_2d_grid_reads_images_slices_and_rows(drsolve, tmp_path):
     image = sample("u1", (9, 14))
     Image.fromarray(image).save(tmp_path / "image.tif")
     np.save(tmp_path / "turned.npy", image.T)
@@ -139,7 +141,7 @@ def test_two_dimensions(drsolve, tmp_path):
     image.astype(float).tofile(tmp_path / "image.raw")
     cases = [(f"file = {keys}", image) for keys in ["image.tif", "turned.npy\naxes = x y", "slice.npy", "image.raw"]]
     shifted = ("file = image.tif\noffset = 3 -2", placed(image, (-2, 3), image.shape))
-    check(drsolve, [*cases, shifted, ("file = row.npy\noffset = 0 0", np.tile(image[0], (9, 1)))], image.shape)
+    assert_loads(drsolve, [*cases, shifted, ("file = row.npy\noffset = 0 0", np.tile(image[0], (9, 1)))], image.shape)
 
 
 @pytest.fixture(scope="module")

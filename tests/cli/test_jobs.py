@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from command_cases import CHECKPOINT, ENDLESS, WAVE, wait_until
-from harness import BINARY, ROOT, Job, environment, read_attributes
+from command_cases import CHECKPOINT, ENDLESS, FIRST_OUTPUT, WAVE, step_of, wait_until
+from harness import BINARY, ROOT, Job, environment, set_flags
 
 
 def submit(drsolve, script, overrides):
@@ -26,18 +26,17 @@ def submit(drsolve, script, overrides):
         "PBS_NODEFILE": folder / "hosts",
         "RUN_FILE": "run.ini",
     }
-    flags = [word for key, value in overrides.items() for word in ("--set", f"{key}={value}")]
-    drsolve.jobs.append(Job([str(ROOT / "jobs" / script), "run.ini", *flags], folder, environment(variables), None))
+    drsolve.jobs.append(Job([ROOT / "jobs" / script, "run.ini", *set_flags(overrides)], folder, environment(variables)))
     return drsolve.jobs[-1]
 
 
 def stop_by_signal(drsolve, script):
     """Returns the step of the checkpoint. As with --signal=B:USR1, only the script's own process is signalled."""
     job = submit(drsolve, script, ENDLESS)
-    wait_until(job, (drsolve.folder / "out/wave_00000000.h5").exists)
+    wait_until(job, (drsolve.folder / FIRST_OUTPUT).exists)
     job.process.send_signal(signal.SIGUSR1)
     job.wait(75)
-    return read_attributes(drsolve.folder / CHECKPOINT)["step"]
+    return step_of(drsolve.folder / CHECKPOINT)
 
 
 @pytest.mark.parametrize("script", ["one-node.slurm", "many-nodes.slurm"])
@@ -48,7 +47,7 @@ def test_the_warning_signal_reaches_the_ranks(drsolve, script):
 def test_only_an_early_stop_is_requeued(drsolve):
     last = stop_by_signal(drsolve, "requeue.slurm") + 3
     submit(drsolve, "requeue.slurm", ENDLESS | {"time.steps": last}).wait(0)
-    assert read_attributes(drsolve.folder / CHECKPOINT)["step"] == last
+    assert step_of(drsolve.folder / CHECKPOINT) == last
     submit(drsolve, "requeue.slurm", {"time.steps": -1}).wait(2)
     assert (drsolve.folder / "scontrol.log").read_text() == "requeue 41\n"
 

@@ -81,11 +81,12 @@ def test_whole_numbers_past_32_bits_stay_exact(drsolve):
     assert_same_bits(result.fields("u.h5")["u"], ((i * 40000000 + j * k * 7 - 5) % 1001 + (i - 9) % 8).astype(float))
 
 
-def test_the_tuned_kernel_is_in_the_table_and_serves_only_its_own_problem(drsolve):
+def test_tune_runs_nothing_and_its_choice_serves_only_its_own_problem(drsolve):
     options = {"env": {"XDG_CACHE_HOME": drsolve.folder / "cache", "DRSOLVE_TUNE_SECONDS": 1}}
     cpu = {"machine.backend": "cpu"}
-    drsolve.run(LINEAR, "--tune=table.csv", overrides=cpu, report=False, **options)
-    with open(drsolve.folder / "table.csv") as table:
+    assert "Best:" in drsolve.run(LINEAR, "--tune=tables/cpu.csv", overrides=cpu, report=False, **options).stdout
+    assert not (drsolve.folder / "u.h5").exists()
+    with open(drsolve.folder / "tables/cpu.csv") as table:
         timed = [row for row in csv.DictReader(table) if row["gcells_per_second"]]
     report = drsolve.run(LINEAR, "--plan", overrides=cpu, **options).report
     assert report["kernel"]["tuned"]
@@ -101,6 +102,6 @@ def test_emitted_source_compiles_alone_and_holds_none_of_the_users_names(drsolve
     step = drsolve.folder / "source/step_1"
     subprocess.run(["cc", "-fopenmp", "-fsyntax-only", "-Wall", "-Werror", "kernel.c"], cwd=step, check=True)
     generated = (step / "generated.h").read_text()
-    assert (3.0).hex().replace("000000000000", "") in generated
+    assert "0x1.8p+1" in generated  # the gain
     assert "my_gain" not in generated
     assert "system" not in generated

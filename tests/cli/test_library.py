@@ -44,23 +44,6 @@ library.drs_run_destroy(run)
 assert locale.localeconv()["decimal_point"] == ","
 """
 
-FAULTY_MPI = """
-#include <mpi.h>
-static int fails(MPI_Comm comm)
-{
-    int rank;
-    MPI_Comm_rank(comm, &rank);
-    return rank == 1;
-}
-int MPI_Irecv(void *data, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm, MPI_Request *request)
-{
-    return fails(comm) ? MPI_ERR_OTHER : PMPI_Irecv(data, count, type, from, tag, comm, request);
-}
-int MPI_Isend(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request)
-{
-    return fails(comm) && !CAN_SEND ? MPI_ERR_OTHER : PMPI_Isend(data, count, type, to, tag, comm, request);
-}
-"""
 
 MPI_HOST = """
 #include <assert.h>
@@ -103,19 +86,6 @@ def test_it_has_no_means_to_handle_signals_to_print_or_to_exit():
     assert not imported & {"exit", "_exit", "_Exit", "quick_exit", "abort", "raise", "MPI_Abort"}
 
 
-@pytest.mark.parametrize("can_send", [1, 0], ids=["others are told", "others cannot be told"])
-def test_the_command_ends_all_ranks_with_one_message_when_mpi_fails(drsolve, tmp_path, can_send):
-    if is_sanitized():
-        pytest.skip("nothing may be loaded before the sanitizer")
-    source, faulty = tmp_path / "faulty.c", tmp_path / "faulty.so"
-    source.write_text(FAULTY_MPI)
-    subprocess.run(["mpicc", "-shared", "-fPIC", f"-DCAN_SEND={can_send}", source, "-o", faulty], check=True)
-    result = drsolve.run(DECAY, ranks=2, prefix=["env", f"LD_PRELOAD={faulty}"], status=1, timeout=30)
-    assert re.findall("^drsolve: .*MPI_ERR_OTHER|^drsolve: .*", result.stderr, re.MULTILINE) == [
-        "drsolve: rank 1: MPI failed: MPI_ERR_OTHER"
-    ]
-
-
 def test_a_host_keeps_its_handler_for_errors_of_mpi(tmp_path):
     if is_sanitized():
         pytest.skip("the host would have to be sanitized too")
@@ -123,15 +93,6 @@ def test_a_host_keeps_its_handler_for_errors_of_mpi(tmp_path):
     subprocess.run(["mpicc", f"-I{ROOT}/include", "host.c", LIBRARY], cwd=tmp_path, check=True)
     variables = environment({"LD_LIBRARY_PATH": LIBRARY.parent})
     assert subprocess.run([tmp_path / "a.out"], env=variables, timeout=TIMEOUT_S).returncode == 0
-
-
-@pytest.mark.parametrize("section", ["[receivers line]", "[source line]\nvalue = 1"])
-def test_points_that_memory_cannot_hold_are_a_plain_mistake(drsolve, section):
-    if is_sanitized():
-        pytest.skip("the sanitizer needs more addresses than that")
-    text = DECAY + section + "\nfield = u\nfrom = 0.5 0.5\nto = 9 9\ncount = 4e6\n"
-    result = drsolve.run(text, prefix=["prlimit", f"--as={600 << 20}"], status=2)
-    assert "there is no memory for these points" in result.stderr
 
 
 def test_a_host_with_decimal_commas_gets_the_same_numbers_and_no_messages(drsolve, tmp_path):

@@ -2,38 +2,24 @@
 
 import json
 import signal
-import subprocess
 
 import pytest
 
-from command_cases import CHECKPOINT, ENDLESS, RESIDENT, STREAMED, TALL, WAVE, assert_same_results, step_of, wait_until
+from command_cases import (
+    CHECKPOINT,
+    ENDLESS,
+    FIRST_OUTPUT,
+    RESIDENT,
+    STREAMED,
+    TALL,
+    WAVE,
+    assert_same_as_unbroken,
+    assert_same_results,
+    step_of,
+    wait_until,
+)
+from fault_tools import Gate
 from harness import assert_same_bits, read_dataset, read_fields
-
-# While the file `shut` exists, a sync of an unfinished file whose path holds $HELD does not return.
-GATE = r"""
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-int fsync(int fd)
-{
-    char link[64], path[4096] = "";
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    if (readlink(link, path, sizeof path - 1) > 0 && strstr(path, getenv("HELD")))
-        while (access("shut", F_OK) == 0)
-            usleep(1000);
-    return syscall(SYS_fsync, fd);
-}
-"""
-
-
-@pytest.fixture(scope="module")
-def gate(tmp_path_factory):
-    library = tmp_path_factory.mktemp("gate") / "gate.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", library], input=GATE, text=True, check=True)
-    return ["env", f"LD_PRELOAD={library}", "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0:exitcode=99"]
 
 
 def has_row(folder, step):
@@ -42,16 +28,15 @@ def has_row(folder, step):
 
 
 @pytest.mark.parametrize(("machine", "ranks"), [(RESIDENT, 2), (STREAMED, 1)], ids=["device", "host"])
-def test_steps_go_on_while_a_checkpoint_is_on_its_way_to_the_disk(drsolve, gate, machine, ranks):
+def test_steps_go_on_while_a_checkpoint_is_on_its_way_to_the_disk(drsolve, machine, ranks):
     overrides = TALL | {"checkpoint.every": 13, "time.steps": 25, "monitor.every": 1}
     if machine is STREAMED:  # its last leg opens the next checkpoint, and so waits for this one
         overrides |= {"monitor.stop_when": "peak < 0", "monitor.stop_every": 22}
-    (drsolve.folder / "shut").touch()
-    prefix = [*gate, f"HELD=.{CHECKPOINT}.partial"]
-    job = drsolve.start(WAVE, overrides=overrides | machine, ranks=ranks, prefix=prefix)
-    wait_until(job, lambda: has_row(drsolve.folder, 22))
+    gate = Gate(drsolve.folder, "fsync", f".{CHECKPOINT}.partial")
+    job = drsolve.start(WAVE, overrides=overrides | machine, ranks=ranks, prefix=gate.prefix)
+    wait_until(job, lambda: gate.is_reached() and has_row(drsolve.folder, 22))
     assert not (drsolve.folder / CHECKPOINT).exists()
-    (drsolve.folder / "shut").unlink()
+    gate.open()
     status = job.wait(4 if machine is STREAMED else 0).status
     assert_same_results(drsolve.folder, drsolve.run(WAVE, overrides=overrides, folder="plain", status=status).folder)
 
@@ -63,15 +48,15 @@ def test_steps_go_on_while_a_checkpoint_is_on_its_way_to_the_disk(drsolve, gate,
         assert_same_bits(read_dataset(held, name), read_dataset(plain / CHECKPOINT, name), name)
 
 
-def test_resident_values_are_held_in_memory_until_their_turn(drsolve, gate):
+def test_resident_values_are_held_in_memory_until_their_turn(drsolve):
     """The first output blocks the writer, so the values of the second have not been written when step 13 is taken."""
     overrides = {"output.every": 7, "monitor.every": 1, "checkpoint.every": 20}
-    (drsolve.folder / "shut").touch()
-    job = drsolve.start(WAVE, "--trace", "trace.json", overrides=overrides | RESIDENT, prefix=[*gate, "HELD=/out/"])
-    wait_until(job, lambda: has_row(drsolve.folder, 14))
-    (drsolve.folder / "shut").unlink()
+    gate = Gate(drsolve.folder, "fsync", "/out/")
+    job = drsolve.start(WAVE, "--trace", "trace.json", overrides=overrides | RESIDENT, prefix=gate.prefix)
+    wait_until(job, lambda: gate.is_reached() and has_row(drsolve.folder, 14))
+    gate.open()
     job.wait()
-    assert_same_results(drsolve.folder, drsolve.run(WAVE, overrides=overrides, folder="plain").folder)
+    assert_same_as_unbroken(drsolve, overrides)
 
     events = json.loads((drsolve.folder / "trace.json").read_text())["traceEvents"]
     (lane,) = [event["tid"] for event in events if "held" in event.get("args", {}).get("name", "")]
@@ -86,16 +71,16 @@ def test_values_that_find_no_room_are_written_at_once(drsolve):
     result = drsolve.run(WAVE, overrides=TALL | RESIDENT | {"machine.host_memory": budget, "checkpoint.every": 7})
     assert result.report["tier"] == "device"
     assert result.report["peak_bytes"]["host"] <= budget
-    assert_same_results(result.folder, drsolve.run(WAVE, overrides=TALL, folder="plain").folder)
+    assert_same_as_unbroken(drsolve, TALL)
 
 
-def test_a_stop_waits_for_the_files_under_way(drsolve, gate):
-    (drsolve.folder / "shut").touch()
-    job = drsolve.start(WAVE, overrides=RESIDENT | ENDLESS, prefix=[*gate, "HELD=/out/"])
-    wait_until(job, lambda: has_row(drsolve.folder, 1000))
+def test_a_stop_waits_for_the_files_under_way(drsolve):
+    gate = Gate(drsolve.folder, "fsync", "/out/")
+    job = drsolve.start(WAVE, overrides=RESIDENT | ENDLESS, prefix=gate.prefix)
+    wait_until(job, lambda: gate.is_reached() and has_row(drsolve.folder, 1000))
     job.process.send_signal(signal.SIGUSR1)
     assert not list(drsolve.folder.glob("out/*.h5"))
-    (drsolve.folder / "shut").unlink()
+    gate.open()
     job.wait(75)
-    assert step_of(drsolve.folder / "out/wave_00000000.h5") == 0
+    assert step_of(drsolve.folder / FIRST_OUTPUT) == 0
     assert step_of(drsolve.folder / CHECKPOINT) >= 1000

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from command_cases import CHECKPOINT, ENDLESS, WAVE, assert_same_results, step_of
-from harness import BINARY, ROOT, TIMEOUT_S, environment
+from command_cases import CHECKPOINT, ENDLESS, WAVE, assert_same_as_unbroken, step_of
+from harness import BINARY, ROOT, TIMEOUT_S, environment, set_flags
 
 CONFIGURATION = os.environ.get("DRSOLVE_TEST_SLURM")
 pytestmark = pytest.mark.skipif(not CONFIGURATION, reason="tests/slurm/run runs these")
@@ -27,7 +27,7 @@ class BatchJob:
     def __init__(self, folder, script, *options):
         self.folder, self.log = folder, folder / "log"
         self.set_steps(ENDLESS["time.steps"])
-        flags = [word for key, value in SPARSE.items() for word in ("--set", f"{key}={value}")]
+        flags = set_flags(SPARSE)
         options = ["--parsable", "--nodes=1", f"--chdir={folder}", f"--output={self.log}", *options]
         self.number = slurm("sbatch", *options, ROOT / "jobs" / script, "run.ini", "--report=report.json", *flags)
 
@@ -76,8 +76,7 @@ def test_a_job_requeues_itself_until_it_is_done(drsolve):
     last = step_of(drsolve.folder / CHECKPOINT) + 300
     job.set_steps(last)
     job.wait_for(starts=2, JobState="COMPLETED", Restarts="1", ExitCode="0:0")
-    unbroken = drsolve.run(WAVE, overrides=SPARSE | {"time.steps": last}, folder="unbroken")
-    assert_same_results(drsolve.folder, unbroken.folder)
+    assert_same_as_unbroken(drsolve, SPARSE | {"time.steps": last})
 
 
 def test_the_time_limit_is_heeded_without_a_signal(tmp_path):

@@ -82,7 +82,7 @@ def test_the_final_bits_survive_kills_at_random_moments(drsolve):
         start_up_s = wait_for_moment(job, draw, start_up_s)
         if job.process.poll() is None:
             kill(job, draw)
-        result = job.wait(None, timeout=30)
+        result = job.wait(None)
         assert "drsolve:" not in result.stderr, "a kill left something that the next job complains of"
         assert "tier " not in result.stdout or f"tier {machine[0]}" in result.stdout
         assert not list(folder.glob("scratch/*"))
