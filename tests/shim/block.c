@@ -54,7 +54,6 @@ static struct {
         order; /* the warp's first thread, lanes that have had their turn, and how they are permuted */
 } turn;
 static char *shared_area, *dynamic_shared;
-static int votes, last_votes;
 /* Two sets, since a lane may give its next value before the others have read the last. */
 static unsigned long long lane_values[SHIM_MAX_THREADS / WARP][2][WARP];
 static unsigned random_state = 1;
@@ -112,11 +111,9 @@ static void run_thread(void)
     stop_at(ENDED, 0);
 }
 
-int shim_meet_block(int predicate, int line)
+void shim_meet_block(int line)
 {
-    votes += predicate;
     stop_at(AT_BLOCK, line);
-    return last_votes;
 }
 
 const unsigned long long *shim_meet_warp(unsigned mask, unsigned long long value, int line)
@@ -248,8 +245,6 @@ static void run_block(void)
         const unsigned draw = (unsigned)rand_r(&random_state);
         for (unsigned i = 0; i < warps; i++)
             run_warp(in_order(i, warps, draw));
-        last_votes = votes;
-        votes = 0;
     }
     check_poisoned(margin, dynamic_shared);
     check_poisoned(dynamic_shared + grid->dynamic_bytes, end);

@@ -7,7 +7,6 @@ extern "C" {
 
 #define __global__ __attribute__((visibility("default")))
 #define __device__
-#define __host__
 #define __forceinline__ inline
 #define __noinline__ __attribute__((noinline))
 #define __launch_bounds__(...)
@@ -21,37 +20,12 @@ extern "C" __global__ char *const shim_static_shared[2] = {__bss_start, _end};
 typedef decltype(sizeof 0) size_t;
 constexpr int warpSize = 32;
 
-#define SHIM_VECTORS(name, type)                                                                                       \
-    struct alignas(2 * sizeof(type)) name##2                                                                           \
-    {                                                                                                                  \
-        type x, y;                                                                                                     \
-    };                                                                                                                 \
-    struct alignas(16) name##4                                                                                         \
-    {                                                                                                                  \
-        type x, y, z, w;                                                                                               \
-    };                                                                                                                 \
-    inline name##2 make_##name##2(type x, type y)                                                                      \
-    {                                                                                                                  \
-        return {x, y};                                                                                                 \
-    }                                                                                                                  \
-    inline name##4 make_##name##4(type x, type y, type z, type w)                                                      \
-    {                                                                                                                  \
-        return {x, y, z, w};                                                                                           \
-    }
-SHIM_VECTORS(int, int)
-SHIM_VECTORS(uint, unsigned)
-SHIM_VECTORS(float, float)
-SHIM_VECTORS(double, double)
+struct alignas(16) int4 {
+    int x, y, z, w;
+};
 
-#define __syncthreads() ((void)shim_meet_block(0, __LINE__))
-#define __syncthreads_count(predicate) shim_meet_block(!!(predicate), __LINE__)
-#define __syncthreads_or(predicate) (__syncthreads_count(predicate) != 0)
-#define __syncthreads_and(predicate) (__syncthreads_count(!(predicate)) == 0)
+#define __syncthreads() shim_meet_block(__LINE__)
 #define __threadfence() ((void)0)
-#define __threadfence_block() ((void)0)
-#define __threadfence_system() ((void)0)
-#define __nanosleep(ns) ((void)0)
-#define __trap() __builtin_trap()
 
 inline void __syncwarp(unsigned mask = ~0U, int line = __builtin_LINE())
 {
@@ -68,7 +42,6 @@ inline unsigned __ballot_sync(unsigned mask, int predicate, int line = __builtin
 }
 
 #define __any_sync(mask, predicate) (__ballot_sync(mask, predicate) != 0)
-#define __all_sync(mask, predicate) (__ballot_sync(mask, !(predicate)) == 0)
 
 /* A source outside the thread's own segment of `width` lanes gives it its own value. */
 template <class T> T shim_shuffle(unsigned mask, T value, int source, int width, int line)
@@ -92,7 +65,6 @@ template <class T> T shim_shuffle(unsigned mask, T value, int source, int width,
 SHIM_SHUFFLE(__shfl_sync, n &(width - 1))
 SHIM_SHUFFLE(__shfl_up_sync, int(threadIdx.x % width) - n % warpSize)
 SHIM_SHUFFLE(__shfl_down_sync, int(threadIdx.x % width) + n % warpSize)
-SHIM_SHUFFLE(__shfl_xor_sync, int(threadIdx.x % width) ^ n)
 
 template <class T> struct shim_same {
     typedef T type;
@@ -109,8 +81,6 @@ template <class T> struct shim_same {
 SHIM_ATOMIC(atomicAdd, old + value)
 SHIM_ATOMIC(atomicMin, value < old ? value : old)
 SHIM_ATOMIC(atomicMax, value > old ? value : old)
-SHIM_ATOMIC(atomicOr, old | value)
-SHIM_ATOMIC(atomicAnd, old &value)
 SHIM_ATOMIC(atomicExch, value)
 
 template <class T> T atomicCAS(T *place, typename shim_same<T>::type expected, typename shim_same<T>::type value)
@@ -119,24 +89,10 @@ template <class T> T atomicCAS(T *place, typename shim_same<T>::type expected, t
 }
 
 #define __ldg(pointer) (*(pointer))
-#define __ldcg(pointer) (*(pointer))
-#define __ldcs(pointer) (*(pointer))
-#define __stcg(pointer, value) ((void)(*(pointer) = (value)))
-#define __stcs(pointer, value) ((void)(*(pointer) = (value)))
 
 #define __double_as_longlong(value) __builtin_bit_cast(long long, double(value))
 #define __longlong_as_double(bits) __builtin_bit_cast(double, (long long)(bits))
-#define __float_as_int(value) __builtin_bit_cast(int, float(value))
-#define __int_as_float(bits) __builtin_bit_cast(float, int(bits))
-#define __float_as_uint(value) __builtin_bit_cast(unsigned, float(value))
-#define __uint_as_float(bits) __builtin_bit_cast(float, unsigned(bits))
-#define __umulhi(a, b) unsigned((unsigned long long)unsigned(a) * unsigned(b) >> 32)
-#define __popc __builtin_popcount
-#define __ffs __builtin_ffs
-#define isnan __builtin_isnan
-#define isinf __builtin_isinf
 #define isfinite __builtin_isfinite
-#define signbit __builtin_signbit
 #define memcpy __builtin_memcpy
 
 inline int __clz(int value)

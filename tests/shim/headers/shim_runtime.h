@@ -8,8 +8,8 @@ typedef struct {
 
 extern shim_index threadIdx, blockIdx, blockDim, gridDim;
 
-/* Threads that meet must come from the same source line. Returns how many of them gave a true predicate. */
-int shim_meet_block(int predicate, int line);
+/* Threads that meet must come from the same source line. */
+void shim_meet_block(int line);
 /* Returns the value that each lane gave, or 0 for a lane that has ended. */
 const unsigned long long *shim_meet_warp(unsigned mask, unsigned long long value, int line);
 
