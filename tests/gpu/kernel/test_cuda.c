@@ -1,4 +1,5 @@
 /* The CUDA device, with kernels from the run-time compiler. */
+#include "support/gpu.h"
 #include "support/testing.h"
 
 #include "kernel/compile.h"
@@ -199,10 +200,7 @@ int main(int argc, char **argv)
 {
     if (argc > 1 && strcmp(argv[1], "import") == 0)
         return read_imported();
-    if (drs_gpu_count(&err) == 0) {
-        puts(err.message);
-        return getenv("DRSOLVE_SHIM_GPUS") ? 1 : 77;
-    }
+    exit_unless_there_is_a_gpu();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_thread_drives_any_two_gpus_or_one_twice),
         cmocka_unit_test(traits_are_those_of_a_gpu),

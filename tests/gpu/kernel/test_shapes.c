@@ -1,6 +1,7 @@
 /* Shapes that only the tuner would pick give the bits of single steps. DRSOLVE_TEST_SHAPES sets how many to try. */
 #include "kernel/bench.h"
 #include "kernel/candidates.h"
+#include "support/gpu.h"
 #include "support/kernel_problems.h"
 
 enum {
@@ -92,8 +93,7 @@ TEST(check_notices_a_missing_step)
 
 int main(void)
 {
-    if (drs_gpu_count(&err) == 0)
-        return 77;
+    exit_unless_there_is_a_gpu();
     if (drs_device_open_gpu(0, &device, &err) != DRS_OK)
         return 1;
     const struct CMUnitTest tests[] = {

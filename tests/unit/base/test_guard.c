@@ -13,10 +13,13 @@ static drs_status give_up(void *unused, drs_error *ignored)
     drs_guard_escape("gave up after %d tries", 3);
 }
 
+/* Still at work for a while after the escape has begun. */
 static drs_status dawdle(void *unused, drs_error *ignored)
 {
     (void)unused, (void)ignored;
     stage = 1;
+    while (!guard.has_escaped)
+        usleep(100);
     usleep(50000);
     stage = 2;
     return DRS_OK;

@@ -1,4 +1,3 @@
-#include "base/child.h"
 #include "support/testing.h"
 
 #include "base/host.h"
@@ -92,7 +91,7 @@ TEST(slurm_limits_time)
     free(end);
 }
 
-TEST(pinning_shows_and_stays)
+TEST(counting_cores_sees_a_pinning_and_does_not_undo_it)
 {
     const drs_host_cores before = drs_host_count_cores();
     cpu_set_t old, one;
@@ -107,26 +106,27 @@ TEST(pinning_shows_and_stays)
     sched_setaffinity(0, sizeof old, &old);
 }
 
-/* hwloc's description of a machine with two nodes, and a GPU on the second. */
+/* hwloc's description of a machine with two nodes. One GPU hangs from the second, and one from neither. */
+/* clang-format off */
+#define SETS(mask) " cpuset=\"" mask "\" complete_cpuset=\"" mask "\" nodeset=\"" mask "\" complete_nodeset=\"" mask "\""
+#define GPU(address) "<object type=\"PCIDev\" pci_busid=\"" address "\" pci_type=\"0302 [10de:2330] [0000:0000] a1\"/>\n"
+#define PACKAGE(n, mask, device)                                     \
+    "<object type=\"Package\" os_index=\"" n "\"" SETS(mask) ">\n"   \
+    "<object type=\"NUMANode\" os_index=\"" n "\"" SETS(mask) "/>\n" \
+    "<object type=\"PU\" os_index=\"" n "\"" SETS(mask) "/>\n"       \
+    device "</object>\n"
+static const char two_nodes[] =
+    "<?xml version=\"1.0\"?>\n<topology version=\"2.0\">\n"
+    "<object type=\"Machine\" os_index=\"0\"" SETS("0x3") " allowed_cpuset=\"0x3\" allowed_nodeset=\"0x3\">\n"
+    PACKAGE("0", "0x1", "")
+    PACKAGE("1", "0x2", GPU("0000:3b:00.0"))
+    GPU("0000:4c:00.0")
+    "</object>\n</topology>\n";
+/* clang-format on */
+
 TEST(a_gpu_is_near_the_node_that_it_hangs_from)
 {
-#define SETS(mask)                                                                                                     \
-    " cpuset=\"" mask "\" complete_cpuset=\"" mask "\" nodeset=\"" mask "\" complete_nodeset=\"" mask "\""
-#define PACKAGE(n, mask, device)                                                                                       \
-    "<object type=\"Package\" os_index=\"" n                                                                           \
-    "\"" SETS(mask) ">\n"                                                                                              \
-                    "<object type=\"NUMANode\" os_index=\"" n                                                          \
-                    "\"" SETS(mask) "/>\n"                                                                             \
-                                    "<object type=\"PU\" os_index=\"" n "\"" SETS(mask) "/>\n" device "</object>\n"
-#define GPU(address)                                                                                                   \
-    "<object type=\"PCIDev\" pci_busid=\"" address "\" pci_type=\"0302 [10de:2330] [0000:0000] a1\"/>\n"
-    /* clang-format off */
-    put(*state, "machine.xml",
-        "<?xml version=\"1.0\"?>\n<topology version=\"2.0\">\n<object type=\"Machine\" os_index=\"0\"" SETS("0x3")
-        " allowed_cpuset=\"0x3\" allowed_nodeset=\"0x3\">\n"
-        PACKAGE("0", "0x1", "") PACKAGE("1", "0x2", GPU("0000:3b:00.0")) GPU("0000:4c:00.0")
-        "</object>\n</topology>\n");
-    /* clang-format on */
+    put(*state, "machine.xml", two_nodes);
     char *path = drs_format("%s/machine.xml", (char *)*state);
     setenv("HWLOC_XMLFILE", path, 1);
     assert_int_equal(drs_host_node_near("0000:3B:00.0"), 1);
@@ -134,18 +134,13 @@ TEST(a_gpu_is_near_the_node_that_it_hangs_from)
     assert_int_equal(drs_host_node_near("0000:99:00.0"), DRS_ANY_NODE);
     unsetenv("HWLOC_XMLFILE");
     free(path);
+}
+
+TEST(a_thread_binds_only_to_a_node_that_exists)
+{
     assert_false(drs_host_bind_thread(1000));
     unsigned node = 0;
     assert_true(getcpu(NULL, &node) == 0 && drs_host_bind_thread((int)node));
-}
-
-TEST(a_program_gets_its_words_as_they_are_and_may_print_much)
-{
-    char *output = NULL;
-    assert_true(drs_child_run((const char *[]){"printf", "%s%100000s", "$HOME; *", "x", NULL}, &output));
-    assert_int_equal(strlen(output), 100008);
-    assert_memory_equal(output, "$HOME; * ", 9);
-    free(output);
 }
 
 int main(void)
@@ -155,9 +150,9 @@ int main(void)
         test_in_folder(version_1_groups_count_also_when_mounted_at_the_top),
         cmocka_unit_test(slurm_limits_memory),
         test_in_folder(slurm_limits_time),
-        cmocka_unit_test(pinning_shows_and_stays),
+        cmocka_unit_test(counting_cores_sees_a_pinning_and_does_not_undo_it),
         test_in_folder(a_gpu_is_near_the_node_that_it_hangs_from),
-        cmocka_unit_test(a_program_gets_its_words_as_they_are_and_may_print_much),
+        cmocka_unit_test(a_thread_binds_only_to_a_node_that_exists),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,28 +1,24 @@
 /* A program that embeds drsolve may use HDF5 and libtiff too. */
 #include "io/array_file.h"
 #include "io/sealed.h"
+#include "support/resource_limits.h"
 #include "support/testing.h"
 
-#include <signal.h>
-#include <sys/resource.h>
 #include <tiffio.h>
 
 static drs_status write_text(const char *path, rlim_t limit_bytes)
 {
-    struct rlimit before;
-    assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
     drs_h5 file = drs_h5_extend(path, "a.h5", 1, 4, &err);
-    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit_bytes, before.rlim_max}), 0);
+    const rlim_t before = set_limit(RLIMIT_FSIZE, limit_bytes);
     drs_h5_create_group(&file, "/group");
     drs_sealed_put_text(&file, "/group/text", "text");
     const drs_status status = drs_h5_close(&file);
-    assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
+    set_limit(RLIMIT_FSIZE, before);
     return status;
 }
 
 TEST(write_that_fails_at_any_point_leaves_hdf5_sound)
 {
-    signal(SIGXFSZ, SIG_IGN);
     char *path = drs_format("%s/a.h5", (const char *)*state);
     rlim_t limit_bytes = 0;
     for (; write_text(path, limit_bytes) != DRS_OK; limit_bytes += 100) {

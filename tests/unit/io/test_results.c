@@ -2,10 +2,9 @@
 
 #include "io/files.h"
 #include "io/staged.h"
+#include "support/resource_limits.h"
 #include "support/testing.h"
 
-#include <signal.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -101,16 +100,7 @@ static void assert_resumes_at(fixture *f, int64_t step)
     drs_restart_close(restart);
 }
 
-/* Returns the limit that held before. */
-static rlim_t set_limit(int resource, rlim_t value)
-{
-    struct rlimit limit;
-    assert_int_equal(getrlimit(resource, &limit), 0);
-    assert_int_equal(setrlimit(resource, &(struct rlimit){value, limit.rlim_max}), 0);
-    return limit.rlim_cur;
-}
-
-static void open_snapshots_need_no_descriptors(void **state)
+TEST(open_snapshots_need_no_descriptors)
 {
     fixture *f = *state;
     enum {
@@ -132,7 +122,7 @@ static void open_snapshots_need_no_descriptors(void **state)
     assert_false(drs_file_exists("u_00000000.h5") || drs_file_exists(".u_{step}.h5.partial"));
 }
 
-static void snapshot_with_a_gap_is_not_committed(void **state)
+TEST(snapshot_with_a_gap_is_not_committed)
 {
     fixture *f = *state;
     save(f, 1);
@@ -143,7 +133,7 @@ static void snapshot_with_a_gap_is_not_committed(void **state)
     assert_resumes_at(f, 1);
 }
 
-static void failure_at_any_stage_keeps_the_last_checkpoint(void **state)
+TEST(failure_at_any_stage_keeps_the_last_checkpoint)
 {
     fixture *f = *state;
     save(f, 1);
@@ -164,7 +154,7 @@ static void failure_at_any_stage_keeps_the_last_checkpoint(void **state)
     }
 }
 
-static void rotation_keeps_the_newest_and_survives_gaps(void **state)
+TEST(rotation_keeps_the_newest_and_survives_gaps)
 {
     fixture *f = *state;
     for (int step = 1; step <= 4; step++)
@@ -178,14 +168,14 @@ static void rotation_keeps_the_newest_and_survives_gaps(void **state)
     assert_resumes_at(f, 2);
 }
 
-static void damaged_checkpoint_does_not_displace_a_sound_one(void **state)
+TEST(damaged_checkpoint_does_not_displace_a_sound_one)
 {
     fixture *f = *state;
     save(f, 1);
     save(f, 2);
     assert_int_equal(truncate("saved.h5", 1000), 0);
     assert_resumes_at(f, 1);
-    assert_non_null(strstr(f->warning.message, "saved.h5 is damaged"));
+    assert_contains(f->warning.message, "saved.h5 is damaged");
     save(f, 3);
     assert_file_holds(f, "saved.h5.1", 1);
     save(f, 4);
@@ -202,7 +192,7 @@ static void flip_bit(const char *path, long offset)
     assert_int_equal(fclose(stream), 0);
 }
 
-static void flipped_bit_is_found_or_does_no_harm(void **state)
+TEST(flipped_bit_is_found_or_does_no_harm)
 {
     fixture *f = *state;
     save(f, 7);
@@ -240,7 +230,6 @@ static int tear_down(void **state)
 int main(void)
 {
     fixture f = {0};
-    signal(SIGXFSZ, SIG_IGN);
     if (drs_comm_start(&f.comm, &err) != DRS_OK)
         return 1;
 #define WITH_RESULTS(name) cmocka_unit_test_prestate_setup_teardown(name, set_up, tear_down, &f)

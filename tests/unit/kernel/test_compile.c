@@ -96,7 +96,7 @@ TEST(failures_name_their_cause)
     assert_fails(drs_compile_check(&cpu, &err), DRS_FAILED, "install gcc");
     assert_fails(drs_compile(&cpu, cpu_sources, 2, &image, &err), DRS_FAILED, "no-such-compiler: No such file");
     unsetenv("DRSOLVE_CC");
-    assert_fails(drs_compile_check(&(drs_device_traits){.is_gpu = true, .architecture = 20}, &err), DRS_FAILED, "");
+    assert_fails(drs_compile_check(&(drs_device_traits){.is_gpu = true, .architecture = 20}, &err), DRS_FAILED, "CUDA");
 }
 
 TEST(nvrtc_reports_registers_and_spills_also_from_the_cache)

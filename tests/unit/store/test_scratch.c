@@ -1,4 +1,5 @@
 /* Each test runs twice: with io_uring where the system has it, and with io_uring refused. */
+#include "support/resource_limits.h"
 #include "support/testing.h"
 
 #include "base/host.h"
@@ -10,8 +11,6 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <liburing.h>
-#include <signal.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -193,14 +192,11 @@ TEST(a_disk_that_fills_fails_the_write)
 {
     drs_scratch *scratch = create(*state, 1, 9 * MIB);
     drs_buffer buffer;
-    struct rlimit old;
     assert_ok(drs_buffer_create(9 * MIB, DRS_ANY_NODE, NULL, &buffer, &err));
-    signal(SIGXFSZ, SIG_IGN);
-    getrlimit(RLIMIT_FSIZE, &old);
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){5 * MIB, old.rlim_max});
+    const rlim_t before = set_limit(RLIMIT_FSIZE, 5 * MIB);
     drs_transfer *transfer = drs_scratch_write(scratch, 0, buffer.data, 9 * MIB);
     const drs_status status = drs_transfer_wait(&transfer, NULL, &err);
-    setrlimit(RLIMIT_FSIZE, &old);
+    set_limit(RLIMIT_FSIZE, before);
     assert_fails(status, DRS_FAILED, "cannot write scratch");
     drs_scratch_destroy(scratch);
     drs_buffer_destroy(&buffer);

@@ -1,48 +1,5 @@
 #include "io/array_file.h"
-#include "io/checksum.h"
-#include "io/colour.h"
 #include "support/testing.h"
-
-#include <math.h>
-
-TEST(checksum_adds_up_over_any_cut)
-{
-    const float values[] = {1, -2, 0, 0, 5.5F};
-    const uint64_t whole = drs_checksum(values, sizeof(float), 0, 5);
-    for (int cut = 0; cut <= 5; cut++)
-        assert_int_equal(drs_checksum(values, 4, 0, cut) + drs_checksum(values + cut, 4, cut, 5 - cut), whole);
-}
-
-TEST(checksum_sees_each_bit_and_the_order)
-{
-    uint64_t values[] = {7, 9, 0};
-    const uint64_t original = drs_checksum(values, 8, 0, 3);
-    for (int bit = 0; bit < 3 * 64; bit++) {
-        values[bit / 64] ^= (uint64_t)1 << bit % 64;
-        assert_int_not_equal(drs_checksum(values, 8, 0, 3), original);
-        values[bit / 64] ^= (uint64_t)1 << bit % 64;
-    }
-    assert_int_not_equal(drs_checksum((uint64_t[]){9, 7, 0}, 8, 0, 3), original);
-    assert_int_not_equal(drs_checksum(values, 8, 0, 2), original);
-}
-
-/* CIE L*, which the maps are not built from. */
-static double lightness(drs_colour colour)
-{
-    const double luminance = 0.2126 * pow(colour.red / 255.0, 2.2) + 0.7152 * pow(colour.green / 255.0, 2.2) +
-                             0.0722 * pow(colour.blue / 255.0, 2.2);
-    return 116 * cbrt(luminance) - 16;
-}
-
-TEST(colour_maps_change_lightness_evenly)
-{
-    for (int tenth = 0; tenth < 10; tenth++) {
-        const double from = tenth / 10.0, to = from + 0.1;
-        assert_float_equal(lightness(drs_colour_sequential(to)) - lightness(drs_colour_sequential(from)), 8, 2);
-        assert_float_equal(lightness(drs_colour_diverging(from)) - lightness(drs_colour_diverging(to)), 6.8, 1.5);
-        assert_float_equal(lightness(drs_colour_diverging(to)), lightness(drs_colour_diverging(-to)), 3);
-    }
-}
 
 /* Parses from a block of exactly that length, so that the sanitizer sees any read past it. */
 static drs_status parse_npy(const char *dictionary, size_t missing_bytes, drs_plain_layout *layout)
@@ -94,9 +51,6 @@ TEST(shape_whose_size_overflows_is_refused)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(checksum_adds_up_over_any_cut),
-        cmocka_unit_test(checksum_sees_each_bit_and_the_order),
-        cmocka_unit_test(colour_maps_change_lightness_evenly),
         cmocka_unit_test(npy_header_is_read_in_any_order_and_never_past_its_end),
         cmocka_unit_test(bad_npy_headers_name_the_cause),
         cmocka_unit_test(shape_whose_size_overflows_is_refused),
