@@ -18,28 +18,70 @@ drs_tile_size drs_tile_size_for(const drs_kernel_choice *choice, const int reach
                            .warm_up = 2 * reach[2] + 2};
 }
 
+/* The slowest block of the last wave ends a little after the rest. */
+static const double straggle = 0.15;
+
+enum {
+    TRIES = 8
+};
+
+typedef struct {
+    int64_t tiles, planes, at_once, longest_chunk, warm_up;
+} workload;
+
+static void keep_faster(drs_tiling *best, const workload *work, int64_t chunk, double plane_times)
+{
+    if (plane_times >= best->plane_times)
+        return;
+    best->chunk = chunk;
+    best->blocks = work->tiles * drs_divide_up(work->planes, chunk);
+    best->plane_times = plane_times;
+}
+
+/* Each further wave of blocks costs one more warm-up, so only the fullest cuts for a few waves are worth trying. */
+static void try_equal_chunks(drs_tiling *best, const workload *work)
+{
+    const int64_t fewest = drs_divide_up(work->planes, work->longest_chunk);
+    for (int64_t chunks = fewest, tries = 0; chunks <= work->planes && tries < TRIES; chunks++, tries++) {
+        const int64_t waves = drs_divide_up(work->tiles * chunks, work->at_once);
+        chunks = drs_min(waves * work->at_once / work->tiles, work->planes);
+        const int64_t chunk = drs_divide_up(work->planes, chunks);
+        keep_faster(best, work, chunk, ((double)waves + straggle) * (double)(chunk + work->warm_up));
+    }
+}
+
+/* The blocks of the last chunk start last. If it is short, several of them in a row fill each place that the last wave
+ * of long blocks leaves empty. */
+static void try_short_last_chunk(drs_tiling *best, const workload *work)
+{
+    const int64_t fewest = drs_max(work->planes / work->longest_chunk, 1);
+    for (int64_t longs = fewest; longs < fewest + 2; longs++) {
+        const int64_t waves = drs_divide_up(work->tiles * longs, work->at_once);
+        const int64_t empty = waves * work->at_once - work->tiles * longs;
+        if (empty == 0)
+            continue;
+        const int64_t in_a_row = drs_divide_up(work->tiles, empty);
+        const int64_t chunk =
+            drs_divide_up(in_a_row * (work->planes + work->warm_up) - work->warm_up, 1 + in_a_row * longs);
+        if (chunk <= work->longest_chunk && longs * chunk < work->planes)
+            keep_faster(best, work, chunk, ((double)waves + straggle) * (double)(chunk + work->warm_up));
+    }
+}
+
 drs_tiling drs_tiling_for(const drs_kernel_choice *choice, const drs_device_traits *device, const drs_tile_size *size,
                           const drs_box *box)
 {
     drs_tiling best = {.origin = drs_round_down(box->low[0], size->alignment), .plane_times = INFINITY};
     best.tiles[0] = drs_divide_up(box->high[0] - best.origin, size->own[0]);
     best.tiles[1] = drs_divide_up(drs_box_extent(box, 1), size->own[1]);
-    const int64_t tiles = best.tiles[0] * best.tiles[1], planes = drs_box_extent(box, 2);
-    const int64_t at_once = (int64_t)device->processors * choice->blocks_per_processor;
-    /* Each further wave of blocks costs one more warm-up, so only the fullest cuts for a few waves are worth trying. */
-    const int64_t fewest = drs_divide_up(planes, choice->chunk);
-    for (int64_t chunks = fewest, tries = 0; chunks <= planes && tries < 8; tries++) {
-        const int64_t waves = drs_divide_up(tiles * chunks, at_once);
-        chunks = drs_min(waves * at_once / tiles, planes);
-        const int64_t chunk = drs_divide_up(planes, chunks);
-        /* The slowest block of the last wave ends a little after the rest. */
-        const double plane_times = ((double)waves + 0.15) * (double)(chunk + size->warm_up);
-        if (plane_times < best.plane_times) {
-            best.chunk = chunk;
-            best.blocks = tiles * drs_divide_up(planes, chunk);
-            best.plane_times = plane_times;
-        }
-        chunks++;
-    }
+    const workload work = {.tiles = best.tiles[0] * best.tiles[1],
+                           .planes = drs_box_extent(box, 2),
+                           .at_once = (int64_t)device->processors * choice->blocks_per_processor,
+                           .longest_chunk = choice->chunk,
+                           .warm_up = size->warm_up};
+    try_equal_chunks(&best, &work);
+    /* The blocks of a flat grid start in another order. */
+    if (device->is_gpu && drs_box_extent(box, 1) > 1)
+        try_short_last_chunk(&best, &work);
     return best;
 }
