@@ -239,18 +239,28 @@ static int64_t home_bytes(const drs_sketch *sketch)
                  sketch->plan.buffers.home_planes);
 }
 
+/* Of `count` buffers of that many planes, whose cells together have `cell_bytes`. Each is aligned. */
+static int64_t host_planes_bytes(const drs_sketch *sketch, int count, int64_t cell_bytes, int64_t planes)
+{
+    const bool planes_are_aligned = sketch->plan.tier == DRS_TIER_DISK && !sketch->plan.packs_planes;
+    const int64_t padding = planes == 0 || planes_are_aligned ? 0 : count * sketch->plan.buffers.alignment;
+    return times(plane_bytes(sketch, cell_bytes), planes) + padding;
+}
+
 static int64_t host_bytes(const drs_sketch *sketch)
 {
     const drs_demands *demands = sketch->demands;
     const drs_buffers *buffers = &sketch->plan.buffers;
-    int64_t bytes = 2 * buffers->staging_bytes + 2 * buffers->mailbox_bytes + buffers->host_view_bytes +
-                    buffers->held_bytes + buffers->host_tally_bytes + DRS_SAMPLE_SLOTS * buffers->sample_bytes +
-                    (int64_t)DRS_FLAG_SLOTS * DRS_FLAG_BYTES + DRS_TOKEN_BYTES +
-                    times(plane_bytes(sketch, demands->updated_bytes), buffers->host_carry_planes) +
-                    times(plane_bytes(sketch, demands->coefficient_bytes), buffers->window_planes);
-    if (sketch->plan.tier == DRS_TIER_HOST)
-        bytes += home_bytes(sketch) + (demands->updated + demands->coefficients) * buffers->alignment;
-    return drs_round_up(bytes + (demands->updated + demands->coefficients) * buffers->checksum_bytes, PAGE_BYTES);
+    const int fields = demands->updated + demands->coefficients;
+    const int64_t home_planes = sketch->plan.tier == DRS_TIER_HOST ? buffers->home_planes : 0;
+    const int64_t bytes =
+        2 * buffers->staging_bytes + 2 * buffers->mailbox_bytes + buffers->host_view_bytes + buffers->held_bytes +
+        buffers->host_tally_bytes + DRS_SAMPLE_SLOTS * buffers->sample_bytes +
+        (int64_t)DRS_FLAG_SLOTS * DRS_FLAG_BYTES + DRS_TOKEN_BYTES + fields * buffers->checksum_bytes +
+        host_planes_bytes(sketch, 1, demands->updated_bytes, buffers->host_carry_planes) +
+        host_planes_bytes(sketch, demands->coefficients, demands->coefficient_bytes, buffers->window_planes) +
+        host_planes_bytes(sketch, fields, demands->updated_bytes + demands->coefficient_bytes, home_planes);
+    return drs_round_up(bytes, PAGE_BYTES);
 }
 
 /* Carries stay on the device as far as it has room, unless that would make passes longer than was asked. */

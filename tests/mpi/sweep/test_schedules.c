@@ -73,7 +73,10 @@ static drs_plan draw_plan(const drs_demands *demands, const drs_kernel_choice *k
     plan->slab_planes = draw(seed, 2, 24);
     sketch.extents = drs_plan_extents(&demands->problem->grid, plan);
     drs_sketch_lay_out(&sketch);
-    plan->layout = (drs_layout){64, 4096};
+    /* The wave's planes are no whole pages. */
+    const bool is_packed = demands->problem->grid.periodic[0];
+    plan->layout = (drs_layout){64, 4096 + is_packed * DRS_ROW_ALIGNMENT};
+    plan->packs_planes = is_packed && plan->tier == DRS_TIER_DISK;
     assert_true(drs_sketch_size(&sketch));
     /* Less room on the device sends some or all of the carries to the host. */
     const int64_t carry_bytes = plan->buffers.device_carry_planes * plan->layout.plane_cells * demands->updated_bytes;
