@@ -1,4 +1,4 @@
-pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash>=0.8)
 drs_add_module(drs_device drs_model PkgConfig::XXHASH Threads::Threads ${CMAKE_DL_LIBS})
 
 # The templates are compiled at run time, so their text goes into the library.

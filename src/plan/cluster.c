@@ -11,9 +11,12 @@
 #include <strings.h>
 
 static const drs_unit counts[] = {{"", 1}, {NULL, 0}};
-static const drs_unit rates[] = {{"MB/s", 1e6},       {"GB/s", 1e9},       {"TB/s", 1e12},
-                                 {"Mbit/s", 1e6 / 8}, {"Gbit/s", 1e9 / 8}, {NULL, 0}};
-static const drs_unit times[] = {{"us", 1e-6}, {"ms", 1e-3}, {"s", 1}, {NULL, 0}};
+static const drs_unit rates[] = {
+    {"MB/s", 1e6},       {"GB/s", 1e9},       {"TB/s", 1e12},    {"MiB/s", 0x1p20}, {"GiB/s", 0x1p30},
+    {"Mbit/s", 1e6 / 8}, {"Gbit/s", 1e9 / 8}, {"Mbps", 1e6 / 8}, {"Gbps", 1e9 / 8}, {"Mb/s", 1e6 / 8},
+    {"Gb/s", 1e9 / 8},   {"Tb/s", 1e12 / 8},  {"MBps", 1e6},     {"GBps", 1e9},     {NULL, 0}};
+static const drs_unit times[] = {{"ns", 1e-9}, {"us", 1e-6}, {"\u00B5s", 1e-6}, {"\u03BCs", 1e-6},
+                                 {"ms", 1e-3}, {"s", 1},     {NULL, 0}};
 
 enum {
     NODES,
@@ -63,15 +66,24 @@ typedef struct {
     char mistake[512]; /* the first */
 } description;
 
+/* Case counts only where it tells bits from bytes, as in Gb/s and GB/s. Gives 0 for an unknown unit. */
+static double unit_factor(const drs_unit *units, const char *name)
+{
+    double factor = 0;
+    for (const drs_unit *unit = units; unit->name; unit++)
+        if (strcmp(name, unit->name) == 0 || (factor == 0 && strcasecmp(name, unit->name) == 0))
+            factor = unit->factor;
+    return factor;
+}
+
 static bool read_value(description *cluster, int key, const char *text)
 {
     char *rest = NULL;
     const double number = strtod(text, &rest);
-    rest += strspn(rest, " \t");
-    for (const drs_unit *u = keys[key].units; u->name; u++)
-        if (strcasecmp(rest, u->name) == 0)
-            cluster->values[key] = number * u->factor;
-    const double value = cluster->values[key], least = keys[key].units == times ? 1e-9 : 1;
+    const double value = cluster->values[key] = number * unit_factor(keys[key].units, rest + strspn(rest, " \t"));
+    if (key == SCRATCH_SPACE && number == 0 && rest != text)
+        return true;
+    const double least = keys[key].units == times ? 1e-9 : 1;
     return value >= least && value <= keys[key].most && (keys[key].units != counts || value == floor(value));
 }
 
@@ -121,10 +133,12 @@ static char *next_line(char *buffer, int size, void *rest)
     drs_span line;
     if (!drs_next_line(rest, &line))
         return NULL;
-    line = drs_span_trim(line);
     (void)snprintf(buffer, (size_t)size, "%.*s", line.length, line.at);
     buffer[strcspn(buffer, "#;")] = '\0';
-    return buffer;
+    for (char *space; (space = strstr(buffer, "\u00A0"));) /* no-break, as text pasted from a web page has */
+        memset(space, ' ', 2);
+    const char *text = buffer + strspn(buffer, " \t");
+    return memmove(buffer, text, strlen(text) + 1);
 }
 
 static drs_status read_description(const char *path, description *cluster, drs_error *err)
@@ -171,16 +185,14 @@ drs_status drs_cluster_read(const char *path, const drs_problem *problem, drs_ma
                          .device = *gpu,
                          .kernel_speed = 1,
                          .device_sharers = 1,
-                         .device_bytes = drs_device_budget(problem, device_bytes),
-                         .host_bytes = drs_host_budget(problem, host_bytes),
                          .scratch_bytes = (int64_t)(cluster.values[SCRATCH_SPACE] / ranks),
-                         .free_device_bytes = (int64_t)device_bytes,
-                         .free_host_bytes = (int64_t)host_bytes,
+                         .scratch_is_sound = true,
                          .is_described = true,
                          .links = {value_or(&cluster, PCIE, typical.pcie_bytes_per_s),
                                    value_or(&cluster, DISK, typical.disk_bytes_per_s) / ranks,
                                    value_or(&cluster, NETWORK, typical.network_bytes_per_s) / ranks,
                                    value_or(&cluster, LATENCY, typical.network_latency_s),
                                    value_or(&cluster, PEER, typical.peer_bytes_per_s)}};
+    drs_machine_set_budgets(out, &problem->machine, device_bytes, host_bytes);
     return DRS_OK;
 }

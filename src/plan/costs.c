@@ -26,6 +26,14 @@ static int sides(const drs_sketch *sketch, int axis)
     return drs_plan_sides(&sketch->demands->problem->grid, &sketch->plan, axis);
 }
 
+/* Columns that share a device add up their times, so there the mean one counts and not the largest. */
+static double widened_sides(const drs_sketch *sketch, int axis)
+{
+    const double cuts = drs_plan_cuts(&sketch->plan, axis);
+    const bool adds_up = cuts > 2 && cuts <= sketch->plan.machine.device_sharers;
+    return sides(sketch, axis) * (adds_up && !sketch->demands->problem->grid.periodic[axis] ? 1 - 1 / cuts : 1);
+}
+
 /* The box that a launch writes, with the cells that are computed again to put off an exchange: across x and y that
  * share of the most, and along z the mean. */
 static void computed_extents(const drs_sketch *sketch, double share, int64_t extent[DRS_AXES])
@@ -33,10 +41,9 @@ static void computed_extents(const drs_sketch *sketch, double share, int64_t ext
     const drs_plan *plan = &sketch->plan;
     for (int axis = 0; axis < DRS_AXES; axis++) {
         const int64_t steps = axis == 2 ? plan->sweep_steps : drs_min(plan->exchange_steps, plan->sweep_steps);
-        const int64_t ahead = drs_max(steps - plan->kernel.depth, 0);
-        extent[axis] =
-            sketch->extents.most[axis] +
-            llround((axis == 2 ? 0.5 : share) * (double)(sides(sketch, axis) * ahead * sketch->demands->reach[axis]));
+        const int64_t ahead = drs_max(steps - plan->kernel.depth, 0) * sketch->demands->reach[axis];
+        extent[axis] = sketch->extents.most[axis] +
+                       llround((axis == 2 ? 0.5 : share) * widened_sides(sketch, axis) * (double)ahead);
     }
 }
 
@@ -157,6 +164,9 @@ static void add_axis(const drs_sketch *sketch, int axis, exchange_cost *cost)
         cost->network_s += sent / machine->links.network_bytes_per_s;
     } else if (axis == 2 && plan->tier != DRS_TIER_DEVICE) {
         cost->copies_s += bytes * machine->devices_per_rank / host_copy_bytes_per_s;
+    } else if (plan->devices[axis] > 1 && machine->device.is_gpu && machine->device_sharers == 1) {
+        const drs_links *links = &machine->links;
+        cost->copies_s += bytes / (links->peer_bytes_per_s > 0 ? links->peer_bytes_per_s : links->pcie_bytes_per_s);
     }
     const double hops = sent > 0 ? 6 : drs_plan_cuts(plan, axis) > 1 ? 4 : 1;
     cost->latency_s = fmax(cost->latency_s, hops * task_s(plan) + (sent > 0 ? machine->links.network_latency_s : 0));
@@ -191,6 +201,7 @@ static void cost_halos(drs_sketch *sketch)
                           exchanges * plan->parts * turn_s(plan, 2 * neighbours + 1) +
                           fmax(fmax(0, one_part_s - others_s), (one_part_s - others_s / 2) / 4);
     costs->network_s += cost.network_s;
+    costs->halo_copies_s += cost.copies_s;
     costs->start_s += one_part_s / exchanges;
 }
 
@@ -218,6 +229,7 @@ static void cost_margins(drs_sketch *sketch)
         wait_s = fmax(wait_s - costs->launches_s * (1 - 1 / plan->machine.device_sharers), 0);
     costs->halo_wait_s += wait_s + cost.device_s + turn_s(plan, 2) / steps;
     costs->network_s += cost.network_s;
+    costs->halo_copies_s += cost.copies_s;
 }
 
 /* Bytes that one column moves. */

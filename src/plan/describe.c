@@ -1,10 +1,11 @@
 /* A plan in words. */
 #include "base/memory.h"
 #include "base/units.h"
-#include "plan/demands.h"
+#include "model/axes.h"
+#include "plan/bottleneck.h"
+#include "plan/columns.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 static void put_extents(FILE *out, const drs_grid *grid, int64_t x, int64_t y, int64_t z)
 {
@@ -81,79 +82,9 @@ static void put_links(FILE *out, const drs_plan *plan)
     fputs("\n", out);
 }
 
-static bool halts_for_checkpoints(const drs_demands *demands, const drs_plan *plan)
-{
-    return plan->halt_steps != demands->problem->monitors.stop_every;
-}
-
-/* Whether halts cut sweeps short or drain the pipeline too often, or checkpoints take longer than the steps between. */
-static bool halts_dominate(const drs_demands *demands, const drs_plan *plan)
-{
-    if (plan->halt_steps >= plan->steps)
-        return false;
-    drs_plan unbroken = *plan;
-    if (plan->sweep_steps == demands->halt_steps && plan->tier != DRS_TIER_DEVICE)
-        unbroken.sweep_steps = plan->steps;
-    if (plan->stepping_s > 1.25 * drs_plan_halting_seconds(&unbroken, plan->steps, plan->steps))
-        return true;
-    const double rank_bytes = (double)demands->cells * (double)demands->updated_bytes / plan->machine.ranks;
-    return halts_for_checkpoints(demands, plan) &&
-           rank_bytes / plan->machine.links.disk_bytes_per_s > drs_plan_seconds(plan, plan->halt_steps);
-}
-
-/* Of outputs that are written beside the steps and kept. */
-static double series_bytes(const drs_demands *demands, int64_t steps)
-{
-    const drs_problem *problem = demands->problem;
-    double bytes = 0;
-    for (const drs_output *output = problem->outputs; output < problem->outputs + problem->output_count; output++) {
-        const int64_t writes =
-            output->every > 0 && drs_output_keeps_every_write(output) ? (steps - 1) / output->every : 0;
-        bytes += (double)writes * (double)drs_view_values(&output->view) * (double)demands->real_bytes;
-    }
-    return bytes;
-}
-
-static const char *slowest_part(const drs_plan *plan)
-{
-    const drs_costs *costs = &plan->costs;
-    const double steps = (double)plan->sweep_steps;
-    const struct {
-        double seconds;
-        const char *name;
-    } parts[] = {
-        {steps * costs->launches_s, plan->machine.device.is_gpu ? "the kernels on the GPU" : "the kernels on the CPU"},
-        {steps * fmax(costs->network_s, costs->halo_wait_s), plan->machine.ranks > 1 ? "the network" : "copying halos"},
-        {costs->upload_s + steps * costs->carries_s,
-         "the link between host and device (PCIe): longer passes would help"},
-        {costs->read_s + costs->write_s, "the disk: longer rounds (more memory) or more scratch disks would help"}};
-    size_t slowest = 0;
-    for (size_t i = 1; i < sizeof parts / sizeof *parts; i++)
-        if (parts[i].seconds > parts[slowest].seconds)
-            slowest = i;
-    return parts[slowest].name;
-}
-
-static void put_bottleneck(FILE *out, const drs_demands *demands, const drs_plan *plan)
-{
-    const bool checkpoints = halts_for_checkpoints(demands, plan);
-    const double bytes = series_bytes(demands, plan->steps);
-    const double writing_s = bytes / plan->machine.ranks / plan->machine.links.disk_bytes_per_s;
-    if (writing_s > plan->stepping_s)
-        fprintf(out, "bottleneck:    frequent outputs, whose %s take about %s to write: raise output.every\n",
-                drs_bytes_phrase((int64_t)fmin(bytes, 9e18)).text, drs_duration_phrase(writing_s).text);
-    else if (halts_dominate(demands, plan))
-        fprintf(out, "bottleneck:    frequent %s, which halt the run every %" PRId64 " steps: raise %s\n",
-                checkpoints ? "checkpoints" : "tests of stop_when", plan->halt_steps,
-                checkpoints ? "checkpoint.every" : "monitor.stop_every");
-    else
-        fprintf(out, "bottleneck:    %s\n", slowest_part(plan));
-}
-
 char *drs_plan_describe(const drs_problem *problem, const drs_plan *plan)
 {
-    const drs_demands demands = drs_demands_of(problem, plan->steps);
-    const double updates = (double)demands.cells * (double)plan->steps;
+    const double updates = (double)drs_grid_cells(&problem->grid) * (double)plan->steps;
     drs_text text;
     FILE *out = drs_text_open(&text);
     fprintf(out, "tier:          %s\n", drs_tier_name(plan->tier));
@@ -164,7 +95,7 @@ char *drs_plan_describe(const drs_problem *problem, const drs_plan *plan)
     put_memory(out, plan);
     put_traffic(out, &plan->traffic);
     put_links(out, plan);
-    put_bottleneck(out, &demands, plan);
+    drs_plan_put_bottleneck(out, problem, plan);
     fprintf(out, "predicted:     %s for %" PRId64 " steps, %.4g GCell/s\n", drs_duration_phrase(plan->stepping_s).text,
             plan->steps, plan->steps > 0 ? updates / plan->stepping_s / 1e9 : 0);
     return drs_text_close(&text);

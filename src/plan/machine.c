@@ -12,20 +12,40 @@ drs_links drs_typical_links(const drs_device_traits *device)
                        .peer_bytes_per_s = device->is_gpu ? 35e9 : 0};
 }
 
-/* `reserve` is for all that the budget does not count. A key may cut into that, but not ask for more than there is. */
-static int64_t budget(int64_t asked, double there, double reserve)
+/* A reserve is for all that a budget does not count. A key may cut into the ample one, but not into the least, or the
+ * system would end the job. */
+typedef struct {
+    double least, ample, ample_share;
+} reserve;
+
+/* Compiled kernels, their workspaces, and the driver's queues. */
+static const reserve on_device = {300e6, 600e6, 0.03};
+/* The libraries, the compiler, and the page cache behind inputs and outputs. */
+static const reserve on_host = {150e6, 500e6, 0.06};
+
+static int64_t most_budget(double there, const reserve *kept)
 {
-    return (int64_t)(asked > 0 ? fmin((double)asked, there) : fmax(there - reserve, there / 4));
+    return (int64_t)fmax(there - kept->least, there / 2);
 }
 
-int64_t drs_device_budget(const drs_problem *problem, double free_bytes)
+static int64_t budget(int64_t asked, double there, const reserve *kept)
 {
-    /* Compiled kernels, their workspaces, and the driver's queues. */
-    return budget(problem->machine.device_memory_bytes, free_bytes, 0.03 * free_bytes + 600e6);
+    return asked > 0 ? drs_min(asked, most_budget(there, kept))
+                     : (int64_t)fmax(there * (1 - kept->ample_share) - kept->ample, there / 4);
 }
 
-int64_t drs_host_budget(const drs_problem *problem, double free_bytes)
+void drs_machine_set_budgets(drs_machine *machine, const drs_machine_spec *spec, double free_device_bytes,
+                             double free_host_bytes)
 {
-    /* The libraries, the compiler, and the page cache behind inputs and outputs. */
-    return budget(problem->machine.host_memory_bytes, free_bytes, 0.06 * free_bytes + 500e6);
+    if (machine->device.is_gpu) {
+        machine->most_device_bytes = most_budget(free_device_bytes, &on_device);
+        machine->device_bytes = budget(spec->device_memory_bytes, free_device_bytes, &on_device);
+    } else {
+        /* Simulated devices live in host memory, and may take half of it. */
+        machine->most_device_bytes = most_budget(free_host_bytes, &on_host) / 2 / machine->devices_per_rank;
+        machine->device_bytes = drs_min(spec->device_memory_bytes, machine->most_device_bytes);
+        free_host_bytes -= (double)(machine->device_bytes * machine->devices_per_rank);
+    }
+    machine->most_host_bytes = most_budget(free_host_bytes, &on_host);
+    machine->host_bytes = budget(spec->host_memory_bytes, free_host_bytes, &on_host);
 }

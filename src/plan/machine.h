@@ -30,7 +30,8 @@ typedef struct {
     int64_t device_bytes;  /* budget of a device */
     int64_t host_bytes;    /* budget of a rank */
     int64_t scratch_bytes; /* a rank's share of the free space */
-    int64_t free_device_bytes, free_host_bytes; /* the most that keys can raise those two budgets to */
+    int64_t most_device_bytes, most_host_bytes; /* the most that keys can raise those two budgets to */
+    bool scratch_is_sound;                      /* its folders are writable, and not in memory */
     bool is_described;
     drs_links links;
 } drs_machine;
@@ -38,8 +39,8 @@ typedef struct {
 /* What is assumed of links that are not measured or described. */
 drs_links drs_typical_links(const drs_device_traits *device);
 
-/* The budget of a device, and of a rank, that has `free_bytes` to itself. */
-int64_t drs_device_budget(const drs_problem *problem, double free_bytes);
-int64_t drs_host_budget(const drs_problem *problem, double free_bytes);
+/* From what a device, and a rank, has to itself. The devices must be set. */
+void drs_machine_set_budgets(drs_machine *machine, const drs_machine_spec *spec, double free_device_bytes,
+                             double free_host_bytes);
 
 #endif

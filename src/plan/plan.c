@@ -35,22 +35,38 @@ static int64_t deepest_launch(const drs_sketch *sketch, drs_tier tier)
     return depth;
 }
 
-/* The fastest tier that holds the fields, and in it the deepest launch that there is room for. */
+/* With the deepest launch that there is room for. */
+static bool fit_into(drs_sketch *sketch, drs_tier tier)
+{
+    for (int64_t depth = deepest_launch(sketch, tier); depth > 0; depth = depth > 4 ? depth / 2 : depth - 1)
+        for (int lean = 0; lean < 2; lean++) {
+            drs_sketch trial = *sketch;
+            trial.lean = lean;
+            trial.plan.tier = tier;
+            trial.plan.kernel.depth = (int)depth;
+            if (drs_sketch_search(&trial)) {
+                *sketch = trial;
+                return true;
+            }
+        }
+    return false;
+}
+
+/* The fastest tier that holds the fields. But fields that all but fill host memory leave no room for margins, and then
+ * passes can be so short that the disk does far better. */
 static bool find_room(drs_sketch *sketch)
 {
-    for (drs_tier tier = DRS_TIER_DEVICE; tier <= DRS_TIER_DISK; tier++)
-        for (int64_t depth = deepest_launch(sketch, tier); depth > 0; depth = depth > 4 ? depth / 2 : depth - 1)
-            for (int lean = 0; lean < 2; lean++) {
-                drs_sketch trial = *sketch;
-                trial.lean = lean;
-                trial.plan.tier = tier;
-                trial.plan.kernel.depth = (int)depth;
-                if (drs_sketch_search(&trial)) {
-                    *sketch = trial;
-                    return true;
-                }
-            }
-    return false;
+    drs_sketch on_disk = *sketch;
+    if (fit_into(sketch, DRS_TIER_DEVICE))
+        return true;
+    if (!fit_into(sketch, DRS_TIER_HOST))
+        return fit_into(sketch, DRS_TIER_DISK);
+    const drs_plan *plan = &sketch->plan;
+    const bool is_cramped = plan->halo[2] > 0 && (double)plan->host_bytes > 0.9 * (double)plan->machine.host_bytes;
+    if (is_cramped && plan->machine.scratch_is_sound && fit_into(&on_disk, DRS_TIER_DISK) &&
+        1.5 * on_disk.plan.stepping_s < plan->stepping_s)
+        *sketch = on_disk;
+    return true;
 }
 
 static int64_t pass_steps(const drs_sketch *sketch)

@@ -47,6 +47,7 @@ typedef struct {
 /* Predicted seconds, for the largest column. */
 typedef struct {
     double launches_s, halo_wait_s, network_s, carries_s; /* per step */
+    double halo_copies_s;                                 /* per step, over PCIe or between GPUs */
     double upload_s, download_s, read_s, write_s;         /* per sweep */
     double chores_s;  /* per sweep and direction: what checksums and requests to the disk take from a CPU's launches */
     double lag_share; /* of the column's planes, that a sweep lags per step */

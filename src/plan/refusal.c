@@ -83,9 +83,10 @@ static shortage of_memory(const drs_sketch *sketch, bool on_device, int64_t need
     const drs_machine_spec *spec = &sketch->demands->problem->machine;
     const memory_words *words = on_device ? &device_words : &host_words;
     const int64_t asked = on_device ? spec->device_memory_bytes : spec->host_memory_bytes;
-    const char *get_more = machine->is_described ? words->to_describe_more : words->to_get_more;
+    const memory_words *source = machine->device.is_gpu ? words : &host_words;
+    const char *get_more = machine->is_described ? words->to_describe_more : source->to_get_more;
     shortage lack = {words->what, needed, on_device ? machine->device_bytes : machine->host_bytes, {""}};
-    if (needed <= (on_device ? machine->free_device_bytes : machine->free_host_bytes))
+    if (needed <= (on_device ? machine->most_device_bytes : machine->most_host_bytes))
         drs_error_set(&lack.remedy, "raise %s", words->key);
     else if (asked > 0 && asked < needed)
         drs_error_set(&lack.remedy, "%s and raise %s", get_more, words->key);
@@ -98,11 +99,13 @@ static shortage of_scratch(const drs_sketch *sketch, int64_t needed)
 {
     const drs_machine *machine = &sketch->plan.machine;
     drs_sketch roomy = *sketch;
-    roomy.plan.machine.host_bytes = machine->free_host_bytes;
+    roomy.plan.machine.host_bytes = machine->most_host_bytes;
     const bool memory_would_do = least_needs(&roomy, machine->ranks).scratch_bytes <= machine->scratch_bytes;
     shortage lack = {"scratch space per rank", needed, machine->scratch_bytes, {""}};
-    drs_error_set(&lack.remedy, "%s%s",
+    const bool is_striped = !machine->is_described && sketch->demands->problem->machine.scratch_count > 1;
+    drs_error_set(&lack.remedy, "%s%s%s",
                   machine->is_described ? "give the cluster more scratch_space" : "give machine.scratch more room",
+                  is_striped ? " (its folders take equal shares, so the one with the least room sets the limit)" : "",
                   memory_would_do ? ", raise machine.host_memory" : "");
     return lack;
 }

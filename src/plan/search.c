@@ -10,13 +10,24 @@ enum {
     LONGEST_EXCHANGE_STEPS = 96,
     /* With four parts, three are advanced while one is exchanged, and a part's new planes never lie in the last. */
     MOST_PARTS = 4,
-    MOST_STRETCH = 4
+    MOST_STRETCH = 4,
+    /* Of the decompositions of a large job, only this many are searched closely. */
+    FINALISTS = 16
 };
+
+/* How closely a search looks: the factors from one slab and one exchange interval to the next, and the step in parts.
+ */
+typedef struct {
+    double slab_growth;
+    int exchange_growth, parts_step;
+} grain;
+
+static const grain rough = {4, 4, MOST_PARTS - 1}, close = {1.5, 2, 1}, closest = {1.0625, 2, 1};
 
 typedef struct {
     drs_sketch best;
     double score;
-    int64_t slab_grain; /* each slab that is tried is thicker than the last by this part */
+    const grain *grain;
 } contest;
 
 static bool has_idle_columns(const drs_sketch *sketch)
@@ -27,11 +38,17 @@ static bool has_idle_columns(const drs_sketch *sketch)
     return idle;
 }
 
-static bool wastes_scratch(const drs_sketch *sketch)
+/* Scratch over the most that it should hold. */
+static double scratch_excess(const drs_sketch *sketch)
 {
     const drs_demands *demands = sketch->demands;
     const double fields = (double)demands->cells * (double)(demands->updated_bytes + demands->coefficient_bytes);
-    return (double)sketch->plan.scratch_bytes * sketch->plan.machine.ranks > 1.05 * fields;
+    return (double)sketch->plan.scratch_bytes * sketch->plan.machine.ranks / (1.05 * fields);
+}
+
+static bool wastes_scratch(const drs_sketch *sketch)
+{
+    return scratch_excess(sketch) > 1;
 }
 
 /* The predicted time, marked up for what it leaves out. Among near equals it picks short sweeps, which heed a signal
@@ -42,7 +59,7 @@ static double score(const drs_sketch *sketch)
     const double sweep_s = drs_plan_seconds(plan, plan->sweep_steps);
     const double seconds = plan->steps > 0 ? plan->stepping_s : sweep_s;
     return seconds * (1 + 0.005 * log2(1 + sweep_s / 10)) * (1 + 0.001 * log2((double)plan->device_bytes)) *
-           (wastes_scratch(sketch) ? 2 : 1) * (has_idle_columns(sketch) ? 1e3 : 1);
+           (wastes_scratch(sketch) ? 3 * scratch_excess(sketch) : 1) * (has_idle_columns(sketch) ? 1e3 : 1);
 }
 
 /* Returns the score, or infinity for a sketch that does not fit. */
@@ -54,7 +71,7 @@ static double enter(contest *race, drs_sketch *sketch, int64_t sweep_steps)
     drs_sketch_cost(sketch);
     const double value = score(sketch);
     if (value < race->score)
-        *race = (contest){*sketch, value, race->slab_grain};
+        *race = (contest){*sketch, value, race->grain};
     return value;
 }
 
@@ -95,10 +112,13 @@ static int64_t longest_allowed_sweep(const drs_sketch *sketch)
     return walks_past ? steps : capped(steps, spec->pass_steps);
 }
 
-static void try_sweep_lengths(contest *race, drs_sketch *sketch)
+/* Returns whether any fits. */
+static bool try_sweep_lengths(contest *race, drs_sketch *sketch)
 {
     drs_plan *plan = &sketch->plan;
-    int64_t fits = 0;
+    int64_t fits = plan->sweep_steps = plan->kernel.depth;
+    if (longest_allowed_sweep(sketch) < fits || !drs_sketch_size(sketch))
+        return false;
     for (int64_t beyond = longest_allowed_sweep(sketch) + 1; beyond - fits > 1;) {
         plan->sweep_steps = (fits + beyond) / 2;
         if (drs_sketch_size(sketch))
@@ -115,37 +135,63 @@ static void try_sweep_lengths(contest *race, drs_sketch *sketch)
             break;
         last = value;
     }
+    return true;
 }
 
 static void try_streamed(contest *race, drs_sketch *sketch)
 {
     drs_plan *plan = &sketch->plan;
     const bool may_park = plan->tier == DRS_TIER_DISK && !plan->machine.device_is_host;
-    for (int64_t slab = plan->parts; slab <= drs_max(sketch->extents.most[2], plan->parts);
-         slab = drs_round_up(slab + drs_max(slab / race->slab_grain, 1), plan->parts)) {
+    bool fits = true;
+    for (int64_t slab = plan->parts; fits && slab <= drs_max(sketch->extents.most[2], plan->parts);
+         slab = drs_round_up(drs_max((int64_t)((double)slab * race->grain->slab_growth), slab + 1), plan->parts)) {
         plan->slab_planes = slab;
+        fits = false;
         for (int room = 0; room <= 1 + may_park; room++) {
             plan->overlaps_slabs = room > 0;
             plan->parks_carries = room > 1;
-            try_sweep_lengths(race, sketch);
+            fits |= try_sweep_lengths(race, sketch);
         }
     }
 }
 
-static void try_decomposition(const drs_sketch *cut, void *context)
+static contest try_decomposition(const drs_sketch *cut, const grain *how)
 {
+    contest race = {.score = INFINITY, .grain = how};
     drs_sketch sketch = *cut;
     drs_plan *plan = &sketch.plan;
     const int64_t depth = plan->kernel.depth;
     for (int64_t steps = depth; steps <= drs_max(depth, drs_min(sketch.demands->halt_steps, LONGEST_EXCHANGE_STEPS));
-         steps *= 2) {
+         steps *= how->exchange_growth) {
         plan->exchange_steps = steps;
         drs_sketch_lay_out(&sketch);
-        for (plan->parts = 1; plan->parts <= (drs_sketch_trades_halos(&sketch) ? MOST_PARTS : 1); plan->parts++)
-            (plan->tier == DRS_TIER_DEVICE ? try_resident : try_streamed)(context, &sketch);
+        for (plan->parts = 1; plan->parts <= (drs_sketch_trades_halos(&sketch) ? MOST_PARTS : 1);
+             plan->parts += how->parts_step)
+            (plan->tier == DRS_TIER_DEVICE ? try_resident : try_streamed)(&race, &sketch);
         if (plan->halo[0] == 0 && plan->halo[1] == 0)
             break;
     }
+    return race;
+}
+
+/* Keeps the decompositions that do best in a rough search, in the order of their scores. */
+static void qualify(const drs_sketch *cut, void *context)
+{
+    contest *finalists = context;
+    contest entry = try_decomposition(cut, &rough);
+    for (int place = 0; place < FINALISTS; place++)
+        if (entry.score < finalists[place].score) {
+            const contest displaced = finalists[place];
+            finalists[place] = entry;
+            entry = displaced;
+        }
+}
+
+static void keep_better(contest *winner, const drs_sketch *cut, const grain *how)
+{
+    const contest race = try_decomposition(cut, how);
+    if (race.score < winner->score)
+        *winner = race;
 }
 
 /* Steps through the ways to write `count` as a product of three, starting from zeros. */
@@ -199,14 +245,18 @@ static void allow_stretching(drs_sketch *sketch)
 
 bool drs_sketch_search(drs_sketch *sketch)
 {
-    contest race = {.score = INFINITY, .slab_grain = 2};
+    contest finalists[FINALISTS];
+    for (int place = 0; place < FINALISTS; place++)
+        finalists[place] = (contest){.score = INFINITY};
     sketch->plan.most_stretch = 1;
-    drs_sketch_each_decomposition(sketch, try_decomposition, &race);
-    if (!race.best.demands)
+    drs_sketch_each_decomposition(sketch, qualify, finalists);
+    contest winner = finalists[0];
+    if (!winner.best.demands)
         return false;
-    race.slab_grain = 16;
-    try_decomposition(&race.best, &race);
-    *sketch = race.best;
+    for (int place = 0; place < FINALISTS && finalists[place].best.demands; place++)
+        keep_better(&winner, &finalists[place].best, &close);
+    keep_better(&winner, &winner.best, &closest);
+    *sketch = winner.best;
     allow_stretching(sketch);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "run/setup.h"
 
 #include "base/host_files.h"
+#include "base/units.h"
 #include "io/files.h"
 #include "run/verify.h"
 #include "store/scratch.h"
@@ -135,6 +136,13 @@ static void check_scratch(const drs_run *run)
     }
 }
 
+static void check_budget(const drs_run *run, const char *key, int64_t asked, int64_t given)
+{
+    if (asked > given)
+        drs_say(&run->voice, DRS_MESSAGE_WARNING, "machine.%s asks for %s, but only %s can be had: using that", key,
+                drs_bytes_phrase(asked).text, drs_bytes_phrase(given).text);
+}
+
 drs_status drs_setup_plan(drs_run *run, drs_error *err)
 {
     const drs_problem *problem = run->problem;
@@ -149,9 +157,15 @@ drs_status drs_setup_plan(drs_run *run, drs_error *err)
     }
     run->engine.table = &drs_sweep_engine;
     status = drs_survey_and_plan(run->comm, problem, hardware->devices, hardware->device_count, steps, &run->plan, err);
-    if (status == DRS_OK && run->plan.tier == DRS_TIER_DISK)
+    if (status != DRS_OK)
+        return status;
+    if (run->plan.tier != DRS_TIER_DEVICE) {
+        check_budget(run, "device_memory", problem->machine.device_memory_bytes, run->plan.machine.device_bytes);
+        check_budget(run, "host_memory", problem->machine.host_memory_bytes, run->plan.machine.host_bytes);
+    }
+    if (run->plan.tier == DRS_TIER_DISK)
         check_scratch(run);
-    return status;
+    return DRS_OK;
 }
 
 static bool can_write(const char *path)

@@ -1,2 +1,2 @@
-pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash>=0.8)
 drs_add_module(drs_base PkgConfig::XXHASH)

@@ -1,5 +1,5 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash>=0.8)
 drs_add_module(drs_plan drs_comm drs_store drs_device PkgConfig::JANSSON PkgConfig::XXHASH)
 
 # The header alone proves nothing: it may be the system's, and the library another prefix's.

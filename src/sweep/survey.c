@@ -41,7 +41,8 @@ static sharers find_sharers(const drs_comm *comm, const rank_devices *all, int c
     return device->is_gpu ? of_gpu : (sharers){.columns = fmax(1, (double)threads / drs_host_count_cores().on_node)};
 }
 
-static void survey_devices(const drs_comm *comm, drs_device *const *devices, drs_machine *machine)
+/* Returns the least free memory that a column has to itself. */
+static int64_t survey_devices(const drs_comm *comm, drs_device *const *devices, drs_machine *machine)
 {
     const int count = machine->devices_per_rank;
     rank_devices mine = {.node = drs_comm_node_leader(comm)};
@@ -54,21 +55,21 @@ static void survey_devices(const drs_comm *comm, drs_device *const *devices, drs
     drs_comm_allgather(comm, &mine, sizeof mine, all);
     for (int rank = 0; rank < machine->ranks; rank++)
         machine->nodes += all[rank].node == rank;
-    machine->free_device_bytes = INT64_MAX;
+    int64_t free_bytes = INT64_MAX;
     for (int d = 0; d < count; d++) {
         const drs_device_traits *device = drs_device_describe(devices[d]);
         const sharers users = find_sharers(comm, all, count, device);
         machine->device_sharers = fmax(machine->device_sharers, users.columns);
         machine->ranks_take_turns |= users.other_ranks && !device->mixes_processes;
         if (device->is_gpu)
-            machine->free_device_bytes =
-                drs_min(machine->free_device_bytes, device->free_bytes / (int64_t)users.columns);
+            free_bytes = drs_min(free_bytes, device->free_bytes / (int64_t)users.columns);
     }
     free(all);
+    return free_bytes;
 }
 
 /* Each folder takes an equal share. One that cannot be examined sets no limit: using it will say what is wrong. */
-static double scratch_space(const drs_machine_spec *spec)
+static void survey_scratch(const drs_machine_spec *spec, double node_size, drs_machine *machine)
 {
     drs_folder_traits *folders = drs_allocate((size_t)spec->scratch_count, sizeof *folders);
     drs_error ignored;
@@ -76,14 +77,16 @@ static double scratch_space(const drs_machine_spec *spec)
         if (drs_folder_describe(spec->scratch[i], &folders[i], &ignored) != DRS_OK)
             folders[i].free_bytes = INT64_MAX;
     double bytes = 0x1p60;
+    machine->scratch_is_sound = true;
     for (int i = 0; i < spec->scratch_count; i++) {
         int together = 0;
         for (int j = 0; j < spec->scratch_count; j++)
             together += folders[j].file_system == folders[i].file_system;
         bytes = fmin(bytes, (double)folders[i].free_bytes / together * spec->scratch_count);
+        machine->scratch_is_sound &= folders[i].is_writable && !folders[i].in_memory;
     }
+    machine->scratch_bytes = (int64_t)(bytes / node_size);
     free(folders);
-    return bytes;
 }
 
 static drs_machine survey(const drs_comm *comm, const drs_problem *problem, drs_device *const *devices,
@@ -98,21 +101,19 @@ static drs_machine survey(const drs_comm *comm, const drs_problem *problem, drs_
                            .kernel_speed = 1};
     machine.device_is_host = !machine.device.is_gpu && problem->machine.device_memory_bytes == 0;
     machine.links = drs_typical_links(&machine.device);
-    survey_devices(comm, devices, &machine);
+    const int64_t free_device_bytes = survey_devices(comm, devices, &machine);
+    survey_scratch(&problem->machine, node_size, &machine);
 
-    int64_t least[] = {machine.free_device_bytes, (int64_t)((double)drs_host_available_bytes() / node_size),
-                       (int64_t)(scratch_space(&problem->machine) / node_size)};
+    int64_t least[] = {free_device_bytes, (int64_t)((double)drs_host_available_bytes() / node_size),
+                       machine.scratch_bytes, machine.scratch_is_sound};
     drs_comm_reduce_int64(comm, DRS_COMM_MIN, least, sizeof least / sizeof *least);
     double most[] = {machine.device_sharers, machine.ranks_take_turns};
     drs_comm_reduce_double(comm, DRS_COMM_MAX, most, sizeof most / sizeof *most);
     machine.device_sharers = most[0];
     machine.ranks_take_turns = most[1] > 0;
-    machine.free_device_bytes = least[0];
-    machine.free_host_bytes = least[1];
-    machine.device_bytes =
-        machine.device.is_gpu ? drs_device_budget(problem, (double)least[0]) : problem->machine.device_memory_bytes;
-    machine.host_bytes = drs_host_budget(problem, (double)least[1]);
+    drs_machine_set_budgets(&machine, &problem->machine, (double)least[0], (double)least[1]);
     machine.scratch_bytes = least[2];
+    machine.scratch_is_sound = least[3];
     return machine;
 }
 

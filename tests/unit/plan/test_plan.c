@@ -30,8 +30,8 @@ static drs_machine machine_of(int ranks, int64_t device_bytes, int64_t host_byte
                          .device_bytes = device_bytes,
                          .host_bytes = host_bytes,
                          .scratch_bytes = 1000 * gb,
-                         .free_device_bytes = device_bytes,
-                         .free_host_bytes = host_bytes,
+                         .most_device_bytes = device_bytes,
+                         .most_host_bytes = host_bytes,
                          .links = {35e9, 2.9e9, 12.5e9, 1e-5, 0}};
 }
 
@@ -51,6 +51,18 @@ TEST(fields_live_in_the_fastest_tier_that_holds_them)
     assert_int_equal(plan_for("1024 1024 1024", "", machine_of(1, 9 * gb, gb), 100).tier, DRS_TIER_DEVICE);
     assert_int_equal(plan_for("1024 1024 1024", "", machine_of(1, 8 * gb, 44 * gb / 10), 100).tier, DRS_TIER_HOST);
     assert_int_equal(plan_for("1024 1024 1024", "", machine_of(1, 8 * gb, 4 * gb), 100).tier, DRS_TIER_DISK);
+}
+
+TEST(fields_that_leave_no_room_for_margins_go_to_a_sound_disk)
+{
+    drs_machine cramped = machine_of(1, 16 * gb, 34750 * gb / 1000), roomy = machine_of(1, 16 * gb, 45 * gb);
+    const drs_plan in_memory = plan_for("2048 2048 2048", "periodic = z", cramped, 2000);
+    assert_int_equal(in_memory.tier, DRS_TIER_HOST);
+    cramped.scratch_is_sound = roomy.scratch_is_sound = true;
+    const drs_plan on_disk = plan_for("2048 2048 2048", "periodic = z", cramped, 2000);
+    assert_true(on_disk.tier == DRS_TIER_DISK && on_disk.stepping_s < in_memory.stepping_s);
+    assert_int_equal(plan_for("2048 2048 2048", "periodic = z", roomy, 2000).tier, DRS_TIER_HOST);
+    assert_int_equal(plan_for("2048 2048 2048", "", cramped, 2000).tier, DRS_TIER_HOST);
 }
 
 TEST(rounds_use_the_memory_of_host_and_device_together)
@@ -160,7 +172,7 @@ TEST(a_refusal_names_no_key_that_cannot_help)
         bool is_described;
         const char *keys, *advice;
     } cases[] = {
-        {100, 1000, 1000, false, "", "; find GPUs with more free memory, run"},
+        {100, 1000, 1000, false, "", "; give the job more memory, run"},
         {100, 1000, 1000, true, "", "; give the cluster more gpu_memory, run"},
         {1000, 10, 1000, false, "[machine]\nhost_memory = 10 MB", "; raise machine.host_memory, run"},
         {1000, 100, 100, false, "[machine]\nhost_memory = 9 GB", "; give the job more memory, run"},
@@ -170,7 +182,7 @@ TEST(a_refusal_names_no_key_that_cannot_help)
         {1000, 1000, 2000, true, "", "; give the cluster more scratch_space, run"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         drs_machine machine = machine_of(1, cases[i].device_mb * gb / 1000, cases[i].host_mb * gb / 1000);
-        machine.free_host_bytes = cases[i].free_host_mb * gb / 1000;
+        machine.most_host_bytes = cases[i].free_host_mb * gb / 1000;
         machine.is_described = cases[i].is_described;
         machine.scratch_bytes = gb;
         drs_problem *problem = load("4096 4096 64", cases[i].keys);
@@ -178,6 +190,20 @@ TEST(a_refusal_names_no_key_that_cannot_help)
         assert_fails(drs_plan_make(problem, &machine, 10, &plan, &err), DRS_BAD_INPUT, cases[i].advice);
         drs_problem_destroy(problem);
     }
+}
+
+TEST(no_key_takes_the_last_of_the_memory)
+{
+    drs_machine machine = {.device.is_gpu = true};
+    const drs_machine_spec greedy = {.device_memory_bytes = 100 * gb, .host_memory_bytes = 100 * gb};
+    drs_machine_set_budgets(&machine, &greedy, 80e9, 8e9);
+    assert_true(machine.device_bytes == 79700 * gb / 1000 && machine.device_bytes == machine.most_device_bytes);
+    assert_true(machine.host_bytes == 7850 * gb / 1000 && machine.host_bytes == machine.most_host_bytes);
+    drs_machine_set_budgets(&machine, &(drs_machine_spec){.host_memory_bytes = 7800 * gb / 1000}, 80e9, 8e9);
+    assert_true(machine.device_bytes == 77 * gb && machine.host_bytes == 7800 * gb / 1000);
+    machine = (drs_machine){.devices_per_rank = 2};
+    drs_machine_set_budgets(&machine, &greedy, 0, 8e9);
+    assert_int_equal(2 * machine.device_bytes + machine.host_bytes, 7850 * gb / 1000);
 }
 
 TEST(absurd_requests_are_refused)
@@ -213,7 +239,18 @@ TEST(the_bottleneck_is_named)
                   "outputs, whose 850 GB take about 4 min 53 s"},
                  {"[output]\nfile = u{step}.h5\nevery = 10\nregion = : : 0", machine_of(1, 80 * gb, gb), "the kernels"},
                  {"[monitor]\ns = sum(u)\nevery = 2\nstop_when = s < 1", machine_of(1, 8 * gb, 24 * gb),
-                  "raise monitor.stop_every"}};
+                  "raise monitor.stop_every"},
+                 {"[monitor]\ns = sum(u)\nstop_every = 1\nstop_when = s < 1", machine_of(1, 80 * gb, gb),
+                  "raise monitor.stop_every"},
+                 {"[monitor]\ns = sum(u)\nevery = 1", machine_of(1, 80 * gb, gb), "raise monitor.every"},
+                 {"[monitor]\ns = sum(u)\nevery = 100\nstop_when = s < 1", machine_of(1, 80 * gb, gb), "the kernels"},
+                 {"[output]\nfile = u.h5\nevery = 10", machine_of(1, 80 * gb, gb), "raise output.every"},
+                 {"[checkpoint]\nfile = c.h5\nevery = 100\n[monitor]\ns = sum(u)\nstop_every = 50\nstop_when = s < 1",
+                  machine_of(1, 80 * gb, gb),
+                  "bottleneck:    frequent checkpoints, which halt the run every 100 steps"},
+                 {"[checkpoint]\nfile = c.h5\nevery = 10\n[monitor]\ns = sum(u)\nstop_every = 10\nstop_when = s < 1",
+                  machine_of(1, 8 * gb, 24 * gb), "checkpoint.every\n               and frequent tests of stop_when"},
+                 {"[checkpoint]\nfile = c.h5\nevery = 1 h", machine_of(1, 80 * gb, gb), "the kernels"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         drs_problem *problem = load("1024 1024 2048", cases[i].more);
         drs_plan plan;
@@ -250,6 +287,24 @@ static void a_cluster_is_shared_out_among_its_ranks(void **state)
     assert_true(machine.links.network_bytes_per_s == 12.5e9 && machine.links.network_latency_s == 2e-6);
 }
 
+static void bits_are_told_from_bytes(void **state)
+{
+    const struct {
+        const char *rate;
+        double bytes_per_s;
+    } cases[] = {{"100 Gb/s", 12.5e9}, {"100 GB/s", 100e9},  {"100 gb/s", 100e9},
+                 {"100Gbps", 12.5e9},  {"100 gbps", 12.5e9}, {"100 GBps", 100e9},
+                 {"800 Mb/s", 100e6},  {"1 GiB/s", 0x1p30},  {"100\u00A0Gbit/s", 12.5e9}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char *text =
+            drs_format("[cluster]\nnodes = 1\nhost_memory = 9G\nscratch_space = 0\nnetwork = %s", cases[i].rate);
+        drs_machine machine;
+        assert_ok(read_cluster(*state, text, &machine));
+        assert_true(machine.links.network_bytes_per_s == cases[i].bytes_per_s);
+        free(text);
+    }
+}
+
 static void mistakes_in_a_cluster_are_explained(void **state)
 {
     const char *const cases[][2] = {
@@ -272,6 +327,7 @@ static void mistakes_in_a_cluster_are_explained(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(fields_live_in_the_fastest_tier_that_holds_them),
+                                       cmocka_unit_test(fields_that_leave_no_room_for_margins_go_to_a_sound_disk),
                                        cmocka_unit_test(rounds_use_the_memory_of_host_and_device_together),
                                        cmocka_unit_test(sweeps_are_of_near_equal_length),
                                        cmocka_unit_test(keys_cap_the_depths),
@@ -280,9 +336,11 @@ int main(void)
                                        cmocka_unit_test(columns_tile_the_grid_for_any_number_of_ranks),
                                        cmocka_unit_test(a_refusal_names_the_least_that_would_do),
                                        cmocka_unit_test(a_refusal_names_no_key_that_cannot_help),
+                                       cmocka_unit_test(no_key_takes_the_last_of_the_memory),
                                        cmocka_unit_test(absurd_requests_are_refused),
                                        cmocka_unit_test(the_bottleneck_is_named),
                                        test_in_folder(a_cluster_is_shared_out_among_its_ranks),
+                                       test_in_folder(bits_are_told_from_bytes),
                                        test_in_folder(mistakes_in_a_cluster_are_explained)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
