@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "cli/signals.h"
+#include "comm/comm.h"
 #include "comm/job.h"
 
 #include <stdio.h>
@@ -71,7 +72,7 @@ int main(int count, char **words)
     if (speaks)
         drs_console_end(&console, status, &err);
     drs_run_destroy(run);
-    if (drs_job_is_open())
+    if (drs_comm_is_open())
         end_job(&console, speaks, status, &err);
     return (int)status;
 }

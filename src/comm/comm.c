@@ -113,6 +113,11 @@ void drs_comm_stop(drs_comm *comm)
     free(comm);
 }
 
+bool drs_comm_is_open(void)
+{
+    return drs_mpi_is_open();
+}
+
 int drs_comm_rank(const drs_comm *comm)
 {
     return comm->rank;

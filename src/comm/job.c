@@ -2,11 +2,6 @@
 
 #include "comm/world.h"
 
-bool drs_job_is_open(void)
-{
-    return drs_mpi_is_open();
-}
-
 void drs_job_abort(int exit_status)
 {
     int size = 0;

@@ -2,10 +2,6 @@
 #ifndef DRS_COMM_JOB_H
 #define DRS_COMM_JOB_H
 
-#include <stdbool.h>
-
-/* Whether MPI was initialised and has not been finalised. */
-bool drs_job_is_open(void);
 /* Ends the other processes of an open job, if there are any, and then this one too. */
 void drs_job_abort(int exit_status);
 

@@ -36,6 +36,9 @@ struct drs_host_values {
     const char *text;
     const char **overrides;
     int override_count;
+
+    const struct drs_file_use *files; /* with canonical paths */
+    int file_count;
 };
 
 typedef enum {
@@ -69,7 +72,7 @@ typedef struct {
 } drs_monitor_draft;
 
 /* A file that the run reads or writes. */
-typedef struct {
+typedef struct drs_file_use {
     const char *path;
     drs_span where;
     bool is_written;

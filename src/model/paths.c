@@ -119,3 +119,16 @@ void drs_check_paths(drs_loader *loader)
         }
     }
 }
+
+bool drs_problem_uses_file(const drs_problem *problem, const char *path)
+{
+    drs_arena arena = {0};
+    const char *wanted = canonical(&arena, path);
+    bool is_used = false;
+    for (int i = 0; i < problem->host->file_count; i++) {
+        const drs_file_use *use = &problem->host->files[i];
+        is_used |= strcmp(use->path, wanted) == 0 || writes(problem, use, wanted);
+    }
+    drs_arena_release(&arena);
+    return is_used;
+}

@@ -100,6 +100,8 @@ static drs_status finish(drs_loader *loader, drs_problem **out)
     drs_problem *problem = loader->problem;
     problem->warnings = drs_arena_adopt(loader->arena, loader->messages.warnings);
     problem->warning_count = loader->messages.warning_count;
+    problem->host->files = drs_arena_adopt(loader->arena, loader->files);
+    problem->host->file_count = loader->file_count;
     /* A misspelt key in a stencil file is often why something is missing. */
     drs_error *err = loader->messages.err;
     for (int i = 0; i < problem->warning_count && loader->messages.failed && loader->is_stc; i++)
@@ -110,7 +112,6 @@ static drs_status finish(drs_loader *loader, drs_problem **out)
     drs_map_release(&loader->name_numbers);
     drs_map_release(&loader->expansions);
     free(loader->names);
-    free(loader->files);
     free(loader->messages.texts);
     *out = loader->messages.failed ? NULL : problem;
     if (!*out)

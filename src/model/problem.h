@@ -218,6 +218,9 @@ drs_status drs_problem_parse(const char *path, const char *text, const char *con
 
 void drs_problem_destroy(drs_problem *problem);
 
+/* Whether this is the run file, or a file that it names to be read or written. */
+bool drs_problem_uses_file(const drs_problem *problem, const char *path);
+
 /* Fills values[uniform_count] for that step, computed in double and rounded to the run's precision. Thread-safe. */
 void drs_problem_uniforms(const drs_problem *problem, int64_t step, double *values);
 
