@@ -5,6 +5,8 @@
  * are the same on every rank, and pointers are not NULL, unless stated otherwise. Text is copied. DRS_FAILED ends a
  * run. If MPI itself fails, the other ranks may get that status one call later.
  *
+ * A callback may ask its run for the rank, size, step and time. Its collective calls on that run are refused.
+ *
  * Later versions only add functions, enumerators, and members at the end of drs_progress. */
 #ifndef DRSOLVE_DRSOLVE_H
 #define DRSOLVE_DRSOLVE_H
@@ -30,7 +32,8 @@ drs_status drs_run_create_on(int64_t communicator, drs_run **out, drs_error *err
 /* On MPI_COMM_WORLD; one rank needs no mpirun. Initialises MPI unless the caller has, and then drs_run_destroy
  * finalises it for good, so a program that makes several runs initialises it itself. */
 drs_status drs_run_create(drs_run **out, drs_error *err);
-/* Accepts NULL. A run that is still under way leaves its traces and monitor rows, but no new checkpoint. */
+/* Accepts NULL. A run that is still under way leaves its traces and monitor rows, but no new checkpoint. Call it before
+ * MPI_Finalize: after that it can write and release nothing, and other calls give DRS_FAILED. */
 void drs_run_destroy(drs_run *run);
 /* In the run's communicator. */
 int drs_run_rank(const drs_run *run);
@@ -55,8 +58,8 @@ typedef enum {
     DRS_MESSAGE_ANSWER = 2 /* what was asked for: a plan, a tuned choice, a verdict */
 } drs_message_kind;
 
-/* Called on rank 0 only, and must not call the run. The text may have several lines and does not end in a newline.
- * Without a listener, or with NULL, messages are dropped. */
+/* Called on rank 0 only. The text may have several lines and does not end in a newline. Without a listener, or with
+ * NULL, messages are dropped. */
 typedef void drs_listener(void *context, drs_message_kind kind, const char *text);
 void drs_run_listen(drs_run *run, drs_listener *listener, void *context);
 
@@ -72,7 +75,7 @@ typedef enum {
 } drs_request;
 
 /* Called within drs_run_advance, on its thread, several times a second on each rank that has one, and not in step with
- * the others. It must not call the run. One rank's request holds for all. */
+ * the others. One rank's request holds for all. */
 typedef drs_request drs_watcher(void *context, const drs_progress *progress);
 void drs_run_watch(drs_run *run, drs_watcher *watcher, void *context);
 

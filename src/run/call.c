@@ -2,8 +2,20 @@
 
 #include <string.h>
 
+drs_status drs_call_admit(drs_run *run, drs_error *err)
+{
+    if (run->is_in_call)
+        return DRS_FAIL(err, DRS_BAD_INPUT, "a callback cannot make this call: make it between two drs_run_advance");
+    if (!run->comm || drs_comm_is_open())
+        return DRS_OK;
+    drs_error_set(err, "MPI has been finalised while this run exists, by the program or with the run that "
+                       "initialised it");
+    return drs_run_close(run, DRS_FAILED, err);
+}
+
 bool drs_call_begin(drs_call *call, drs_run *run)
 {
+    run->is_in_call = true;
     call->before = drs_conventions_begin();
     call->handler = drs_comm_replace_world_handler();
     return drs_guard_enter(&call->frame, &run->guard);
@@ -33,5 +45,6 @@ drs_status drs_call_end(drs_call *call, drs_run *run, drs_status status, drs_err
     }
     drs_comm_restore_world_handler(call->handler);
     drs_conventions_end(&call->before);
+    run->is_in_call = false;
     return status;
 }

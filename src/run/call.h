@@ -12,6 +12,8 @@ typedef struct {
     drs_guard_frame frame;
 } drs_call;
 
+/* Refuses a call that would deadlock, or that MPI would answer by ending the process. */
+drs_status drs_call_admit(drs_run *run, drs_error *err);
 bool drs_call_begin(drs_call *call, drs_run *run);
 drs_status drs_call_end(drs_call *call, drs_run *run, drs_status status, drs_error *err);
 
@@ -19,11 +21,15 @@ drs_status drs_call_end(drs_call *call, drs_run *run, drs_status status, drs_err
 #define DRS_PUBLIC_CALL(run, err, body)                                                                                \
     ({                                                                                                                 \
         drs_call call;                                                                                                 \
-        volatile drs_status ended = DRS_FAILED;                                                                        \
-        if (drs_call_begin(&call, run))                                                                                \
-            if (setjmp(call.frame.way_out) == 0)                                                                       \
-                ended = (body);                                                                                        \
-        drs_call_end(&call, run, ended, err);                                                                          \
+        volatile drs_status ended = drs_call_admit(run, err);                                                          \
+        if (ended == DRS_OK) {                                                                                         \
+            ended = DRS_FAILED;                                                                                        \
+            if (drs_call_begin(&call, run))                                                                            \
+                if (setjmp(call.frame.way_out) == 0)                                                                   \
+                    ended = (body);                                                                                    \
+            ended = drs_call_end(&call, run, ended, err);                                                              \
+        }                                                                                                              \
+        ended;                                                                                                         \
     })
 
 #endif

@@ -34,18 +34,18 @@ static drs_status release_parts(drs_run *run)
     return DRS_OK;
 }
 
-/* Returns false if the run was abandoned, and so must stay where it is. */
+/* Returns false if the run was abandoned or has outlived MPI, and so must stay where it is. */
 static bool release(drs_run *run)
 {
     drs_error ignored;
     DRS_PUBLIC_CALL(run, &ignored, release_parts(run));
     drs_guard_close(&run->guard);
-    return !run->guard.has_escaped;
+    return !run->comm && !run->guard.has_escaped;
 }
 
 void drs_run_destroy(drs_run *run)
 {
-    if (run && release(run))
+    if (run && !run->is_in_call && release(run))
         free(run);
 }
 

@@ -39,6 +39,7 @@ typedef struct {
 
 struct drs_run {
     drs_guard guard;
+    bool is_in_call;
     drs_comm *comm;
     drs_arena arena;
     drs_options options;
