@@ -3,6 +3,7 @@
 #include "kernel/tune.h"
 #include "plan/cluster.h"
 #include "run/call.h"
+#include "run/destination.h"
 #include "run/report.h"
 #include "run/setup.h"
 #include "run/summary.h"
@@ -60,8 +61,7 @@ static drs_status show_plan(drs_run *run, drs_error *err)
     run->setup_s = drs_clock_s() - run->created_at_s;
     const drs_sweep_figures expected = {
         .bytes = plan->traffic, .peak_device_bytes = plan->device_bytes, .peak_host_bytes = plan->host_bytes};
-    const drs_status status = drs_setup_check_writable(run, run->options.report, err);
-    return status == DRS_OK ? drs_report_write(run, &expected, DRS_OK, err) : status;
+    return drs_report_write(run, &expected, DRS_OK, err);
 }
 
 static drs_status plan_only(drs_run *run, const char *cluster_path, drs_error *err)
@@ -69,7 +69,9 @@ static drs_status plan_only(drs_run *run, const char *cluster_path, drs_error *e
     drs_status status = check_unused(run, err);
     if (status != DRS_OK)
         return status;
-    status = check_inputs(run, err);
+    status = drs_destination_check(run, run->options.report, cluster_path, err);
+    if (status == DRS_OK)
+        status = check_inputs(run, err);
     if (status == DRS_OK && run->options.restart)
         status = drs_setup_restart(run, err);
     if (status == DRS_OK)
@@ -118,7 +120,7 @@ static drs_status tune_only(drs_run *run, const char *table_path, drs_error *err
         return status;
     if (run->options.report)
         drs_say(&run->voice, DRS_MESSAGE_WARNING, "tuning writes no report: --tune=TABLE.csv gives its figures");
-    status = drs_setup_check_writable(run, table_path, err);
+    status = drs_destination_check(run, table_path, NULL, err);
     if (status == DRS_OK)
         status = drs_hardware_open(run->comm, &run->problem->machine, &run->voice, &run->hardware, err);
     if (status == DRS_OK)

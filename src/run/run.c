@@ -1,6 +1,7 @@
 /* The public calls that load, start and advance a run, and how it ends. */
 #include "base/clock.h"
 #include "run/call.h"
+#include "run/destination.h"
 #include "run/loop.h"
 #include "run/report.h"
 #include "run/setup.h"
@@ -105,9 +106,9 @@ static drs_status conclude_finished(drs_run *run, drs_error *err)
 
 static drs_status start(drs_run *run, drs_error *err)
 {
-    drs_status status = drs_setup_check_writable(run, run->options.report, err);
+    drs_status status = drs_destination_check(run, run->options.report, NULL, err);
     if (status == DRS_OK)
-        status = drs_setup_check_writable(run, run->options.trace, err);
+        status = drs_destination_check(run, run->options.trace, run->options.report, err);
     if (status == DRS_OK)
         status = drs_setup_claimed_restart(run, err);
     if (status == DRS_OK && drs_run_has_nothing_to_do(run))

@@ -7,13 +7,10 @@
 #include "store/scratch.h"
 #include "sweep/survey.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* Rank 0 alone reads the file, which may be a pipe. The others get its text, which for a stencil file is translated. */
@@ -166,25 +163,6 @@ drs_status drs_setup_plan(drs_run *run, drs_error *err)
     if (run->plan.tier == DRS_TIER_DISK)
         check_scratch(run);
     return DRS_OK;
-}
-
-static bool can_write(const char *path)
-{
-    struct stat facts;
-    if (stat(path, &facts) == 0) {
-        errno = EISDIR;
-        return !S_ISDIR(facts.st_mode) && access(path, W_OK) == 0;
-    }
-    const int fd = drs_file_make_folders(path) ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666) : -1;
-    return fd >= 0 && close(fd) == 0 && unlink(path) == 0;
-}
-
-drs_status drs_setup_check_writable(const drs_run *run, const char *path, drs_error *err)
-{
-    if (!path)
-        return DRS_OK;
-    const bool fails = drs_comm_rank(run->comm) == 0 && !can_write(path);
-    return drs_comm_agree(run->comm, fails ? drs_file_fail(path, err) : DRS_OK, err);
 }
 
 static drs_status create_engine(drs_run *run, drs_error *err)

@@ -23,7 +23,4 @@ drs_status drs_setup_fields(drs_run *run, drs_error *err);
 /* Warns if the values of the inputs, which have all been read, make the time step unstable. */
 void drs_setup_check_stability(drs_run *run);
 
-/* Makes the folders of a file that will be written later, and checks that it can be. Accepts NULL. */
-drs_status drs_setup_check_writable(const drs_run *run, const char *path, drs_error *err);
-
 #endif

@@ -1,0 +1,51 @@
+#include "run/destination.h"
+
+#include "io/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+    return other && (strcmp(path, other) == 0 ||
+                     (stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino));
+}
+
+static bool is_taken(const drs_run *run, const char *path, const char *other)
+{
+    struct stat facts;
+    if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)) /* a terminal or pipe loses nothing */
+        return false;
+    return drs_problem_uses_file(run->problem, path) || is_same_file(path, run->options.restart) ||
+           is_same_file(path, other);
+}
+
+static bool can_write(const char *path)
+{
+    struct stat facts;
+    if (stat(path, &facts) == 0) {
+        errno = EISDIR;
+        return !S_ISDIR(facts.st_mode) && access(path, W_OK) == 0;
+    }
+    const int fd = drs_file_make_folders(path) ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666) : -1;
+    return fd >= 0 && close(fd) == 0 && unlink(path) == 0;
+}
+
+static drs_status check(const drs_run *run, const char *path, const char *other, drs_error *err)
+{
+    if (is_taken(run, path, other))
+        return DRS_FAIL(err, DRS_BAD_INPUT,
+                        "the report, trace or table would overwrite %s, which the run also reads or writes", path);
+    return can_write(path) ? DRS_OK : drs_file_fail(path, err);
+}
+
+drs_status drs_destination_check(const drs_run *run, const char *path, const char *other, drs_error *err)
+{
+    if (!path)
+        return DRS_OK;
+    return drs_comm_agree(run->comm, drs_comm_rank(run->comm) == 0 ? check(run, path, other, err) : DRS_OK, err);
+}
