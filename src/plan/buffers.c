@@ -37,6 +37,11 @@ static int64_t plane_bytes(const drs_sketch *sketch, int64_t cell_bytes)
     return times(sketch->plan.layout.plane_cells, cell_bytes);
 }
 
+static int64_t stored_cell_bytes(const drs_sketch *sketch)
+{
+    return sketch->demands->updated_bytes + sketch->demands->coefficient_bytes;
+}
+
 static int64_t host_budget(const drs_plan *plan)
 {
     return plan->machine.host_bytes / plan->machine.devices_per_rank;
@@ -55,9 +60,8 @@ static int64_t allowance(const drs_sketch *sketch, int64_t budget)
 /* Whether that much padding of each plane is worse than doing without direct I/O. */
 static bool is_wasteful(const drs_sketch *sketch, int64_t padding_cells)
 {
-    const int64_t cell_bytes = sketch->demands->updated_bytes + sketch->demands->coefficient_bytes;
     return padding_cells > sketch->plan.layout.plane_cells / 25 &&
-           times(padding_cells * cell_bytes, sketch->extents.most[2]) > TRIFLING_PADDING_BYTES;
+           times(padding_cells * stored_cell_bytes(sketch), sketch->extents.most[2]) > TRIFLING_PADDING_BYTES;
 }
 
 void drs_sketch_lay_out(drs_sketch *sketch)
@@ -88,8 +92,11 @@ static void size_home(drs_sketch *sketch)
         sides > 0 ? drs_plan_longest_sweep(plan, plan->most_stretch) * demands->reach[2] + demands->view_reach[2] : 0;
     const int64_t planes = sketch->extents.most[2] + sides * plan->halo[2];
     plan->buffers.home_planes = grid->periodic[2] ? planes : drs_min(planes, grid->size[2]);
-    if (plan->tier == DRS_TIER_DISK)
-        plan->buffers.checksum_bytes = plan->buffers.home_planes * (int64_t)sizeof(uint32_t);
+    if (plan->tier != DRS_TIER_DISK)
+        return;
+    plan->buffers.held_margin_planes = plan->holds_margins ? sides * plan->halo[2] : 0;
+    plan->buffers.scratch_planes = plan->holds_margins ? sketch->extents.most[2] : plan->buffers.home_planes;
+    plan->buffers.checksum_bytes = plan->buffers.scratch_planes * (int64_t)sizeof(uint32_t);
 }
 
 /* A bound on how far the last level of a sweep lags the first, by the rule of sweep/levels.c. */
@@ -217,8 +224,7 @@ static int64_t device_bytes(const drs_sketch *sketch)
     const drs_buffers *buffers = &plan->buffers;
     const int fields = demands->updated + demands->coefficients;
     const bool resident = plan->tier == DRS_TIER_DEVICE;
-    const int64_t set =
-        rings_bytes(sketch, fields, demands->updated_bytes + demands->coefficient_bytes, buffers->ring_planes);
+    const int64_t set = rings_bytes(sketch, fields, stored_cell_bytes(sketch), buffers->ring_planes);
     const int64_t spares =
         rings_bytes(sketch, buffers->spare_rings, buffers->spare_rings * demands->real_bytes, buffers->ring_planes);
     const int64_t stepping = spares + (resident ? 0 : set) + (plan->parks_carries ? set : 0) +
@@ -230,13 +236,6 @@ static int64_t device_bytes(const drs_sketch *sketch)
     const int64_t loading = rings_bytes(sketch, demands->problem->field_count, demands->input_bytes, input_planes) +
                             (resident ? 0 : rings_bytes(sketch, 0, demands->initial_bytes, buffers->chunk_planes));
     return (resident ? set : 0) + drs_max(stepping, loading);
-}
-
-static int64_t home_bytes(const drs_sketch *sketch)
-{
-    const drs_demands *demands = sketch->demands;
-    return times(plane_bytes(sketch, demands->updated_bytes + demands->coefficient_bytes),
-                 sketch->plan.buffers.home_planes);
 }
 
 /* Of `count` buffers of that many planes, whose cells together have `cell_bytes`. Each is aligned. */
@@ -259,7 +258,8 @@ static int64_t host_bytes(const drs_sketch *sketch)
         (int64_t)DRS_FLAG_SLOTS * DRS_FLAG_BYTES + DRS_TOKEN_BYTES + fields * buffers->checksum_bytes +
         host_planes_bytes(sketch, 1, demands->updated_bytes, buffers->host_carry_planes) +
         host_planes_bytes(sketch, demands->coefficients, demands->coefficient_bytes, buffers->window_planes) +
-        host_planes_bytes(sketch, fields, demands->updated_bytes + demands->coefficient_bytes, home_planes);
+        host_planes_bytes(sketch, fields, stored_cell_bytes(sketch), home_planes) +
+        host_planes_bytes(sketch, 2 * fields, stored_cell_bytes(sketch), buffers->held_margin_planes);
     return drs_round_up(bytes, PAGE_BYTES);
 }
 
@@ -286,7 +286,7 @@ static bool add_up(drs_sketch *sketch)
     drs_buffers *buffers = &plan->buffers;
     buffers->device_bytes = device_bytes(sketch);
     buffers->host_bytes = host_bytes(sketch);
-    buffers->scratch_bytes = plan->tier == DRS_TIER_DISK ? home_bytes(sketch) : 0;
+    buffers->scratch_bytes = times(plane_bytes(sketch, stored_cell_bytes(sketch)), buffers->scratch_planes);
 
     plan->device_bytes = buffers->device_bytes;
     plan->host_bytes =

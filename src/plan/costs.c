@@ -216,8 +216,9 @@ static void cost_margins(drs_sketch *sketch)
         return;
     const double steps = (double)plan->sweep_steps;
     double wait_s = cost.latency_s / steps + cost.copies_s + cost.network_s;
-    if (plan->tier == DRS_TIER_DISK)
-        wait_s += 2 * face_bytes(sketch, 2) * plan->machine.devices_per_rank / plan->machine.links.disk_bytes_per_s;
+    if (plan->tier == DRS_TIER_DISK) /* they are read, and unless held, written */
+        wait_s += (plan->holds_margins ? 1 : 2) * face_bytes(sketch, 2) * plan->machine.devices_per_rank /
+                  plan->machine.links.disk_bytes_per_s;
     if (drs_plan_leaves_wedges(plan)) {
         const double middle =
             1 - sides(sketch, 2) * steps * (double)sketch->demands->reach[2] / (double)sketch->extents.least[2];
@@ -234,7 +235,7 @@ static void cost_margins(drs_sketch *sketch)
 
 /* Bytes that one column moves. */
 typedef struct {
-    double in, out;                       /* per sweep */
+    double in, out, read;                 /* per sweep: to the device, back, and from scratch */
     double carried_in, carried_on_device; /* per step */
 } stream_bytes;
 
@@ -244,9 +245,10 @@ static stream_bytes streamed(const drs_sketch *sketch)
     const drs_plan *plan = &sketch->plan;
     const drs_buffers *buffers = &plan->buffers;
     const double cells = (double)plan->layout.plane_cells, planes = (double)sketch->extents.most[2];
-    stream_bytes bytes = {.in = cells * (double)buffers->home_planes *
-                                (double)(demands->updated_bytes + demands->coefficient_bytes),
-                          .out = cells * planes * (double)demands->updated_bytes};
+    const double plane_bytes = cells * (double)(demands->updated_bytes + demands->coefficient_bytes);
+    stream_bytes bytes = {.in = plane_bytes * (double)buffers->home_planes,
+                          .out = cells * planes * (double)demands->updated_bytes,
+                          .read = plane_bytes * (double)buffers->scratch_planes};
     if (plan->parks_carries) {
         const double reach_cells = cells * (double)demands->reach[2] * planes / (double)plan->slab_planes;
         const double on_device = (double)buffers->device_carry_planes /
@@ -277,12 +279,12 @@ static void cost_streaming(drs_sketch *sketch)
         const double latency_bytes = 1e6, in_flight = fmin((double)plan->buffers.staging_bytes, bytes.out / slabs);
         const double rate =
             machine->links.disk_bytes_per_s / machine->devices_per_rank / (1 + latency_bytes / (in_flight + 1));
-        costs->read_s = bytes.in / rate;
+        costs->read_s = bytes.read / rate;
         costs->write_s = bytes.out / rate;
         const double chunk_bytes =
             (double)(plan->buffers.chunk_planes * plan->layout.plane_cells * sketch->demands->real_bytes);
         const double byte_s = TASKS_PER_CHUNK * cpu_task_s / chunk_bytes + 1 / host_copy_bytes_per_s;
-        costs->chores_s = machine->device.is_gpu ? 0 : machine->device_sharers * byte_s * (bytes.in + bytes.out) / 2;
+        costs->chores_s = machine->device.is_gpu ? 0 : machine->device_sharers * byte_s * (bytes.read + bytes.out) / 2;
     }
     costs->lag_share = (double)sketch->demands->reach[2] / planes;
     costs->start_s += (fmax(costs->upload_s, costs->read_s) + fmax(costs->download_s, costs->write_s)) / slabs;
@@ -325,7 +327,7 @@ drs_traffic drs_sketch_traffic(const drs_sketch *sketch)
     const double carried = columns * steps * bytes.carried_in, on_disk = plan->tier == DRS_TIER_DISK;
     return (drs_traffic){.to_device = whole_bytes(columns * sweeps * bytes.in + carried + staged),
                          .from_device = whole_bytes(columns * sweeps * bytes.out + carried + staged),
-                         .disk_read = whole_bytes(on_disk * columns * sweeps * bytes.in),
+                         .disk_read = whole_bytes(columns * sweeps * bytes.read),
                          .disk_written = whole_bytes(on_disk * columns * sweeps * bytes.out),
                          .network = whole_bytes(sent)};
 }

@@ -54,7 +54,8 @@ static void put_memory(FILE *out, const drs_plan *plan)
     fprintf(out, "%s of %s on the host per rank", drs_bytes_phrase(plan->host_bytes).text,
             drs_bytes_phrase(machine->host_bytes).text);
     if (plan->tier == DRS_TIER_DISK)
-        fprintf(out, ", %s of scratch per rank", drs_bytes_phrase(plan->scratch_bytes).text);
+        fprintf(out, ", %s of scratch per rank%s", drs_bytes_phrase(plan->scratch_bytes).text,
+                plan->holds_margins ? "; margins stay on the host" : "");
     fputs("\n", out);
 }
 

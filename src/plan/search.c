@@ -138,7 +138,7 @@ static bool try_sweep_lengths(contest *race, drs_sketch *sketch)
     return true;
 }
 
-static void try_streamed(contest *race, drs_sketch *sketch)
+static void try_slabs(contest *race, drs_sketch *sketch)
 {
     drs_plan *plan = &sketch->plan;
     const bool may_park = plan->tier == DRS_TIER_DISK && !plan->machine.device_is_host;
@@ -152,6 +152,17 @@ static void try_streamed(contest *race, drs_sketch *sketch)
             plan->parks_carries = room > 1;
             fits |= try_sweep_lengths(race, sketch);
         }
+    }
+}
+
+/* Margins on scratch leave memory for longer rounds. Held ones cost neither scratch nor trips to it. */
+static void try_streamed(contest *race, drs_sketch *sketch)
+{
+    drs_plan *plan = &sketch->plan;
+    const bool may_hold = plan->tier == DRS_TIER_DISK && drs_plan_sides(&sketch->demands->problem->grid, plan, 2) > 0;
+    for (int holds = 0; holds <= may_hold; holds++) {
+        plan->holds_margins = holds;
+        try_slabs(race, sketch);
     }
 }
 

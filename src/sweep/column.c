@@ -114,6 +114,26 @@ void drs_column_reset_slots(drs_column *column)
     column->shift = -column->site.held.low[2];
 }
 
+/* Side 0 is the low one. */
+static drs_planes margin_planes(const drs_column *column, int side)
+{
+    const drs_planes held = drs_planes_of(&column->site.held), home = drs_column_home_planes(column);
+    return side == 0 ? (drs_planes){held.low, home.low} : (drs_planes){home.high, held.high};
+}
+
+static void carve_home(drs_column *column, int field)
+{
+    const drs_plan *plan = column->plan;
+    const int64_t plane = drs_column_plane_bytes(column, field), alignment = plan->buffers.alignment;
+    const drs_planes home = drs_column_home_planes(column);
+    column->homes[field] =
+        carve(column, plan->tier, plane * (home.high - home.low), plan->tier == DRS_TIER_DISK ? 1 : alignment);
+    for (int side = 0; side < 2 && plan->holds_margins; side++) {
+        const drs_planes margin = margin_planes(column, side);
+        column->margins[field][side] = carve(column, DRS_TIER_HOST, plane * (margin.high - margin.low), alignment);
+    }
+}
+
 static void carve_fields(drs_column *column)
 {
     const drs_plan *plan = column->plan;
@@ -123,8 +143,7 @@ static void carve_fields(drs_column *column)
         const drs_field *field = &column->problem->fields[f];
         const int64_t plane = drs_column_plane_bytes(column, f);
         if (field->stored && plan->tier != DRS_TIER_DEVICE)
-            column->homes[f] = carve(column, plan->tier, plane * drs_box_extent(&column->site.held, 2),
-                                     plan->tier == DRS_TIER_DISK ? 1 : buffers->alignment);
+            carve_home(column, f);
         if (field->updated)
             updated_bytes += plane;
         else if (field->stored)
@@ -234,11 +253,28 @@ drs_plane_ring drs_column_ring(const drs_column *column, const drs_level *level,
                             .shift = column->shift};
 }
 
+drs_planes drs_column_home_planes(const drs_column *column)
+{
+    return drs_planes_of(column->plan->holds_margins ? &column->site.owned : &column->site.held);
+}
+
 drs_plane_ring drs_column_home(const drs_column *column, int field)
 {
     if (column->plan->tier == DRS_TIER_DEVICE)
         return drs_column_ring(column, NULL, field);
-    return drs_slice_as_ring(drs_area_whole(column->homes[field]), drs_planes_of(&column->site.held));
+    return drs_slice_as_ring(drs_area_whole(column->homes[field]), drs_column_home_planes(column));
+}
+
+drs_plane_ring drs_column_keeper(const drs_column *column, int field, drs_planes *planes)
+{
+    const drs_planes home = drs_column_home_planes(column);
+    const bool is_home = planes->low >= home.low && planes->low < home.high;
+    const int side = planes->low >= home.high;
+    const drs_planes kept = is_home ? home : margin_planes(column, side);
+    assert(planes->low >= kept.low && planes->low < kept.high);
+    *planes = drs_planes_clip(*planes, kept);
+    return is_home ? drs_column_home(column, field)
+                   : drs_slice_as_ring(drs_area_whole(column->margins[field][side]), kept);
 }
 
 void drs_column_pointers(const drs_column *column, const drs_level *level, void **fields)

@@ -54,6 +54,7 @@ struct drs_column {
     drs_area *slots[DRS_SLOTS]; /* the rings, by slot; when resident, those of level 0 are the home */
     int64_t shift;              /* of all the rings */
     drs_area *homes[DRS_MAX_FIELDS];
+    drs_area *margins[DRS_MAX_FIELDS][2]; /* the low and the high one, if the plan holds them apart */
 
     /* Where carries are parked: a third set of rings, in which the last slab leaves and the next arrives. */
     drs_area *idle[DRS_MAX_FIELDS];
@@ -90,7 +91,12 @@ int64_t drs_column_plane_bytes(const drs_column *column, int field);
 
 /* A field at a level, or at level 0 if that is NULL. */
 drs_plane_ring drs_column_ring(const drs_column *column, const drs_level *level, int field);
+
+/* The planes of the home, which take in the margins unless those are held apart. */
+drs_planes drs_column_home_planes(const drs_column *column);
 drs_plane_ring drs_column_home(const drs_column *column, int field);
+/* The home or the margin that has the first of the planes, which are cut to those that it has. */
+drs_plane_ring drs_column_keeper(const drs_column *column, int field, drs_planes *planes);
 
 /* What kernels are told of a level: `fields` gets field_count pointers. */
 void drs_column_pointers(const drs_column *column, const drs_level *level, void **fields);

@@ -56,8 +56,8 @@ static drs_status run_read(const void *payload, drs_queue *queue, drs_error *err
     return DRS_OK;
 }
 
-/* `request` lacks only its staging. */
-static void read_into(drs_sweep *sweep, drs_column *column, read_task request, drs_plane_ring to)
+/* `request` lacks only its staging. Without `to`, the planes go to the field's home. */
+static void read_into(drs_sweep *sweep, drs_column *column, read_task request, const drs_plane_ring *to)
 {
     static const drs_job job = {"read input", run_read, false};
     const drs_buffers *buffers = &sweep->plan.buffers;
@@ -65,7 +65,7 @@ static void read_into(drs_sweep *sweep, drs_column *column, read_task request, d
     for (int64_t z = all.low; z < all.high && !drs_scheduler_is_abandoned(sweep->scheduler);
          z += buffers->chunk_planes) {
         const drs_planes chunk = {z, drs_min(z + buffers->chunk_planes, all.high)};
-        const int64_t bytes = (chunk.high - chunk.low) * to.plane_bytes;
+        const int64_t bytes = (chunk.high - chunk.low) * drs_column_plane_bytes(column, request.field);
         const drs_slice planes = drs_area_take(column->inbound, bytes, buffers->alignment);
         const drs_slice packed = drs_area_take(column->outbound, bytes, buffers->alignment);
         request.cells = drs_box_with_planes(request.cells, chunk);
@@ -74,7 +74,10 @@ static void read_into(drs_sweep *sweep, drs_column *column, read_task request, d
         *(read_task *)drs_scheduler_add(sweep->scheduler, sweep->caller, &job, sizeof request, 0) = request;
         drs_scheduler_touch(sweep->scheduler, planes, DRS_WRITE);
         drs_scheduler_touch(sweep->scheduler, packed, DRS_WRITE);
-        drs_move_planes(sweep, column, NULL, to, drs_slice_as_ring(planes, chunk), chunk);
+        if (to)
+            drs_move_planes(sweep, column, NULL, *to, drs_slice_as_ring(planes, chunk), chunk);
+        else
+            drs_move_to_home(sweep, column, request.field, drs_slice_as_ring(planes, chunk), chunk);
         drs_scheduler_pace(sweep->scheduler);
     }
 }
@@ -91,7 +94,7 @@ static void read_fields(drs_sweep *sweep, drs_column *column, const drs_field_re
                                    .context = loader->context,
                                    .field = f,
                                    .cells = field->updated ? column->site.owned : column->site.held};
-        read_into(sweep, column, request, drs_column_home(column, f));
+        read_into(sweep, column, request, NULL);
     }
 }
 
@@ -166,7 +169,7 @@ static void initialise_chunk(drs_sweep *sweep, workbench *bench, const drs_progr
             read_into(
                 sweep, column,
                 (read_task){column, loader->read_input, loader->context, f, .cells = drs_box_with_planes(read, unread)},
-                bench->inputs[f]);
+                &bench->inputs[f]);
 
     initial_task *task = drs_scheduler_add(sweep->scheduler, column->lanes.compute, &job, sizeof *task, 0);
     *task = (initial_task){
@@ -176,7 +179,7 @@ static void initialise_chunk(drs_sweep *sweep, workbench *bench, const drs_progr
     drs_scheduler_touch(sweep->scheduler, bench->flag, DRS_WRITE);
     for (int f = 0; f < sweep->problem->field_count && sweep->plan.tier != DRS_TIER_DEVICE; f++)
         if (bench->results[f].area)
-            drs_move_planes(sweep, column, NULL, drs_column_home(column, f), bench->results[f], chunk);
+            drs_move_to_home(sweep, column, f, bench->results[f], chunk);
     drs_scheduler_pace(sweep->scheduler);
 }
 

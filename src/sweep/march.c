@@ -86,12 +86,13 @@ static void bring_in(drs_sweep *sweep, drs_column *column, drs_planes planes)
     for (int f = 0; f < sweep->problem->field_count; f++) {
         if (!sweep->problem->fields[f].stored)
             continue;
-        drs_plane_ring from = drs_column_home(column, f);
+        const drs_plane_ring ring = drs_column_ring(column, NULL, f);
         if (sweep->plan.parks_carries && column->windows[f]) {
-            drs_move_planes(sweep, column, NULL, drs_carries_window(column, f), from, planes);
-            from = drs_carries_window(column, f);
+            drs_move_from_home(sweep, column, f, drs_carries_window(column, f), planes);
+            drs_move_planes(sweep, column, NULL, ring, drs_carries_window(column, f), planes);
+        } else {
+            drs_move_from_home(sweep, column, f, ring, planes);
         }
-        drs_move_planes(sweep, column, NULL, drs_column_ring(column, NULL, f), from, planes);
     }
 }
 
@@ -102,7 +103,7 @@ static void put_back(drs_sweep *sweep, const column_slab *slab, slab_part part)
     const drs_planes planes = drs_planes_clip(planes_at(part, last->lag), drs_planes_of(&column->site.owned));
     for (int f = 0; f < sweep->problem->field_count; f++)
         if (sweep->problem->fields[f].updated)
-            drs_move_planes(sweep, column, NULL, drs_column_home(column, f), drs_column_ring(column, last, f), planes);
+            drs_move_to_home(sweep, column, f, drs_column_ring(column, last, f), planes);
 }
 
 static void make_level(drs_sweep *sweep, const column_slab *slab, slab_part part, const drs_level *level)

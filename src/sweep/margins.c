@@ -32,20 +32,30 @@ static partner find_partner(drs_sweep *sweep, const drs_column *column, int64_t 
     return other;
 }
 
+/* What passes between two columns lies wholly in the home of one, and in a margin of the other. */
+static drs_plane_ring keeper_of(const drs_column *column, const partner *other, int field)
+{
+    drs_planes planes = other->planes;
+    return drs_column_keeper(column, field, &planes);
+}
+
 static void copy_directly(drs_sweep *sweep, drs_column *column, const partner *giver, int field)
 {
+    if (drs_planes_is_empty(giver->planes))
+        return;
     drs_plane_ring from = drs_column_home(giver->direct, field);
     from.shift -= giver->image;
     drs_move_planes(sweep, column, giver->direct == column ? column->lanes.compute : NULL,
-                    drs_column_home(column, field), from, giver->planes);
+                    keeper_of(column, giver, field), from, giver->planes);
 }
 
 static void pass_messages(drs_sweep *sweep, drs_column *column, const partner *other, int field, bool outgoing)
 {
     const drs_buffers *buffers = &sweep->plan.buffers;
-    const drs_plane_ring home = drs_column_home(column, field);
+    if (drs_planes_is_empty(other->planes))
+        return;
+    const drs_plane_ring home = keeper_of(column, other, field);
     const bool boxed = drs_post_needs_mailbox(column, &other->site, home.area->tier);
-
     const bool is_pulled = !boxed && home.area->tier == DRS_TIER_DEVICE;
     const int64_t chunk = is_pulled ? sweep->plan.halo[2] : buffers->message_bytes / home.plane_bytes;
     for (int64_t z = other->planes.low; z < other->planes.high; z += chunk) {

@@ -60,3 +60,22 @@ void drs_move_planes(drs_sweep *sweep, drs_column *column, drs_task_lane *lane, 
         planes.low += target.bytes / to.plane_bytes;
     }
 }
+
+static void move_home(drs_sweep *sweep, drs_column *column, int field, drs_plane_ring other, drs_planes planes,
+                      bool homeward)
+{
+    for (drs_planes part = planes; part.low < planes.high; part = (drs_planes){part.high, planes.high}) {
+        const drs_plane_ring keeper = drs_column_keeper(column, field, &part);
+        drs_move_planes(sweep, column, NULL, homeward ? keeper : other, homeward ? other : keeper, part);
+    }
+}
+
+void drs_move_from_home(drs_sweep *sweep, drs_column *column, int field, drs_plane_ring to, drs_planes planes)
+{
+    move_home(sweep, column, field, to, planes, false);
+}
+
+void drs_move_to_home(drs_sweep *sweep, drs_column *column, int field, drs_plane_ring from, drs_planes planes)
+{
+    move_home(sweep, column, field, from, planes, true);
+}

@@ -9,6 +9,10 @@
 void drs_move_planes(drs_sweep *sweep, drs_column *column, drs_task_lane *lane, drs_plane_ring to, drs_plane_ring from,
                      drs_planes planes);
 
+/* The same from and to a field's home and margins. */
+void drs_move_from_home(drs_sweep *sweep, drs_column *column, int field, drs_plane_ring to, drs_planes planes);
+void drs_move_to_home(drs_sweep *sweep, drs_column *column, int field, drs_plane_ring from, drs_planes planes);
+
 /* The same for bytes, between two tiers that reach each other. */
 void drs_move_slice(drs_sweep *sweep, drs_column *column, drs_task_lane *lane, drs_slice to, drs_slice from);
 

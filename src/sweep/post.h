@@ -22,8 +22,8 @@ void drs_post_disconnect(drs_sweep *sweep);
 /* Whether bytes that lie in that tier need a mailbox on their way to or from the partner. */
 bool drs_post_needs_mailbox(const drs_column *column, const drs_site *partner, drs_tier tier);
 
-/* Both ends lie in the same tier, and deliveries between two columns match in the order they are added. `mailbox` is as
- * many bytes of host memory, where one is needed. */
+/* Both ends lie on devices, or neither does. Deliveries between two columns match in the order they are added.
+ * `mailbox` is as many bytes of host memory, where one is needed. */
 void drs_post_send(drs_sweep *sweep, drs_column *column, const drs_site *to, drs_slice bytes, drs_slice mailbox);
 void drs_post_receive(drs_sweep *sweep, drs_column *column, const drs_site *from, drs_slice bytes, drs_slice mailbox);
 

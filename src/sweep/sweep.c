@@ -38,7 +38,8 @@ static void bind_near_devices(const drs_sweep *sweep)
 static int64_t scratch_bytes(const drs_sweep *sweep, const drs_column *column)
 {
     const int64_t cell_bytes = sweep->demands.updated_bytes + sweep->demands.coefficient_bytes;
-    return sweep->plan.layout.plane_cells * drs_box_extent(&column->site.held, 2) * cell_bytes;
+    const drs_planes home = drs_column_home_planes(column);
+    return sweep->plan.layout.plane_cells * (home.high - home.low) * cell_bytes;
 }
 
 static drs_status reserve_scratch(drs_sweep *sweep, drs_error *err)

@@ -94,6 +94,25 @@ def test_a_run_from_disk_is_observed_and_resumed(drsolve, backend):
     assert_same_bits(result.table("m.csv"), expected.table("m.csv"))
 
 
+@on_cpu_and_gpu
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_margins_are_not_written_to_scratch(drsolve, backend, ranks):
+    ring = {"grid.periodic": "z"}
+    budgets = machine(device_memory=40 * PLANE_BYTES, host_memory=40 * PLANE_BYTES, round_steps=4)
+    overrides = ring | budgets | machine(backend=backend, ranks=f"1 1 {ranks}")
+    result = drsolve.run(HEAT, ranks=ranks, overrides=overrides, env=SHUFFLED)
+    assert (result.report["round_steps"], result.report["bytes"]["disk_written"]) == (4, 3 * NZ * PLANE_BYTES)
+    assert_same_bits(result.fields("out.h5"), interpreted(drsolve, ring))
+
+
+def test_budgets_beyond_the_jobs_memory_are_cut_with_a_warning(drsolve):
+    greedy = {"grid.size": "512 512 512"} | machine(device_memory="12 GB", host_memory="2 GB")
+    result = drsolve.run(HEAT, "--plan", overrides=greedy, env={"SLURM_MEM_PER_NODE": 400})
+    assert sum(result.report["peak_bytes"].values()) < 300e6
+    assert "machine.device_memory asks for 12 GB" in result.stderr
+    assert "machine.host_memory asks for 2 GB" in result.stderr
+
+
 def test_a_pass_moves_the_field_once_each_way(drsolve):
     result = drsolve.run(HEAT, overrides=machine(device_memory=60 * PLANE_BYTES, pass_steps=3), env=SHUFFLED)
     report, output = result.report, result.fields("out.h5")

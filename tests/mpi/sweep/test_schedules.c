@@ -3,7 +3,7 @@
  * Optional arguments: the number of shapes, and the word "cuda". */
 #include "oracle.h"
 #include "plan/buffers.h"
-#include "support/testing.h"
+#include "support/gpu.h"
 #include "sweep/state.h"
 
 #include <xxhash.h>
@@ -65,6 +65,7 @@ static drs_plan draw_plan(const drs_demands *demands, const drs_kernel_choice *k
     plan->kernel.depth = draw(seed, 1, kernel->depth);
     plan->tier = (drs_tier)drs_min(draw(seed, 0, 3), DRS_TIER_DISK);
     plan->parks_carries = plan->tier == DRS_TIER_DISK && draw(seed, 0, 2);
+    plan->holds_margins = plan->tier == DRS_TIER_DISK && *seed % 3 > 0;
     plan->overlaps_slabs = draw(seed, 0, 1);
     plan->exchange_steps = (int64_t)plan->kernel.depth * draw(seed, 1, 2);
     plan->most_stretch = draw(seed, 1, 2);
@@ -236,10 +237,10 @@ static void for_each_plan(const char *text, long count, void (*check)(const orac
         unsigned seed = (unsigned)(number * 7919 + (long)strlen(text));
         const drs_plan plan = draw_plan(&demands, &kernel, &seed);
         if (drs_comm_rank(comm) == 0)
-            print_message("case %ld: %s%s, ranks %d %d %d, devices %d %d %d, depth %d, %d parts\n", number,
-                          drs_tier_name(plan.tier), plan.parks_carries ? " with parked carries" : "", plan.ranks[0],
-                          plan.ranks[1], plan.ranks[2], plan.devices[0], plan.devices[1], plan.devices[2],
-                          plan.kernel.depth, plan.parts);
+            print_message("case %ld: %s%s%s, ranks %d %d %d, devices %d %d %d, depth %d, %d parts\n", number,
+                          drs_tier_name(plan.tier), plan.parks_carries ? ", parked carries" : "",
+                          plan.holds_margins ? ", held margins" : "", plan.ranks[0], plan.ranks[1], plan.ranks[2],
+                          plan.devices[0], plan.devices[1], plan.devices[2], plan.kernel.depth, plan.parts);
         check(&truth, &plan, &seed);
     }
     oracle_release(&truth);
@@ -314,8 +315,8 @@ TEST(damaged_scratch_is_noticed_when_it_is_read_back)
 
 int main(int count, char **words)
 {
-    if (count > 2 && drs_gpu_count(&err) == 0)
-        return 77;
+    if (count > 2)
+        exit_unless_there_is_a_gpu();
     if (count > 1)
         case_count = strtol(words[1], NULL, 10);
     /* A failed assertion on one rank must end the job, not leave the others waiting. */

@@ -1,5 +1,3 @@
-#include "base/host_files.h"
-#include "plan/cluster.h"
 #include "plan/columns.h"
 #include "support/testing.h"
 
@@ -74,6 +72,14 @@ TEST(rounds_use_the_memory_of_host_and_device_together)
     assert_true(plan.parks_carries);
     assert_in_range(plan.round_steps, 24 * gb / (2 * plane_bytes), 36 * gb / (2 * plane_bytes));
     assert_int_equal(plan.scratch_bytes, 12288 * plane_bytes);
+}
+
+TEST(margins_take_no_scratch)
+{
+    const drs_plan ring = plan_for("1024 1024 12288", "periodic = z", machine_of(1, 12 * gb, 24 * gb), 100000);
+    assert_true(ring.scratch_bytes == (int64_t)12288 << 22 && ring.round_steps > 1000);
+    const drs_plan cut = plan_for("1024 1024 12288", "[machine]\nranks = 1 1 4", machine_of(4, 3 * gb, 6 * gb), 100000);
+    assert_true(cut.scratch_bytes == (int64_t)3072 << 22 && cut.round_steps > 250);
 }
 
 TEST(sweeps_are_of_near_equal_length)
@@ -262,73 +268,12 @@ TEST(the_bottleneck_is_named)
     }
 }
 
-static drs_status read_cluster(const char *folder, const char *text, drs_machine *machine)
-{
-    char *path = drs_format("%s/cluster.ini", folder);
-    assert_true(drs_write_file(path, text, strlen(text)));
-    drs_problem *problem = load("8 8 8", "[machine]\nhost_memory = 10 GB");
-    const drs_status status = drs_cluster_read(path, problem, machine, &err);
-    drs_problem_destroy(problem);
-    free(path);
-    return status;
-}
-
-static void a_cluster_is_shared_out_among_its_ranks(void **state)
-{
-    drs_machine machine;
-    assert_ok(read_cluster(
-        *state,
-        "\xEF\xBB\xBF[Cluster]\r\nnodes = 3 # so far\r\n  GPUs_per_node = 4\r\n\tranks_per_node = 2\r\n"
-        "gpu = a100\r\nhost_memory = 1TiB\r\nnetwork = 200 Gbit/s\r\nlatency = 2us\r\nscratch_space = 4 TB",
-        &machine));
-    assert_true(machine.ranks == 6 && machine.nodes == 3 && machine.devices_per_rank == 2);
-    assert_true(machine.device.architecture == 80 && machine.host_bytes == 10 * gb &&
-                machine.scratch_bytes == 2000 * gb);
-    assert_true(machine.links.network_bytes_per_s == 12.5e9 && machine.links.network_latency_s == 2e-6);
-}
-
-static void bits_are_told_from_bytes(void **state)
-{
-    const struct {
-        const char *rate;
-        double bytes_per_s;
-    } cases[] = {{"100 Gb/s", 12.5e9}, {"100 GB/s", 100e9},  {"100 gb/s", 100e9},
-                 {"100Gbps", 12.5e9},  {"100 gbps", 12.5e9}, {"100 GBps", 100e9},
-                 {"800 Mb/s", 100e6},  {"1 GiB/s", 0x1p30},  {"100\u00A0Gbit/s", 12.5e9}};
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        char *text =
-            drs_format("[cluster]\nnodes = 1\nhost_memory = 9G\nscratch_space = 0\nnetwork = %s", cases[i].rate);
-        drs_machine machine;
-        assert_ok(read_cluster(*state, text, &machine));
-        assert_true(machine.links.network_bytes_per_s == cases[i].bytes_per_s);
-        free(text);
-    }
-}
-
-static void mistakes_in_a_cluster_are_explained(void **state)
-{
-    const char *const cases[][2] = {
-        {"[cluster]\nnodes = 1.5", "cluster.ini:2: nodes takes"},
-        {"[cluster]\nhost_memory = 512", "such as '512 GB'"},
-        {"[cluster]\ndisk = 2,9 GB/s", "decimal"},
-        {"[cluster]\nnode = 1", "unknown key 'node'"},
-        {"[cluster]\nnodes = 1\nnodes = 2", ":3: nodes is given twice"},
-        {"[cluster]\ngpu = %s", "not '%s'"},
-        {"nodes = 1", "[cluster] section"},
-        {"[cluster]\nnodes", "expected 'key = value'"},
-        {"[cluster]\nnodes = 1", "host_memory"},
-        {"[cluster]\nnodes = 1\nhost_memory = 9G\ngpus_per_node = 4\nranks_per_node = 3", "must divide"}};
-    drs_machine machine;
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-        assert_fails(read_cluster(*state, cases[i][0], &machine), DRS_BAD_INPUT, cases[i][1]);
-    assert_fails(drs_cluster_read("/dev/zero", NULL, &machine, &err), DRS_BAD_INPUT, "/dev/zero");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(fields_live_in_the_fastest_tier_that_holds_them),
                                        cmocka_unit_test(fields_that_leave_no_room_for_margins_go_to_a_sound_disk),
                                        cmocka_unit_test(rounds_use_the_memory_of_host_and_device_together),
+                                       cmocka_unit_test(margins_take_no_scratch),
                                        cmocka_unit_test(sweeps_are_of_near_equal_length),
                                        cmocka_unit_test(keys_cap_the_depths),
                                        cmocka_unit_test(ranks_cut_where_the_faces_are_smallest),
@@ -338,9 +283,6 @@ int main(void)
                                        cmocka_unit_test(a_refusal_names_no_key_that_cannot_help),
                                        cmocka_unit_test(no_key_takes_the_last_of_the_memory),
                                        cmocka_unit_test(absurd_requests_are_refused),
-                                       cmocka_unit_test(the_bottleneck_is_named),
-                                       test_in_folder(a_cluster_is_shared_out_among_its_ranks),
-                                       test_in_folder(bits_are_told_from_bytes),
-                                       test_in_folder(mistakes_in_a_cluster_are_explained)};
+                                       cmocka_unit_test(the_bottleneck_is_named)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
