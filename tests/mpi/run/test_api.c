@@ -1,10 +1,10 @@
 /* A program that embeds drsolve through the public header alone, and owns MPI.
  * Optional argument: the word "cuda". */
-#include "device/device.h" /* only to skip without a GPU */
 #include "drsolve/drsolve.h"
-#include "support/testing.h"
+#include "support/gpu.h"
 
 #include <fenv.h>
+#include <limits.h>
 #include <math.h>
 #include <mpi.h>
 #include <signal.h>
@@ -265,16 +265,17 @@ TEST(refuses_misuse_and_goes_on)
 int main(int count, char **words)
 {
     (void)words;
-    if (count > 1 && drs_gpu_count(&err) == 0)
-        return 77;
-    if (count > 1)
+    if (count > 1) {
+        exit_unless_there_is_a_gpu();
         backend = "machine.backend=cuda";
+    }
     int level = 0, rank = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    char folder[] = "api-XXXXXX";
-    if (rank == 0 && !mkdtemp(folder))
-        MPI_Abort(MPI_COMM_WORLD, 1);
+    char folder[PATH_MAX] = "";
+    void *made = NULL;
+    if (rank == 0 && make_folder(&made) == 0)
+        (void)snprintf(folder, sizeof folder, "%s", (char *)made);
     MPI_Bcast(folder, sizeof folder, MPI_CHAR, 0, MPI_COMM_WORLD);
     if (chdir(folder) != 0)
         MPI_Abort(MPI_COMM_WORLD, 1);
@@ -291,7 +292,7 @@ int main(int count, char **words)
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     if (rank == 0)
-        failures += remove("ramp.h5") || remove("ramp.h5.1") || chdir("..") || remove(folder);
+        failures += remove_folder(&made) != 0;
     MPI_Finalize();
     return failures;
 }

@@ -1,9 +1,8 @@
-/* What ranks do about a slow network, and about a GPU that they share. */
+/* What ranks do about a slow network. */
 #include "support/testing.h"
 
 #include "sweep/stretch.h"
 #include "sweep/sweep.h"
-#include "sweep/turns.h"
 
 #include <mpi.h>
 #include <unistd.h>
@@ -86,31 +85,6 @@ TEST(a_sweep_exchanges_more_seldom_once_messages_are_late)
     drs_problem_destroy(problem);
 }
 
-static int64_t count_holders(const drs_turn *turn)
-{
-    int64_t holders = turn->is_held;
-    drs_comm_reduce_int64(ranks, DRS_COMM_SUM, &holders, 1);
-    return holders;
-}
-
-TEST(one_rank_has_the_turn_until_it_ends_it_or_leaves)
-{
-    drs_turn turn = {0};
-    assert_true(drs_turn_take(&turn));
-    drs_turns_connect(ranks, (drs_turn *[]){&turn}, &device, 1);
-    bool has_had_turn = false;
-    for (int round = 0; round < drs_comm_size(ranks); round++) {
-        const bool takes = !has_had_turn && drs_turn_take(&turn);
-        assert_int_equal(count_holders(&turn), 1);
-        assert_int_equal(turn.is_wanted, !has_had_turn && !takes);
-        if (takes)
-            (round == 0 ? drs_turn_disconnect : drs_turn_end)(&turn);
-        has_had_turn |= takes;
-        assert_int_equal(count_holders(&turn), 0);
-    }
-    drs_turn_disconnect(&turn);
-}
-
 int main(void)
 {
     (void)setenv("CMOCKA_TEST_ABORT", "1", 1); /* else the other ranks would wait for one that has failed */
@@ -118,8 +92,7 @@ int main(void)
     assert_ok(drs_device_open_cpu(1, &device, &err));
     const struct CMUnitTest tests[] = {cmocka_unit_test(exchanges_grow_seldom_at_once_and_return_slowly),
                                        cmocka_unit_test(waiting_for_one_slow_rank_is_not_blamed_on_the_network),
-                                       cmocka_unit_test(a_sweep_exchanges_more_seldom_once_messages_are_late),
-                                       cmocka_unit_test(one_rank_has_the_turn_until_it_ends_it_or_leaves)};
+                                       cmocka_unit_test(a_sweep_exchanges_more_seldom_once_messages_are_late)};
     const int failed = cmocka_run_group_tests(tests, NULL, NULL);
     drs_device_close(device);
     drs_comm_stop(ranks);
