@@ -57,11 +57,24 @@ static int64_t allowance(const drs_sketch *sketch, int64_t budget)
     return sketch->lean ? 0 : budget / STAGING_PART;
 }
 
-/* Whether that much padding of each plane is worse than doing without direct I/O. */
-static bool is_wasteful(const drs_sketch *sketch, int64_t padding_cells)
+static bool is_wasteful(int64_t cells, int64_t useful_cells)
 {
-    return padding_cells > sketch->plan.layout.plane_cells / 25 &&
-           times(padding_cells * stored_cell_bytes(sketch), sketch->extents.most[2]) > TRIFLING_PADDING_BYTES;
+    return cells - useful_cells > useful_cells / 25;
+}
+
+/* Trimming costs a copy on the host, and packing does without direct I/O, so neither is done for a trifle. */
+static void lay_out_scratch(drs_sketch *sketch)
+{
+    drs_plan *plan = &sketch->plan;
+    const int64_t page = PAGE_BYTES / sketch->demands->narrowest_bytes, whole = plan->layout.plane_cells;
+    const int64_t *most = sketch->extents.most, owned = most[0] * most[1];
+    const int64_t padding = drs_round_up(owned, page) - owned;
+    const bool packs = is_wasteful(owned + padding, owned) &&
+                       times(padding * stored_cell_bytes(sketch), most[2]) > TRIFLING_PADDING_BYTES;
+    plan->page_cells = packs ? 1 : page;
+    plan->layout.plane_cells = drs_round_up(whole, plan->page_cells);
+    plan->trims_planes = is_wasteful(plan->layout.plane_cells, owned) &&
+                         drs_round_up(owned, plan->page_cells) < plan->layout.plane_cells;
 }
 
 void drs_sketch_lay_out(drs_sketch *sketch)
@@ -74,12 +87,19 @@ void drs_sketch_lay_out(drs_sketch *sketch)
         plan->halo[axis] = has_halo ? drs_max(steps * demands->reach[axis], demands->view_reach[axis]) : 0;
     }
     plan->layout = drs_plan_layout(demands->problem, plan);
-    if (plan->tier != DRS_TIER_DISK)
-        return;
-    const int64_t paged_cells = drs_round_up(plan->layout.plane_cells, PAGE_BYTES / demands->narrowest_bytes);
-    plan->packs_planes = is_wasteful(sketch, paged_cells - plan->layout.plane_cells);
-    if (!plan->packs_planes)
-        plan->layout.plane_cells = paged_cells;
+    if (plan->tier == DRS_TIER_DISK)
+        lay_out_scratch(sketch);
+}
+
+static int64_t scratch_plane_cells(const drs_sketch *sketch, bool keeps_halo)
+{
+    const drs_plan *plan = &sketch->plan;
+    int64_t cells = 1;
+    for (int axis = 0; axis < 2; axis++)
+        cells *= sketch->extents.most[axis] +
+                 keeps_halo * plan->halo[axis] * drs_plan_sides(&sketch->demands->problem->grid, plan, axis);
+    const int64_t whole = plan->layout.plane_cells;
+    return plan->trims_planes ? drs_min(drs_round_up(cells, plan->page_cells), whole) : whole;
 }
 
 static void size_home(drs_sketch *sketch)
@@ -96,6 +116,8 @@ static void size_home(drs_sketch *sketch)
         return;
     plan->buffers.held_margin_planes = plan->holds_margins ? sides * plan->halo[2] : 0;
     plan->buffers.scratch_planes = plan->holds_margins ? sketch->extents.most[2] : plan->buffers.home_planes;
+    plan->buffers.updated_scratch_bytes = times(scratch_plane_cells(sketch, false), demands->updated_bytes);
+    plan->buffers.coefficient_scratch_bytes = times(scratch_plane_cells(sketch, true), demands->coefficient_bytes);
     plan->buffers.checksum_bytes = plan->buffers.scratch_planes * (int64_t)sizeof(uint32_t);
 }
 
@@ -241,7 +263,7 @@ static int64_t device_bytes(const drs_sketch *sketch)
 /* Of `count` buffers of that many planes, whose cells together have `cell_bytes`. Each is aligned. */
 static int64_t host_planes_bytes(const drs_sketch *sketch, int count, int64_t cell_bytes, int64_t planes)
 {
-    const bool planes_are_aligned = sketch->plan.tier == DRS_TIER_DISK && !sketch->plan.packs_planes;
+    const bool planes_are_aligned = sketch->plan.page_cells > 1;
     const int64_t padding = planes == 0 || planes_are_aligned ? 0 : count * sketch->plan.buffers.alignment;
     return times(plane_bytes(sketch, cell_bytes), planes) + padding;
 }
@@ -286,7 +308,8 @@ static bool add_up(drs_sketch *sketch)
     drs_buffers *buffers = &plan->buffers;
     buffers->device_bytes = device_bytes(sketch);
     buffers->host_bytes = host_bytes(sketch);
-    buffers->scratch_bytes = times(plane_bytes(sketch, stored_cell_bytes(sketch)), buffers->scratch_planes);
+    buffers->scratch_bytes =
+        times(buffers->updated_scratch_bytes + buffers->coefficient_scratch_bytes, buffers->scratch_planes);
 
     plan->device_bytes = buffers->device_bytes;
     plan->host_bytes =

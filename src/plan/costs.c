@@ -235,7 +235,7 @@ static void cost_margins(drs_sketch *sketch)
 
 /* Bytes that one column moves. */
 typedef struct {
-    double in, out, read;                 /* per sweep: to the device, back, and from scratch */
+    double in, out, read, written;        /* per sweep: to and from the device, and from and to scratch */
     double carried_in, carried_on_device; /* per step */
 } stream_bytes;
 
@@ -248,7 +248,8 @@ static stream_bytes streamed(const drs_sketch *sketch)
     const double plane_bytes = cells * (double)(demands->updated_bytes + demands->coefficient_bytes);
     stream_bytes bytes = {.in = plane_bytes * (double)buffers->home_planes,
                           .out = cells * planes * (double)demands->updated_bytes,
-                          .read = plane_bytes * (double)buffers->scratch_planes};
+                          .read = (double)buffers->scratch_bytes,
+                          .written = planes * (double)buffers->updated_scratch_bytes};
     if (plan->parks_carries) {
         const double reach_cells = cells * (double)demands->reach[2] * planes / (double)plan->slab_planes;
         const double on_device = (double)buffers->device_carry_planes /
@@ -280,11 +281,13 @@ static void cost_streaming(drs_sketch *sketch)
         const double rate =
             machine->links.disk_bytes_per_s / machine->devices_per_rank / (1 + latency_bytes / (in_flight + 1));
         costs->read_s = bytes.read / rate;
-        costs->write_s = bytes.out / rate;
+        costs->write_s = bytes.written / rate;
         const double chunk_bytes =
             (double)(plan->buffers.chunk_planes * plan->layout.plane_cells * sketch->demands->real_bytes);
-        const double byte_s = TASKS_PER_CHUNK * cpu_task_s / chunk_bytes + 1 / host_copy_bytes_per_s;
-        costs->chores_s = machine->device.is_gpu ? 0 : machine->device_sharers * byte_s * (bytes.read + bytes.out) / 2;
+        const double byte_s =
+            TASKS_PER_CHUNK * cpu_task_s / chunk_bytes + (1 + plan->trims_planes) / host_copy_bytes_per_s;
+        costs->chores_s =
+            machine->device.is_gpu ? 0 : machine->device_sharers * byte_s * (bytes.read + bytes.written) / 2;
     }
     costs->lag_share = (double)sketch->demands->reach[2] / planes;
     costs->start_s += (fmax(costs->upload_s, costs->read_s) + fmax(costs->download_s, costs->write_s)) / slabs;
@@ -324,10 +327,10 @@ drs_traffic drs_sketch_traffic(const drs_sketch *sketch)
     }
 
     const stream_bytes bytes = plan->tier == DRS_TIER_DEVICE ? (stream_bytes){0} : streamed(sketch);
-    const double carried = columns * steps * bytes.carried_in, on_disk = plan->tier == DRS_TIER_DISK;
+    const double carried = columns * steps * bytes.carried_in;
     return (drs_traffic){.to_device = whole_bytes(columns * sweeps * bytes.in + carried + staged),
                          .from_device = whole_bytes(columns * sweeps * bytes.out + carried + staged),
                          .disk_read = whole_bytes(columns * sweeps * bytes.read),
-                         .disk_written = whole_bytes(on_disk * columns * sweeps * bytes.out),
+                         .disk_written = whole_bytes(columns * sweeps * bytes.written),
                          .network = whole_bytes(sent)};
 }

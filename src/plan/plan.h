@@ -22,7 +22,8 @@ typedef struct {
     int64_t home_planes;        /* where the column lives, margins included */
     int64_t held_margin_planes; /* of both margins, where they lie apart in host memory */
     int64_t scratch_planes;
-    int64_t ring_planes;  /* of each ring on the device */
+    int64_t updated_scratch_bytes, coefficient_scratch_bytes; /* of one plane of all such fields */
+    int64_t ring_planes;                                      /* of each ring on the device */
     int spare_rings;      /* that launches write to, for all updated fields together */
     int64_t trail_planes; /* how far behind its first level a sweep may need planes */
 
@@ -67,7 +68,8 @@ typedef struct {
     int64_t halo[DRS_AXES];                 /* cells that a column holds beyond its own; along z, its margins */
     drs_layout layout;
     bool holds_margins; /* in host memory, while the planes between them are on scratch */
-    bool packs_planes;  /* on scratch, rather than pad each to whole pages for direct I/O */
+    bool trims_planes;  /* on scratch: of the padding of their rows, and unless they are coefficients, of their halos */
+    int64_t page_cells; /* that planes on scratch are padded to, for direct I/O; 1 if they are packed instead */
 
     int64_t sweep_steps;    /* the most per sweep */
     int64_t exchange_steps; /* the most between exchanges across x and y */

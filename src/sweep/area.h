@@ -8,6 +8,13 @@
 
 #include <assert.h>
 
+/* The rows of a plane that scratch keeps: see parcels.h. Without rows, it keeps the plane as it is. */
+typedef struct {
+    int64_t rows, row_bytes;
+    int64_t first_byte, pitch_bytes; /* in memory */
+    int64_t plane_bytes;             /* on scratch */
+} drs_trim;
+
 typedef struct drs_area {
     drs_tier tier;
     char *data; /* in device or pinned host memory */
@@ -15,8 +22,9 @@ typedef struct drs_area {
     int64_t cursor; /* as a pool */
     drs_tracker tracker;
 
-    /* On disk. */
+    /* On disk. Slices count the bytes that the planes have in memory. */
     int64_t disk_offset, plane_bytes;
+    drs_trim trim;
     struct drs_area *checksums; /* a uint32_t for each plane */
 } drs_area;
 
@@ -28,6 +36,13 @@ typedef struct {
 static inline char *drs_slice_data(drs_slice slice)
 {
     return slice.area->data + slice.offset;
+}
+
+/* Where whole planes really lie on disk, from the area's disk_offset on. */
+static inline drs_slice drs_slice_trimmed(drs_slice planes)
+{
+    const int64_t whole = planes.area->plane_bytes, trimmed = planes.area->trim.plane_bytes;
+    return (drs_slice){planes.area, planes.offset / whole * trimmed, planes.bytes / whole * trimmed};
 }
 
 static inline drs_slice drs_area_whole(drs_area *area)

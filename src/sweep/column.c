@@ -1,6 +1,7 @@
 #include "sweep/column.h"
 
 #include "base/host.h"
+#include "sweep/carve.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,15 +11,11 @@ enum {
     HANDOVER_BYTES = 512 << 10
 };
 
-static int64_t real_plane_bytes(const drs_column *column)
-{
-    return column->plan->layout.plane_cells * (int64_t)drs_element_bytes(column->problem->grid.real);
-}
-
 static void add_lanes(drs_column *column, drs_scheduler *scheduler, drs_device *workers)
 {
     drs_column_lanes *lanes = &column->lanes;
-    const int64_t chunk_bytes = column->plan->buffers.chunk_planes * real_plane_bytes(column);
+    const int64_t chunk_bytes = column->plan->buffers.chunk_planes * column->plan->layout.plane_cells *
+                                (int64_t)drs_element_bytes(column->problem->grid.real);
     const drs_lane_kind hashing = chunk_bytes < HANDOVER_BYTES ? DRS_LANE_CALLER : DRS_LANE_WORKER;
     const struct {
         drs_task_lane **lane;
@@ -56,135 +53,6 @@ static void add_lanes(drs_column *column, drs_scheduler *scheduler, drs_device *
     }
 }
 
-static drs_area *carve(drs_column *column, drs_tier tier, int64_t bytes, int64_t alignment)
-{
-    const drs_buffers *buffers = &column->plan->buffers;
-    int64_t *const used[] = {&column->device_used, &column->host_used, &column->scratch_used};
-    char *const memory[] = {column->device_memory, column->host_memory.data};
-    drs_area *area = drs_allocate(1, sizeof *area);
-    *area = (drs_area){.tier = tier, .bytes = bytes};
-    if (tier == DRS_TIER_DISK)
-        area->disk_offset = *used[tier];
-    else
-        area->data = memory[tier] + *used[tier];
-    *used[tier] += drs_round_up(bytes, alignment);
-    assert(column->device_used <= buffers->device_bytes && column->host_used <= buffers->host_bytes);
-
-    column->areas = drs_grow(column->areas, column->area_count, sizeof(drs_area *));
-    column->areas[column->area_count++] = area;
-    return area;
-}
-
-static drs_area *carve_ring(drs_column *column, int64_t plane_bytes)
-{
-    drs_area *area =
-        carve(column, DRS_TIER_DEVICE, plane_bytes * column->plan->buffers.ring_planes, DRS_DEVICE_ALIGNMENT);
-    column->device_used += DRS_RING_STAGGER_BYTES;
-    return area;
-}
-
-/* The rings are the first areas, in the order of their slots. */
-static void carve_rings(drs_column *column)
-{
-    const drs_problem *problem = column->problem;
-    for (int f = 0; f < problem->field_count; f++)
-        if (problem->fields[f].stored)
-            (void)carve_ring(column, drs_column_plane_bytes(column, f));
-    column->resident_bytes = column->plan->tier == DRS_TIER_DEVICE ? column->device_used : 0;
-    for (int i = 0; i < column->plan->buffers.spare_rings; i++)
-        (void)carve_ring(column, real_plane_bytes(column));
-    for (int f = 0; f < problem->field_count; f++)
-        if (problem->fields[f].stored && column->plan->parks_carries)
-            (void)carve_ring(column, drs_column_plane_bytes(column, f));
-    drs_column_reset_slots(column);
-}
-
-void drs_column_reset_slots(drs_column *column)
-{
-    const drs_problem *problem = column->problem;
-    drs_area **ring = column->areas;
-    for (int f = 0; f < problem->field_count; f++)
-        if (problem->fields[f].stored)
-            column->slots[f] = *ring++;
-    for (int i = 0; i < column->plan->buffers.spare_rings; i++)
-        column->slots[DRS_MAX_FIELDS + i] = *ring++;
-    for (int f = 0; f < problem->field_count; f++)
-        if (problem->fields[f].stored && column->plan->parks_carries)
-            column->idle[f] = *ring++;
-    column->shift = -column->site.held.low[2];
-}
-
-/* Side 0 is the low one. */
-static drs_planes margin_planes(const drs_column *column, int side)
-{
-    const drs_planes held = drs_planes_of(&column->site.held), home = drs_column_home_planes(column);
-    return side == 0 ? (drs_planes){held.low, home.low} : (drs_planes){home.high, held.high};
-}
-
-static void carve_home(drs_column *column, int field)
-{
-    const drs_plan *plan = column->plan;
-    const int64_t plane = drs_column_plane_bytes(column, field), alignment = plan->buffers.alignment;
-    const drs_planes home = drs_column_home_planes(column);
-    column->homes[field] =
-        carve(column, plan->tier, plane * (home.high - home.low), plan->tier == DRS_TIER_DISK ? 1 : alignment);
-    for (int side = 0; side < 2 && plan->holds_margins; side++) {
-        const drs_planes margin = margin_planes(column, side);
-        column->margins[field][side] = carve(column, DRS_TIER_HOST, plane * (margin.high - margin.low), alignment);
-    }
-}
-
-static void carve_fields(drs_column *column)
-{
-    const drs_plan *plan = column->plan;
-    const drs_buffers *buffers = &plan->buffers;
-    int64_t updated_bytes = 0;
-    for (int f = 0; f < column->problem->field_count; f++) {
-        const drs_field *field = &column->problem->fields[f];
-        const int64_t plane = drs_column_plane_bytes(column, f);
-        if (field->stored && plan->tier != DRS_TIER_DEVICE)
-            carve_home(column, f);
-        if (field->updated)
-            updated_bytes += plane;
-        else if (field->stored)
-            column->windows[f] = carve(column, DRS_TIER_HOST, plane * buffers->window_planes, buffers->alignment);
-    }
-    column->carries[DRS_TIER_DEVICE] =
-        carve(column, DRS_TIER_DEVICE, updated_bytes * buffers->device_carry_planes, DRS_DEVICE_ALIGNMENT);
-    column->carries[DRS_TIER_HOST] =
-        carve(column, DRS_TIER_HOST, updated_bytes * buffers->host_carry_planes, buffers->alignment);
-}
-
-/* Those that the disk reaches come before those that are less strictly aligned. */
-static void carve_pools(drs_column *column)
-{
-    const drs_buffers *buffers = &column->plan->buffers;
-    column->inbound = carve(column, DRS_TIER_HOST, buffers->staging_bytes, buffers->alignment);
-    column->outbound = carve(column, DRS_TIER_HOST, buffers->staging_bytes, buffers->alignment);
-    column->inbox = carve(column, DRS_TIER_HOST, buffers->mailbox_bytes, buffers->alignment);
-    column->outbox = carve(column, DRS_TIER_HOST, buffers->mailbox_bytes, buffers->alignment);
-    column->host_views = carve(column, DRS_TIER_HOST, buffers->host_view_bytes, DRS_DEVICE_ALIGNMENT);
-    column->held = carve(column, DRS_TIER_HOST, buffers->held_bytes, DRS_DEVICE_ALIGNMENT);
-    column->host_tallies = carve(column, DRS_TIER_HOST, buffers->host_tally_bytes, DRS_DEVICE_ALIGNMENT);
-    column->host_samples = carve(column, DRS_TIER_HOST, DRS_SAMPLE_SLOTS * buffers->sample_bytes, DRS_DEVICE_ALIGNMENT);
-    column->flags = carve(column, DRS_TIER_HOST, (int64_t)DRS_FLAG_SLOTS * DRS_FLAG_BYTES, DRS_DEVICE_ALIGNMENT);
-    column->tokens = carve(column, DRS_TIER_HOST, DRS_TOKEN_BYTES, DRS_DEVICE_ALIGNMENT);
-    column->device_inbox = carve(column, DRS_TIER_DEVICE, buffers->device_mailbox_bytes, DRS_DEVICE_ALIGNMENT);
-    column->device_outbox = carve(column, DRS_TIER_DEVICE, buffers->device_mailbox_bytes, DRS_DEVICE_ALIGNMENT);
-    column->device_views = carve(column, DRS_TIER_DEVICE, buffers->device_view_bytes, DRS_DEVICE_ALIGNMENT);
-    column->device_samples = carve(column, DRS_TIER_DEVICE, buffers->sample_bytes, DRS_DEVICE_ALIGNMENT);
-}
-
-static void carve_checksums(drs_column *column)
-{
-    for (int f = 0; f < column->problem->field_count; f++)
-        if (column->homes[f] && column->plan->tier == DRS_TIER_DISK) {
-            column->homes[f]->plane_bytes = drs_column_plane_bytes(column, f);
-            column->homes[f]->checksums =
-                carve(column, DRS_TIER_HOST, column->plan->buffers.checksum_bytes, sizeof(uint32_t));
-        }
-}
-
 static drs_status reserve_memory(drs_column *column, drs_host_usage *usage, drs_error *err)
 {
     const drs_plan *plan = column->plan;
@@ -212,11 +80,7 @@ drs_status drs_column_create(drs_column *column, drs_scheduler *scheduler, drs_d
         status = reserve_memory(column, usage, err);
     if (status != DRS_OK)
         return status;
-    column->scratch_used = scratch_offset;
-    carve_rings(column);
-    carve_fields(column);
-    carve_pools(column);
-    carve_checksums(column);
+    drs_carve_areas(column, scratch_offset);
     add_lanes(column, scheduler, workers);
     return DRS_OK;
 }
@@ -258,6 +122,12 @@ drs_planes drs_column_home_planes(const drs_column *column)
     return drs_planes_of(column->plan->holds_margins ? &column->site.owned : &column->site.held);
 }
 
+drs_planes drs_column_margin_planes(const drs_column *column, int side)
+{
+    const drs_planes held = drs_planes_of(&column->site.held), home = drs_column_home_planes(column);
+    return side == 0 ? (drs_planes){held.low, home.low} : (drs_planes){home.high, held.high};
+}
+
 drs_plane_ring drs_column_home(const drs_column *column, int field)
 {
     if (column->plan->tier == DRS_TIER_DEVICE)
@@ -270,7 +140,7 @@ drs_plane_ring drs_column_keeper(const drs_column *column, int field, drs_planes
     const drs_planes home = drs_column_home_planes(column);
     const bool is_home = planes->low >= home.low && planes->low < home.high;
     const int side = planes->low >= home.high;
-    const drs_planes kept = is_home ? home : margin_planes(column, side);
+    const drs_planes kept = is_home ? home : drs_column_margin_planes(column, side);
     assert(planes->low >= kept.low && planes->low < kept.high);
     *planes = drs_planes_clip(*planes, kept);
     return is_home ? drs_column_home(column, field)

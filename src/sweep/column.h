@@ -84,9 +84,6 @@ drs_status drs_column_create(drs_column *column, drs_scheduler *scheduler, drs_d
 /* Once the scheduler is gone. */
 void drs_column_release(drs_column *column);
 
-/* Gives each slot its first ring, so that the home lies in the first resident_bytes of the device's memory. */
-void drs_column_reset_slots(drs_column *column);
-
 int64_t drs_column_plane_bytes(const drs_column *column, int field);
 
 /* A field at a level, or at level 0 if that is NULL. */
@@ -94,6 +91,8 @@ drs_plane_ring drs_column_ring(const drs_column *column, const drs_level *level,
 
 /* The planes of the home, which take in the margins unless those are held apart. */
 drs_planes drs_column_home_planes(const drs_column *column);
+/* What is left of the margins: side 0 is the low one. */
+drs_planes drs_column_margin_planes(const drs_column *column, int side);
 drs_plane_ring drs_column_home(const drs_column *column, int field);
 /* The home or the margin that has the first of the planes, which are cut to those that it has. */
 drs_plane_ring drs_column_keeper(const drs_column *column, int field, drs_planes *planes);

@@ -48,13 +48,21 @@ static bool fetch(const drs_sweep *sweep, const drs_column *column, void *to, dr
     return drs_transfer_wait(&transfer, NULL, &ignored) == DRS_OK;
 }
 
+/* Where a byte of a plane that may be trimmed lies in the whole one. Padding gives a row beyond those that are kept. */
+static int64_t untrimmed(const drs_trim *trim, int64_t byte)
+{
+    return trim->rows == 0 ? byte
+                           : trim->first_byte + byte / trim->row_bytes * trim->pitch_bytes + byte % trim->row_bytes;
+}
+
 /* In plane found->cell[2]. Halos and padding may hold anything. */
 static bool find_in_plane(const drs_sweep *sweep, drs_blow_up *found, void *values)
 {
     const drs_site *site = &found->column->site;
     const drs_element real = sweep->problem->grid.real;
     const int64_t real_bytes = sweep->demands.real_bytes, pitch = sweep->plan.layout.pitch;
-    const drs_slice plane = drs_ring_slice(&found->ring, (drs_planes){found->cell[2], found->cell[2] + 1});
+    const drs_slice whole = drs_ring_slice(&found->ring, (drs_planes){found->cell[2], found->cell[2] + 1});
+    const drs_slice plane = whole.area->tier == DRS_TIER_DISK ? drs_slice_trimmed(whole) : whole;
     for (int64_t done = 0; done < plane.bytes; done += SEARCH_BYTES) {
         const drs_slice part = {plane.area, plane.offset + done, drs_min(SEARCH_BYTES, plane.bytes - done)};
         if (!fetch(sweep, found->column, values, part))
@@ -62,8 +70,9 @@ static bool find_in_plane(const drs_sweep *sweep, drs_blow_up *found, void *valu
         for (int64_t i = 0; i < part.bytes / real_bytes; i++) {
             if (isfinite(drs_element_at(real, values, i)))
                 continue;
-            found->cell[0] = site->stored.low[0] + (done / real_bytes + i) % pitch;
-            found->cell[1] = site->stored.low[1] + (done / real_bytes + i) / pitch;
+            const int64_t cell = untrimmed(&plane.area->trim, done + i * real_bytes) / real_bytes;
+            found->cell[0] = site->stored.low[0] + cell % pitch;
+            found->cell[1] = site->stored.low[1] + cell / pitch;
             if (drs_box_contains(&site->owned, found->cell))
                 return true;
         }

@@ -158,9 +158,11 @@ static void start_batch(drs_scheduler *scheduler, drs_task *first)
 
 static drs_transfer *start_transfer(const drs_scheduler *scheduler, drs_slice to, drs_slice from)
 {
-    if (to.area->tier == DRS_TIER_DISK)
-        return drs_scratch_write(scheduler->scratch, to.area->disk_offset + to.offset, drs_slice_data(from), to.bytes);
-    return drs_scratch_read(scheduler->scratch, from.area->disk_offset + from.offset, drs_slice_data(to), to.bytes);
+    const bool writes = to.area->tier == DRS_TIER_DISK;
+    const drs_slice kept = drs_slice_trimmed(writes ? to : from);
+    const int64_t offset = kept.area->disk_offset + kept.offset;
+    return writes ? drs_scratch_write(scheduler->scratch, offset, drs_slice_data(from), kept.bytes)
+                  : drs_scratch_read(scheduler->scratch, offset, drs_slice_data(to), kept.bytes);
 }
 
 static drs_message *start_message(const drs_scheduler *scheduler, drs_carriage *load)

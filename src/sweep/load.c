@@ -1,4 +1,5 @@
 /* Gives the fields their first values, a chunk of planes at a time. */
+#include "sweep/carve.h"
 #include "sweep/finite.h"
 #include "sweep/planes.h"
 
@@ -210,7 +211,7 @@ drs_status drs_sweep_load(drs_sweep *sweep, const drs_field_reader *loader, drs_
     workbench *benches = drs_allocate((size_t)sweep->column_count, sizeof *benches);
     drs_scheduler_begin(sweep->scheduler, NULL, NULL);
     for (int c = 0; c < sweep->column_count; c++) {
-        drs_column_reset_slots(&sweep->columns[c]);
+        drs_carve_reset_slots(&sweep->columns[c]);
         read_fields(sweep, &sweep->columns[c], loader);
     }
     if (program->result_count > 0)

@@ -1,6 +1,6 @@
 #include "sweep/planes.h"
 
-#include "sweep/checksums.h"
+#include "sweep/parcels.h"
 
 enum {
     /* Copies run at full speed, and an upload can follow a download closely round a ring. */
@@ -26,16 +26,16 @@ void drs_move_slice(drs_sweep *sweep, drs_column *column, drs_task_lane *lane, d
     drs_traffic *traffic = &sweep->traffic;
     const drs_tier to_tier = to.area->tier, from_tier = from.area->tier;
     if (from_tier == DRS_TIER_DISK)
-        traffic->disk_read += to.bytes;
+        traffic->disk_read += drs_slice_trimmed(from).bytes;
     else if (to_tier == DRS_TIER_DISK)
-        traffic->disk_written += to.bytes;
+        traffic->disk_written += drs_slice_trimmed(to).bytes;
     else if (to_tier != from_tier)
         *(to_tier == DRS_TIER_DEVICE ? &traffic->to_device : &traffic->from_device) += to.bytes;
-    drs_scheduler_copy(sweep->scheduler, lane_between(sweep, column, lane, to_tier, from_tier), to, from);
     if (to_tier == DRS_TIER_DISK)
-        drs_checksums_seal(sweep->scheduler, column->lanes.seal, to, from);
+        drs_parcels_seal(sweep->scheduler, column->lanes.seal, to, from);
+    drs_scheduler_copy(sweep->scheduler, lane_between(sweep, column, lane, to_tier, from_tier), to, from);
     if (from_tier == DRS_TIER_DISK)
-        drs_checksums_verify(sweep->scheduler, column->lanes.verify, from, to);
+        drs_parcels_open(sweep->scheduler, column->lanes.verify, from, to);
 }
 
 void drs_move_planes(drs_sweep *sweep, drs_column *column, drs_task_lane *lane, drs_plane_ring to, drs_plane_ring from,

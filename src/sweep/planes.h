@@ -13,7 +13,7 @@ void drs_move_planes(drs_sweep *sweep, drs_column *column, drs_task_lane *lane, 
 void drs_move_from_home(drs_sweep *sweep, drs_column *column, int field, drs_plane_ring to, drs_planes planes);
 void drs_move_to_home(drs_sweep *sweep, drs_column *column, int field, drs_plane_ring from, drs_planes planes);
 
-/* The same for bytes, between two tiers that reach each other. */
+/* The same for bytes, between two tiers that reach each other. What goes to disk is spoilt in memory. */
 void drs_move_slice(drs_sweep *sweep, drs_column *column, drs_task_lane *lane, drs_slice to, drs_slice from);
 
 #endif

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/host.h"
+#include "sweep/carve.h"
 #include "sweep/finite.h"
 #include "sweep/halos.h"
 #include "sweep/march.h"
@@ -35,22 +36,15 @@ static void bind_near_devices(const drs_sweep *sweep)
         (void)drs_host_bind_thread(node);
 }
 
-static int64_t scratch_bytes(const drs_sweep *sweep, const drs_column *column)
-{
-    const int64_t cell_bytes = sweep->demands.updated_bytes + sweep->demands.coefficient_bytes;
-    const drs_planes home = drs_column_home_planes(column);
-    return sweep->plan.layout.plane_cells * (home.high - home.low) * cell_bytes;
-}
-
 static drs_status reserve_scratch(drs_sweep *sweep, drs_error *err)
 {
     if (sweep->plan.tier != DRS_TIER_DISK || sweep->column_count == 0)
         return DRS_OK;
     int64_t bytes = 0;
     for (int c = 0; c < sweep->column_count; c++)
-        bytes += scratch_bytes(sweep, &sweep->columns[c]);
+        bytes += drs_carve_scratch_bytes(&sweep->columns[c]);
     const drs_machine_spec *spec = &sweep->problem->machine;
-    return drs_scratch_create(spec->scratch, spec->scratch_count, bytes, !sweep->plan.packs_planes, &sweep->scratch,
+    return drs_scratch_create(spec->scratch, spec->scratch_count, bytes, sweep->plan.page_cells > 1, &sweep->scratch,
                               err);
 }
 
@@ -72,7 +66,7 @@ static drs_status create_locally(drs_sweep *sweep, const drs_sweep_setup *setup,
     for (int c = 0; c < sweep->column_count && status == DRS_OK; c++) {
         status = drs_column_create(&sweep->columns[c], sweep->scheduler, sweep->workers, offset, &sweep->host_usage,
                                    c == 0 ? setup->emit_folder : NULL, err);
-        offset += scratch_bytes(sweep, &sweep->columns[c]);
+        offset += drs_carve_scratch_bytes(&sweep->columns[c]);
     }
     if (status != DRS_OK)
         return status;

@@ -95,11 +95,11 @@ def test_a_run_from_disk_is_observed_and_resumed(drsolve, backend):
 
 
 @on_cpu_and_gpu
-@pytest.mark.parametrize("ranks", [1, 2])
-def test_margins_are_not_written_to_scratch(drsolve, backend, ranks):
-    ring = {"grid.periodic": "z"}
-    budgets = machine(device_memory=40 * PLANE_BYTES, host_memory=40 * PLANE_BYTES, round_steps=4)
-    overrides = ring | budgets | machine(backend=backend, ranks=f"1 1 {ranks}")
+@pytest.mark.parametrize(("ranks", "cut", "periodic"), [(1, "1 1 1", "x y z"), (2, "1 1 2", "z"), (2, "2 1 1", "y")])
+def test_scratch_gets_no_halos_or_margins(drsolve, backend, ranks, cut, periodic):
+    ring = {"grid.periodic": periodic}
+    budgets = machine(device_memory=40 * PLANE_BYTES, host_memory=50 * PLANE_BYTES, round_steps=4)
+    overrides = ring | budgets | machine(backend=backend, ranks=cut)
     result = drsolve.run(HEAT, ranks=ranks, overrides=overrides, env=SHUFFLED)
     assert (result.report["round_steps"], result.report["bytes"]["disk_written"]) == (4, 3 * NZ * PLANE_BYTES)
     assert_same_bits(result.fields("out.h5"), interpreted(drsolve, ring))
@@ -208,7 +208,10 @@ def test_ranks_of_a_node_copy_between_their_gpus_where_they_can(drsolve, cut, im
     assert_same_bits(result.fields("out.h5"), interpreted(drsolve, small))
 
 
-@pytest.mark.parametrize("budgets", [{}, ON_DISK | machine(round_steps=60)])
+SHORT_ROUNDS = ON_DISK | machine(round_steps=60)
+
+
+@pytest.mark.parametrize("budgets", [{}, SHORT_ROUNDS, SHORT_ROUNDS | {"grid.periodic": "x y"}])
 def test_an_infinity_is_reported_with_its_cell(drsolve, budgets):
     overrides = {"equations.u'": "u + 1 / (abs(i - 5) + abs(j - 6) + abs(k - 70) + abs(step - 130))", "time.steps": 600}
     result = drsolve.run(HEAT, overrides=overrides | budgets, status=3)

@@ -77,7 +77,10 @@ static drs_plan draw_plan(const drs_demands *demands, const drs_kernel_choice *k
     /* The wave's planes are no whole pages. */
     const bool is_packed = demands->problem->grid.periodic[0];
     plan->layout = (drs_layout){64, 4096 + is_packed * DRS_ROW_ALIGNMENT};
-    plan->packs_planes = is_packed && plan->tier == DRS_TIER_DISK;
+    if (plan->tier == DRS_TIER_DISK) {
+        plan->page_cells = is_packed ? 1 : 4096;
+        plan->trims_planes = *seed % 4 > 0;
+    }
     assert_true(drs_sketch_size(&sketch));
     /* Less room on the device sends some or all of the carries to the host. */
     const int64_t carry_bytes = plan->buffers.device_carry_planes * plan->layout.plane_cells * demands->updated_bytes;

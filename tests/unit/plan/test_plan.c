@@ -74,6 +74,23 @@ TEST(rounds_use_the_memory_of_host_and_device_together)
     assert_int_equal(plan.scratch_bytes, 12288 * plane_bytes);
 }
 
+TEST(halos_and_padding_take_no_scratch)
+{
+    const struct {
+        const char *size, *more;
+        int ranks;
+        double cells;
+    } cases[] = {{"200 200 100000", "periodic = x y z", 1, 4e9},
+                 {"3 700 1000000", "", 1, 2.1e9},
+                 {"100 1000000", "periodic = x", 1, 1e8},
+                 {"256 256 100000", "[machine]\nranks = 2 2 1", 4, 6.5536e9}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        const drs_plan plan = plan_for(cases[i].size, cases[i].more, machine_of(cases[i].ranks, gb / 10, gb / 5), 1000);
+        assert_int_equal(plan.tier, DRS_TIER_DISK);
+        assert_in_range(plan.scratch_bytes * cases[i].ranks, 4 * cases[i].cells, 1.05 * 4 * cases[i].cells);
+    }
+}
+
 TEST(margins_take_no_scratch)
 {
     const drs_plan ring = plan_for("1024 1024 12288", "periodic = z", machine_of(1, 12 * gb, 24 * gb), 100000);
@@ -273,6 +290,7 @@ int main(void)
     const struct CMUnitTest tests[] = {cmocka_unit_test(fields_live_in_the_fastest_tier_that_holds_them),
                                        cmocka_unit_test(fields_that_leave_no_room_for_margins_go_to_a_sound_disk),
                                        cmocka_unit_test(rounds_use_the_memory_of_host_and_device_together),
+                                       cmocka_unit_test(halos_and_padding_take_no_scratch),
                                        cmocka_unit_test(margins_take_no_scratch),
                                        cmocka_unit_test(sweeps_are_of_near_equal_length),
                                        cmocka_unit_test(keys_cap_the_depths),
