@@ -78,6 +78,7 @@ const drs_device_traits *drs_device_describe(const drs_device *device)
 void drs_device_set_budget(drs_device *device, int64_t bytes)
 {
     device->budget_bytes = bytes;
+    device->peak_bytes = device->used_bytes;
 }
 
 static drs_status allocate(drs_device *device, int64_t bytes, int64_t counted_bytes, void **out, drs_error *err)

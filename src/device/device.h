@@ -47,7 +47,8 @@ drs_status drs_device_open_cpu(int threads, drs_device **out, drs_error *err);
 void drs_device_close(drs_device *device);
 const drs_device_traits *drs_device_describe(const drs_device *device);
 
-/* Field and staging buffers, aligned to 256 bytes and not cleared. Allocations past the budget fail. */
+/* Field and staging buffers, aligned to 256 bytes and not cleared. Allocations past the budget fail. A new budget
+ * starts a new peak. */
 void drs_device_set_budget(drs_device *device, int64_t bytes);
 drs_status drs_device_allocate(drs_device *device, int64_t bytes, void **out, drs_error *err);
 /* A kernel's own tables and workspace, which the budget does not count. */

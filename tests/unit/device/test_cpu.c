@@ -49,6 +49,8 @@ TEST(the_budget_counts_field_buffers_only)
     drs_device_free(device, large);
     assert_ok(drs_device_allocate(device, 1, &other, &err));
     assert_int_equal(drs_device_peak_bytes(device), 7 << 20);
+    drs_device_set_budget(device, 4 << 20);
+    assert_int_equal(drs_device_peak_bytes(device), (3 << 20) + 1);
 }
 
 /* Each copy needs the one before, which ran on the other queue, and the same two events are recorded over and over. */
