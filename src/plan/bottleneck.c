@@ -150,9 +150,21 @@ static const char *slowest_part(const drs_plan *plan)
     return parts[slowest].name;
 }
 
+static bool has_needlessly_large_planes(const drs_grid *grid, const drs_plan *plan)
+{
+    const double launches_s = (double)plan->steps * plan->costs.launches_s;
+    return plan->tier != DRS_TIER_DEVICE && plan->stepping_s > blamed_slowdown * launches_s &&
+           drs_max(grid->size[0], grid->size[1]) >= 2 * grid->size[2];
+}
+
 void drs_plan_put_bottleneck(FILE *out, const drs_problem *problem, const drs_plan *plan)
 {
     fputs("bottleneck:    ", out);
-    if (!put_intervals(out, problem, plan))
-        fprintf(out, "%s\n", slowest_part(plan));
+    if (put_intervals(out, problem, plan))
+        return;
+    fprintf(out, "%s\n", slowest_part(plan));
+    if (has_needlessly_large_planes(&problem->grid, plan))
+        fputs(
+            "               planes across the last axis are streamed, so making the longest axis the last would help\n",
+            out);
 }

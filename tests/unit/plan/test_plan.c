@@ -285,6 +285,20 @@ TEST(the_bottleneck_is_named)
     }
 }
 
+TEST(a_flat_grid_is_told_to_stand_on_end)
+{
+    const drs_machine machine = machine_of(1, 2 * gb, 4 * gb);
+    for (int is_flat = 0; is_flat < 2; is_flat++) {
+        drs_problem *problem = load(is_flat ? "8192 8192 64" : "64 8192 8192", "");
+        drs_plan plan;
+        assert_ok(drs_plan_make(problem, &machine, 1000, &plan, &err));
+        char *text = drs_plan_describe(problem, &plan);
+        assert_int_equal(strstr(text, "longest axis the last") != NULL, is_flat);
+        free(text);
+        drs_problem_destroy(problem);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(fields_live_in_the_fastest_tier_that_holds_them),
@@ -301,6 +315,7 @@ int main(void)
                                        cmocka_unit_test(a_refusal_names_no_key_that_cannot_help),
                                        cmocka_unit_test(no_key_takes_the_last_of_the_memory),
                                        cmocka_unit_test(absurd_requests_are_refused),
-                                       cmocka_unit_test(the_bottleneck_is_named)};
+                                       cmocka_unit_test(the_bottleneck_is_named),
+                                       cmocka_unit_test(a_flat_grid_is_told_to_stand_on_end)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
