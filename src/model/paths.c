@@ -120,6 +120,14 @@ void drs_check_paths(drs_loader *loader)
     }
 }
 
+bool drs_paths_are_same(const char *path, const char *other)
+{
+    drs_arena arena = {0};
+    const bool are_same = strcmp(canonical(&arena, path), canonical(&arena, other)) == 0;
+    drs_arena_release(&arena);
+    return are_same;
+}
+
 bool drs_problem_uses_file(const drs_problem *problem, const char *path)
 {
     drs_arena arena = {0};

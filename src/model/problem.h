@@ -218,6 +218,9 @@ drs_status drs_problem_parse(const char *path, const char *text, const char *con
 
 void drs_problem_destroy(drs_problem *problem);
 
+/* Whether two paths name one file, which need not exist yet. */
+bool drs_paths_are_same(const char *path, const char *other);
+
 /* Whether this is the run file, or a file that it names to be read or written. */
 bool drs_problem_uses_file(const drs_problem *problem, const char *path);
 

@@ -62,15 +62,33 @@ static bool is_wasteful(int64_t cells, int64_t useful_cells)
     return cells - useful_cells > useful_cells / 25;
 }
 
+/* Of a plane of the largest column. */
+static int64_t kept_cells(const drs_sketch *sketch, bool with_halo)
+{
+    const drs_plan *plan = &sketch->plan;
+    int64_t cells = 1;
+    for (int axis = 0; axis < 2; axis++)
+        cells *= sketch->extents.most[axis] +
+                 with_halo * plan->halo[axis] * drs_plan_sides(&sketch->demands->problem->grid, plan, axis);
+    return cells;
+}
+
+static bool pages_are_wasteful(const drs_sketch *sketch, int64_t cells, int64_t page_cells)
+{
+    const int64_t padding = drs_round_up(cells, page_cells) - cells;
+    return is_wasteful(cells + padding, cells) &&
+           times(padding * stored_cell_bytes(sketch), sketch->extents.most[2]) > TRIFLING_PADDING_BYTES;
+}
+
 /* Trimming costs a copy on the host, and packing does without direct I/O, so neither is done for a trifle. */
 static void lay_out_scratch(drs_sketch *sketch)
 {
     drs_plan *plan = &sketch->plan;
-    const int64_t page = PAGE_BYTES / sketch->demands->narrowest_bytes, whole = plan->layout.plane_cells;
-    const int64_t *most = sketch->extents.most, owned = most[0] * most[1];
-    const int64_t padding = drs_round_up(owned, page) - owned;
-    const bool packs = is_wasteful(owned + padding, owned) &&
-                       times(padding * stored_cell_bytes(sketch), most[2]) > TRIFLING_PADDING_BYTES;
+    const int64_t page = PAGE_BYTES / sketch->demands->narrowest_bytes;
+    const int64_t whole = plan->layout.plane_cells, owned = kept_cells(sketch, false);
+    const bool packs =
+        pages_are_wasteful(sketch, whole, page) || pages_are_wasteful(sketch, owned, page) ||
+        (sketch->demands->coefficients > 0 && pages_are_wasteful(sketch, kept_cells(sketch, true), page));
     plan->page_cells = packs ? 1 : page;
     plan->layout.plane_cells = drs_round_up(whole, plan->page_cells);
     plan->trims_planes = is_wasteful(plan->layout.plane_cells, owned) &&
@@ -94,11 +112,7 @@ void drs_sketch_lay_out(drs_sketch *sketch)
 static int64_t scratch_plane_cells(const drs_sketch *sketch, bool keeps_halo)
 {
     const drs_plan *plan = &sketch->plan;
-    int64_t cells = 1;
-    for (int axis = 0; axis < 2; axis++)
-        cells *= sketch->extents.most[axis] +
-                 keeps_halo * plan->halo[axis] * drs_plan_sides(&sketch->demands->problem->grid, plan, axis);
-    const int64_t whole = plan->layout.plane_cells;
+    const int64_t cells = kept_cells(sketch, keeps_halo), whole = plan->layout.plane_cells;
     return plan->trims_planes ? drs_min(drs_round_up(cells, plan->page_cells), whole) : whole;
 }
 
@@ -263,8 +277,8 @@ static int64_t device_bytes(const drs_sketch *sketch)
 /* Of `count` buffers of that many planes, whose cells together have `cell_bytes`. Each is aligned. */
 static int64_t host_planes_bytes(const drs_sketch *sketch, int count, int64_t cell_bytes, int64_t planes)
 {
-    const bool planes_are_aligned = sketch->plan.page_cells > 1;
-    const int64_t padding = planes == 0 || planes_are_aligned ? 0 : count * sketch->plan.buffers.alignment;
+    const int64_t padding =
+        planes == 0 || drs_plan_pads_to_pages(&sketch->plan) ? 0 : count * sketch->plan.buffers.alignment;
     return times(plane_bytes(sketch, cell_bytes), planes) + padding;
 }
 

@@ -186,7 +186,7 @@ drs_status drs_cluster_read(const char *path, const drs_problem *problem, drs_ma
                          .kernel_speed = 1,
                          .device_sharers = 1,
                          .scratch_bytes = (int64_t)(cluster.values[SCRATCH_SPACE] / ranks),
-                         .scratch_is_sound = true,
+                         .may_prefer_disk = true,
                          .is_described = true,
                          .links = {value_or(&cluster, PCIE, typical.pcie_bytes_per_s),
                                    value_or(&cluster, DISK, typical.disk_bytes_per_s) / ranks,

@@ -31,7 +31,7 @@ typedef struct {
     int64_t host_bytes;    /* budget of a rank */
     int64_t scratch_bytes; /* a rank's share of the free space */
     int64_t most_device_bytes, most_host_bytes; /* the most that keys can raise those two budgets to */
-    bool scratch_is_sound;                      /* its folders are writable, and not in memory */
+    bool may_prefer_disk;                       /* to host memory that would hold the fields */
     bool is_described;
     drs_links links;
 } drs_machine;

@@ -63,9 +63,11 @@ static bool find_room(drs_sketch *sketch)
         return fit_into(sketch, DRS_TIER_DISK);
     const drs_plan *plan = &sketch->plan;
     const bool is_cramped = plan->halo[2] > 0 && (double)plan->host_bytes > 0.9 * (double)plan->machine.host_bytes;
-    if (is_cramped && plan->machine.scratch_is_sound && fit_into(&on_disk, DRS_TIER_DISK) &&
-        1.5 * on_disk.plan.stepping_s < plan->stepping_s)
+    if (is_cramped && plan->machine.may_prefer_disk && fit_into(&on_disk, DRS_TIER_DISK) &&
+        1.5 * on_disk.plan.stepping_s < plan->stepping_s) {
         *sketch = on_disk;
+        sketch->plan.prefers_disk = true;
+    }
     return true;
 }
 

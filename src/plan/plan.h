@@ -63,6 +63,7 @@ typedef struct {
     drs_machine machine;
     drs_kernel_choice kernel; /* kernel.depth is the report's fused_steps */
     drs_tier tier;
+    bool prefers_disk; /* though host memory would hold the fields */
 
     int ranks[DRS_AXES], devices[DRS_AXES]; /* the grid of ranks, and of the devices of each */
     int64_t halo[DRS_AXES];                 /* cells that a column holds beyond its own; along z, its margins */
@@ -100,6 +101,11 @@ enum {
     DRS_SAMPLE_SLOTS = 2, /* in host memory */
     DRS_TOKEN_BYTES = 2048
 };
+
+static inline bool drs_plan_pads_to_pages(const drs_plan *plan)
+{
+    return plan->page_cells > 1;
+}
 
 /* Plans `steps` more steps of the problem, whose fields must have their final element types. A job that cannot fit
  * gives DRS_BAD_INPUT, with what it needs and the key to change. May compile, to choose a kernel. */

@@ -47,7 +47,10 @@ static needs least_needs(const drs_sketch *sketch, int ranks)
                                        .slab_planes = 1,
                                        .parts = 1}};
         thrifty.plan.machine.ranks = ranks;
-        drs_sketch_each_decomposition(&thrifty, note_needs, &least);
+        for (int holds = 0; holds <= (tier == DRS_TIER_DISK); holds++) {
+            thrifty.plan.holds_margins = holds;
+            drs_sketch_each_decomposition(&thrifty, note_needs, &least);
+        }
     }
     return least;
 }

@@ -22,7 +22,7 @@ typedef struct {
     int exchange_growth, parts_step;
 } grain;
 
-static const grain rough = {4, 4, MOST_PARTS - 1}, close = {1.5, 2, 1}, closest = {1.0625, 2, 1};
+static const grain rough = {4, 4, MOST_PARTS - 1}, fine = {1.5, 2, 1}, finest = {1.0625, 2, 1};
 
 typedef struct {
     drs_sketch best;
@@ -116,18 +116,18 @@ static int64_t longest_allowed_sweep(const drs_sketch *sketch)
 static bool try_sweep_lengths(contest *race, drs_sketch *sketch)
 {
     drs_plan *plan = &sketch->plan;
-    int64_t fits = plan->sweep_steps = plan->kernel.depth;
-    if (longest_allowed_sweep(sketch) < fits || !drs_sketch_size(sketch))
+    int64_t longest = plan->sweep_steps = plan->kernel.depth;
+    if (longest_allowed_sweep(sketch) < longest || !drs_sketch_size(sketch))
         return false;
-    for (int64_t beyond = longest_allowed_sweep(sketch) + 1; beyond - fits > 1;) {
-        plan->sweep_steps = (fits + beyond) / 2;
+    for (int64_t beyond = longest_allowed_sweep(sketch) + 1; beyond - longest > 1;) {
+        plan->sweep_steps = (longest + beyond) / 2;
         if (drs_sketch_size(sketch))
-            fits = plan->sweep_steps;
+            longest = plan->sweep_steps;
         else
             beyond = plan->sweep_steps;
     }
     double last = INFINITY;
-    for (int64_t steps = fits; steps >= plan->kernel.depth; steps = steps * 2 / 3) {
+    for (int64_t steps = longest; steps >= plan->kernel.depth; steps = steps * 2 / 3) {
         /* No longer than equal sweeps need to be. */
         plan->sweep_steps = whole_launches(sketch, steps);
         const double value = enter(race, sketch, drs_plan_sweep_steps(plan, sketch->demands->halt_steps));
@@ -265,8 +265,8 @@ bool drs_sketch_search(drs_sketch *sketch)
     if (!winner.best.demands)
         return false;
     for (int place = 0; place < FINALISTS && finalists[place].best.demands; place++)
-        keep_better(&winner, &finalists[place].best, &close);
-    keep_better(&winner, &winner.best, &closest);
+        keep_better(&winner, &finalists[place].best, &fine);
+    keep_better(&winner, &winner.best, &finest);
     *sketch = winner.best;
     allow_stretching(sketch);
     return true;

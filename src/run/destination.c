@@ -4,24 +4,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static bool is_same_file(const char *path, const char *other)
-{
-    struct stat a, b;
-    return other && (strcmp(path, other) == 0 ||
-                     (stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino));
-}
 
 static bool is_taken(const drs_run *run, const char *path, const char *other)
 {
     struct stat facts;
     if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)) /* a terminal or pipe loses nothing */
         return false;
-    return drs_problem_uses_file(run->problem, path) || is_same_file(path, run->options.restart) ||
-           is_same_file(path, other);
+    const char *restart = run->options.restart;
+    return drs_problem_uses_file(run->problem, path) || (restart && drs_paths_are_same(path, restart)) ||
+           (other && drs_paths_are_same(path, other));
 }
 
 static bool can_write(const char *path)

@@ -24,7 +24,6 @@ typedef struct {
     int64_t free_bytes;
     uint64_t file_system; /* the same for folders of one node that share their free space */
     bool in_memory;       /* tmpfs, whose files use RAM */
-    bool is_writable;
 } drs_folder_traits;
 
 /* Creates nothing. A folder that does not exist yet is described by its nearest parent that does. */

@@ -30,15 +30,13 @@ drs_status drs_folder_describe(const char *folder, drs_folder_traits *out, drs_e
         path = dirname(path);
     const bool exists = stat(path, &found) == 0 && statfs(path, &space) == 0;
     const int reason = exists ? ENOTDIR : errno;
-    const bool is_writable = access(path, W_OK | X_OK) == 0;
     free(copy);
     if (!exists || !S_ISDIR(found.st_mode))
         return refuse_folder(folder, reason, err);
     /* Some FUSE file systems, and ramfs, report no size at all. */
     *out = (drs_folder_traits){.free_bytes = space.f_blocks ? (int64_t)space.f_bavail * space.f_frsize : INT64_MAX,
                                .file_system = found.st_dev,
-                               .in_memory = space.f_type == TMPFS_MAGIC || space.f_type == RAMFS_MAGIC,
-                               .is_writable = is_writable};
+                               .in_memory = space.f_type == TMPFS_MAGIC || space.f_type == RAMFS_MAGIC};
     return DRS_OK;
 }
 

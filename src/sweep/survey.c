@@ -77,13 +77,13 @@ static void survey_scratch(const drs_machine_spec *spec, double node_size, drs_m
         if (drs_folder_describe(spec->scratch[i], &folders[i], &ignored) != DRS_OK)
             folders[i].free_bytes = INT64_MAX;
     double bytes = 0x1p60;
-    machine->scratch_is_sound = true;
+    machine->may_prefer_disk = true;
     for (int i = 0; i < spec->scratch_count; i++) {
         int together = 0;
         for (int j = 0; j < spec->scratch_count; j++)
             together += folders[j].file_system == folders[i].file_system;
         bytes = fmin(bytes, (double)folders[i].free_bytes / together * spec->scratch_count);
-        machine->scratch_is_sound &= folders[i].is_writable && !folders[i].in_memory;
+        machine->may_prefer_disk &= !folders[i].in_memory;
     }
     machine->scratch_bytes = (int64_t)(bytes / node_size);
     free(folders);
@@ -105,7 +105,7 @@ static drs_machine survey(const drs_comm *comm, const drs_problem *problem, drs_
     survey_scratch(&problem->machine, node_size, &machine);
 
     int64_t least[] = {free_device_bytes, (int64_t)((double)drs_host_available_bytes() / node_size),
-                       machine.scratch_bytes, machine.scratch_is_sound};
+                       machine.scratch_bytes, machine.may_prefer_disk};
     drs_comm_reduce_int64(comm, DRS_COMM_MIN, least, sizeof least / sizeof *least);
     double most[] = {machine.device_sharers, machine.ranks_take_turns};
     drs_comm_reduce_double(comm, DRS_COMM_MAX, most, sizeof most / sizeof *most);
@@ -113,7 +113,7 @@ static drs_machine survey(const drs_comm *comm, const drs_problem *problem, drs_
     machine.ranks_take_turns = most[1] > 0;
     drs_machine_set_budgets(&machine, &problem->machine, (double)least[0], (double)least[1]);
     machine.scratch_bytes = least[2];
-    machine.scratch_is_sound = least[3];
+    machine.may_prefer_disk = least[3];
     return machine;
 }
 
@@ -125,6 +125,31 @@ static drs_status plan_on_first_rank(const drs_comm *comm, const drs_problem *pr
     if (status == DRS_OK)
         drs_comm_broadcast(comm, out, sizeof *out, 0);
     return status;
+}
+
+/* Collective. Free space says nothing of quotas and permissions. */
+static bool can_reserve(const drs_comm *comm, const drs_machine_spec *spec, int64_t bytes)
+{
+    drs_scratch *scratch = NULL;
+    drs_error ignored;
+    const drs_status status = drs_scratch_create(spec->scratch, spec->scratch_count, bytes, false, &scratch, &ignored);
+    const bool all_can = drs_comm_agree(comm, status, &ignored) == DRS_OK;
+    drs_scratch_destroy(scratch);
+    return all_can;
+}
+
+/* A job that fits in host memory goes to disk only with scratch that it is sure to get, and whose speed is measured. */
+static drs_status plan_first(const drs_comm *comm, const drs_problem *problem, drs_machine *machine, int64_t steps,
+                             drs_plan *out, drs_error *err)
+{
+    const drs_status status = plan_on_first_rank(comm, problem, machine, steps, out, err);
+    if (status != DRS_OK)
+        return status;
+    machine->may_prefer_disk = out->prefers_disk && can_reserve(comm, &problem->machine, out->scratch_bytes);
+    if (machine->may_prefer_disk)
+        machine->scratch_bytes = out->scratch_bytes;
+    const bool must_stay = out->prefers_disk && !machine->may_prefer_disk;
+    return must_stay ? plan_on_first_rank(comm, problem, machine, steps, out, err) : DRS_OK;
 }
 
 static drs_status measure(const drs_gauge *gauge, drs_machine *machine, drs_error *err)
@@ -154,7 +179,7 @@ drs_status drs_survey_and_plan(drs_comm *comm, const drs_problem *problem, drs_d
                                int64_t steps, drs_plan *out, drs_error *err)
 {
     drs_machine machine = survey(comm, problem, devices, device_count);
-    drs_status status = plan_on_first_rank(comm, problem, &machine, steps, out, err);
+    drs_status status = plan_first(comm, problem, &machine, steps, out, err);
     if (status != DRS_OK || out->stepping_s < shortest_gauged_s)
         return status;
     const drs_gauge gauge = {comm, problem, out, devices, fmin(gauge_share * out->stepping_s, longest_gauge_s)};

@@ -44,8 +44,8 @@ static drs_status reserve_scratch(drs_sweep *sweep, drs_error *err)
     for (int c = 0; c < sweep->column_count; c++)
         bytes += drs_carve_scratch_bytes(&sweep->columns[c]);
     const drs_machine_spec *spec = &sweep->problem->machine;
-    return drs_scratch_create(spec->scratch, spec->scratch_count, bytes, sweep->plan.page_cells > 1, &sweep->scratch,
-                              err);
+    return drs_scratch_create(spec->scratch, spec->scratch_count, bytes, drs_plan_pads_to_pages(&sweep->plan),
+                              &sweep->scratch, err);
 }
 
 static drs_task_lane *add_host_lane(drs_sweep *sweep, const char *name, drs_lane_kind kind, drs_wait cause)

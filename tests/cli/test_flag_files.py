@@ -21,7 +21,7 @@ def contents(folder):
         ["--tune=signal.csv", "--set", "source.kick.signal=signal.csv", "--set", "source.kick.value=signal"],
         ["--restart", "saved.h5", "--report", "./saved.h5"],
         ["--plan", "--cluster", "node.ini", "--report", "node.ini"],
-        ["--report", "both.json", "--trace", "both.json"],
+        ["--report", "both.json", "--trace", "./both.json"],
     ],
     ids=" ".join,
 )

@@ -105,6 +105,13 @@ def test_scratch_gets_no_halos_or_margins(drsolve, backend, ranks, cut, periodic
     assert_same_bits(result.fields("out.h5"), interpreted(drsolve, ring))
 
 
+def test_a_job_that_would_prefer_the_disk_does_without_it(drsolve):
+    cramped = {"grid.size": "128 128 200", "grid.precision": "double", "grid.periodic": "z", "time.steps": 400}
+    cramped |= machine(host_memory="27.3 MB", device_memory="16 MB", fused_steps=8)
+    result = drsolve.run(HEAT, "--plan", overrides=cramped, prefix=["prlimit", "--fsize=10000000"])
+    assert result.report["tier"] == "host"
+
+
 def test_budgets_beyond_the_jobs_memory_are_cut_with_a_warning(drsolve):
     greedy = {"grid.size": "512 512 512"} | machine(device_memory="12 GB", host_memory="2 GB")
     result = drsolve.run(HEAT, "--plan", overrides=greedy, env={"SLURM_MEM_PER_NODE": 400})

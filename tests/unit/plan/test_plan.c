@@ -51,12 +51,12 @@ TEST(fields_live_in_the_fastest_tier_that_holds_them)
     assert_int_equal(plan_for("1024 1024 1024", "", machine_of(1, 8 * gb, 4 * gb), 100).tier, DRS_TIER_DISK);
 }
 
-TEST(fields_that_leave_no_room_for_margins_go_to_a_sound_disk)
+TEST(fields_that_leave_no_room_for_margins_may_go_to_disk)
 {
     drs_machine cramped = machine_of(1, 16 * gb, 34750 * gb / 1000), roomy = machine_of(1, 16 * gb, 45 * gb);
     const drs_plan in_memory = plan_for("2048 2048 2048", "periodic = z", cramped, 2000);
     assert_int_equal(in_memory.tier, DRS_TIER_HOST);
-    cramped.scratch_is_sound = roomy.scratch_is_sound = true;
+    cramped.may_prefer_disk = roomy.may_prefer_disk = true;
     const drs_plan on_disk = plan_for("2048 2048 2048", "periodic = z", cramped, 2000);
     assert_true(on_disk.tier == DRS_TIER_DISK && on_disk.stepping_s < in_memory.stepping_s);
     assert_int_equal(plan_for("2048 2048 2048", "periodic = z", roomy, 2000).tier, DRS_TIER_HOST);
@@ -80,10 +80,12 @@ TEST(halos_and_padding_take_no_scratch)
         const char *size, *more;
         int ranks;
         double cells;
-    } cases[] = {{"200 200 100000", "periodic = x y z", 1, 4e9},
-                 {"3 700 1000000", "", 1, 2.1e9},
-                 {"100 1000000", "periodic = x", 1, 1e8},
-                 {"256 256 100000", "[machine]\nranks = 2 2 1", 4, 6.5536e9}};
+    } cases[] = {
+        {"200 200 100000", "periodic = x y z", 1, 4e9},
+        {"3 700 1000000", "", 1, 2.1e9},
+        {"100 1000000", "periodic = x", 1, 1e8},
+        {"1024 1000000", "periodic = x\n[field c]\ninitial = random(1)\n[output]\nfile = c.h5\nfields = c", 1, 2.048e9},
+        {"256 256 100000", "[machine]\nranks = 2 2 1", 4, 6.5536e9}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         const drs_plan plan = plan_for(cases[i].size, cases[i].more, machine_of(cases[i].ranks, gb / 10, gb / 5), 1000);
         assert_int_equal(plan.tier, DRS_TIER_DISK);
@@ -185,6 +187,12 @@ TEST(a_refusal_names_the_least_that_would_do)
     assert_true(machine.device_bytes < (int64_t)7 << 26); /* planes */
     check_refusal(&machine, &machine.host_bytes, "machine.host_memory");
     check_refusal(&machine, &machine.scratch_bytes, "machine.scratch");
+    machine.host_bytes = 8 * gb;
+    machine.device_bytes = gb;
+    drs_problem *ring = load("4096 4096 200", "periodic = z");
+    drs_plan plan;
+    assert_fails(drs_plan_make(ring, &machine, 10, &plan, &err), DRS_BAD_INPUT, "at least 13421772800 bytes");
+    drs_problem_destroy(ring);
 }
 
 /* The job needs 0.4 GB on a device, 0.2 GB on the host, and 4.3 GB more there or on scratch. */
@@ -302,7 +310,7 @@ TEST(a_flat_grid_is_told_to_stand_on_end)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(fields_live_in_the_fastest_tier_that_holds_them),
-                                       cmocka_unit_test(fields_that_leave_no_room_for_margins_go_to_a_sound_disk),
+                                       cmocka_unit_test(fields_that_leave_no_room_for_margins_may_go_to_disk),
                                        cmocka_unit_test(rounds_use_the_memory_of_host_and_device_together),
                                        cmocka_unit_test(halos_and_padding_take_no_scratch),
                                        cmocka_unit_test(margins_take_no_scratch),
