@@ -7,6 +7,7 @@ enum {
     PAGE_BYTES = 4096,
     /* Staging takes at most this part of a budget, for each of its purposes. */
     STAGING_PART = 48,
+    DEEP_STAGING_PART = 8,
     /* Disks reach their speed with requests of 4 MiB at a depth of 8 or more. */
     CHUNK_BYTES = 8 * MIB,
     DISK_STAGING_BYTES = 128 * MIB,
@@ -171,11 +172,20 @@ static void size_rings(drs_sketch *sketch)
     }
 }
 
+bool drs_sketch_may_stage_deeply(const drs_sketch *sketch)
+{
+    const drs_plan *plan = &sketch->plan;
+    return plan->tier == DRS_TIER_DISK && !sketch->lean &&
+           allowance(sketch, host_budget(plan)) < DISK_STAGING_BYTES / 2;
+}
+
 static void size_staging(drs_sketch *sketch)
 {
     const drs_plan *plan = &sketch->plan;
     drs_buffers *buffers = &sketch->plan.buffers;
-    const int64_t plane = plane_bytes(sketch, sketch->demands->real_bytes), room = allowance(sketch, host_budget(plan));
+    const int64_t plane = plane_bytes(sketch, sketch->demands->real_bytes);
+    const int64_t room =
+        sketch->stages_deeply ? host_budget(plan) / DEEP_STAGING_PART : allowance(sketch, host_budget(plan));
     /* Initialisation passes a chunk of every field through the device. */
     const int64_t all_fields = plane_bytes(sketch, sketch->demands->input_bytes + sketch->demands->initial_bytes);
     const int64_t device_planes = allowance(sketch, device_budget(plan)) / drs_max(all_fields, 1);

@@ -13,4 +13,7 @@ bool drs_sketch_size(drs_sketch *sketch);
 /* Spends some of the host memory that is left on outputs, so that they are written while the sweep goes on. */
 void drs_sketch_buffer_outputs(drs_sketch *sketch);
 
+/* Whether the usual share of the budget may leave the disk too few requests. */
+bool drs_sketch_may_stage_deeply(const drs_sketch *sketch);
+
 #endif

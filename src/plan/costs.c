@@ -9,6 +9,10 @@ static const double gpu_interference = 0.05;
 static const double host_copy_bytes_per_s = 8e9; /* of one thread */
 /* From traces of four processes on an H100: to turn from one to another, and for a small task that holds the GPU. */
 static const double context_switch_s = 150e-6, exclusive_task_s = 17e-6;
+/* From a request to the disk until its staging is free again, and what sleeping adds at most. */
+static const double disk_request_s = 200e-6, longest_pause_s = 1.5e-3;
+/* What the system takes to serve a busy disk, fitted to runs on two virtual cores. */
+static const double busy_disk_cores = 0.7;
 /* On an H100, columns that are cut across x ran as if each row were this much longer. */
 static const double cut_row_bytes = 160;
 
@@ -261,6 +265,16 @@ static stream_bytes streamed(const drs_sketch *sketch)
     return bytes;
 }
 
+/* Of one column. Staging is refilled only once a request is noticed to be done, which beside a long kernel on the CPU
+ * takes a while (sweep/pump.c). */
+static double disk_bytes_per_s(const drs_sketch *sketch, double slab_bytes, double slab_launch_s)
+{
+    const drs_machine *machine = &sketch->plan.machine;
+    const double delay_s = disk_request_s + (machine->device.is_gpu ? 0 : fmin(slab_launch_s, longest_pause_s));
+    const double in_flight = 2 * fmin((double)sketch->plan.buffers.staging_bytes, slab_bytes) + 1;
+    return 1 / (machine->devices_per_rank / machine->links.disk_bytes_per_s + delay_s / in_flight);
+}
+
 static void cost_streaming(drs_sketch *sketch)
 {
     const drs_plan *plan = &sketch->plan;
@@ -276,16 +290,16 @@ static void cost_streaming(drs_sketch *sketch)
         costs->launches_s += 4 * bytes.carried_on_device / machine->device.memory_bytes_per_s;
     }
     if (plan->tier == DRS_TIER_DISK) {
-        /* Short requests, or few at once, do not reach the disk's speed. */
-        const double latency_bytes = 1e6, in_flight = fmin((double)plan->buffers.staging_bytes, bytes.out / slabs);
-        const double rate =
-            machine->links.disk_bytes_per_s / machine->devices_per_rank / (1 + latency_bytes / (in_flight + 1));
+        const double rate = disk_bytes_per_s(sketch, bytes.out / slabs, costs->launches_s * plan->kernel.depth / slabs);
         costs->read_s = bytes.read / rate;
         costs->write_s = bytes.written / rate;
         const double chunk_bytes =
             (double)(plan->buffers.chunk_planes * plan->layout.plane_cells * sketch->demands->real_bytes);
         const double byte_s =
             TASKS_PER_CHUNK * cpu_task_s / chunk_bytes + (1 + plan->trims_planes) / host_copy_bytes_per_s;
+        const double node_threads =
+            machine->device.processors * machine->devices_per_rank * (double)machine->ranks / machine->nodes;
+        costs->disk_contention = machine->device.is_gpu ? 0 : busy_disk_cores / node_threads;
         costs->chores_s =
             machine->device.is_gpu ? 0 : machine->device_sharers * byte_s * (bytes.read + bytes.written) / 2;
     }

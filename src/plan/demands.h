@@ -28,7 +28,8 @@ drs_demands drs_demands_of(const drs_problem *problem, int64_t steps);
 typedef struct {
     const drs_demands *demands;
     drs_extents extents;
-    bool lean; /* every staging buffer is as small as it can be */
+    bool lean;          /* every staging buffer is as small as it can be */
+    bool stages_deeply; /* for the disk, with more of a small budget */
     drs_plan plan;
 } drs_sketch;
 

@@ -25,7 +25,8 @@ static double pace_s(const drs_plan *plan, double steps, double share, bool read
                             (reading + writing) * costs->chores_s;
     if (!plan->overlaps_slabs)
         return device_s + fmax(up_s + down_s, disk_s);
-    return overlapped(device_s + costs->interference * (up_s + down_s) / 2, fmax(up_s, down_s), disk_s);
+    return overlapped(device_s + costs->interference * (up_s + down_s) / 2, fmax(up_s, down_s), disk_s) +
+           costs->disk_contention * fmin(device_s, disk_s);
 }
 
 /* A streamed sweep ramps up while it only reads, and down while it only writes. */

@@ -54,8 +54,9 @@ typedef struct {
     double upload_s, download_s, read_s, write_s;         /* per sweep */
     double chores_s;  /* per sweep and direction: what checksums and requests to the disk take from a CPU's launches */
     double lag_share; /* of the column's planes, that a sweep lags per step */
-    double interference; /* the share of its time that a copy takes from launches */
-    double start_s;      /* to fill and drain the pipeline, per call */
+    double interference;    /* the share of its time that a copy takes from launches */
+    double disk_contention; /* the share that is lost while launches and the disk both work */
+    double start_s;         /* to fill and drain the pipeline, per call */
 } drs_costs;
 
 /* Plain data, the same on every rank. */

@@ -155,15 +155,17 @@ static void try_slabs(contest *race, drs_sketch *sketch)
     }
 }
 
-/* Margins on scratch leave memory for longer rounds. Held ones cost neither scratch nor trips to it. */
+/* Held margins and deep staging spare the disk, but leave less memory for long rounds. */
 static void try_streamed(contest *race, drs_sketch *sketch)
 {
     drs_plan *plan = &sketch->plan;
     const bool may_hold = plan->tier == DRS_TIER_DISK && drs_plan_sides(&sketch->demands->problem->grid, plan, 2) > 0;
-    for (int holds = 0; holds <= may_hold; holds++) {
-        plan->holds_margins = holds;
-        try_slabs(race, sketch);
-    }
+    for (int holds = 0; holds <= may_hold; holds++)
+        for (int deeply = 0; deeply <= drs_sketch_may_stage_deeply(sketch); deeply++) {
+            plan->holds_margins = holds;
+            sketch->stages_deeply = deeply;
+            try_slabs(race, sketch);
+        }
 }
 
 static contest try_decomposition(const drs_sketch *cut, const grain *how)

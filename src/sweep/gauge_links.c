@@ -8,7 +8,7 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
+#include <xxhash.h>
 
 enum {
     COPY_BYTES = 32 << 20,
@@ -186,8 +186,9 @@ drs_status drs_gauge_disk(const drs_gauge *gauge, double *bytes_per_s, drs_error
     drs_status status = drs_scratch_create(spec->scratch, spec->scratch_count, written, true, &scratch, err);
     if (status == DRS_OK)
         status = drs_buffer_create(REQUESTS * request, DRS_ANY_NODE, NULL, &buffer, err);
-    if (status == DRS_OK)
-        memset(buffer.data, 1, (size_t)buffer.bytes); /* virtual disks skip blocks of zeros */
+    /* Some disks are quicker with bytes that compress well. */
+    for (size_t i = 0; status == DRS_OK && i < (size_t)buffer.bytes / sizeof(uint64_t); i++)
+        ((uint64_t *)buffer.data)[i] = XXH3_64bits(&i, sizeof i);
     drs_comm_barrier(gauge->comm);
     const double begin_s = drs_clock_s();
     if (status == DRS_OK)
