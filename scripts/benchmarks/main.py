@@ -8,7 +8,7 @@ import time
 from fnmatch import fnmatch
 from pathlib import Path
 
-from . import kernels, network, peers, scaling, science, streaming, writing
+from . import kernels, network, peers, prediction, scaling, science, streaming, writing
 from .problems import ROOT
 from .session import Options, Session
 from .table import Group, Row, print_header, print_row
@@ -17,6 +17,7 @@ GROUPS: list[Group] = [
     *kernels.GROUPS,
     *peers.GROUPS,
     *streaming.GROUPS,
+    *prediction.GROUPS,
     *writing.GROUPS,
     *network.GROUPS,
     *science.GROUPS,

@@ -100,6 +100,25 @@ def measure_restart(session: Session) -> Row:
     return {"2 ranks": first.rate, "3 ranks": second.rate, "resumed at": resumed, "result": verdict(True, right)}
 
 
+def measure_periodic(session: Session) -> Row:
+    problem = problems.stencil("3d7", session.pick((512, 512, 4096), SMALL_COLUMN), boundary="periodic")
+    budget, steps = session.pick((GB, 600), (SMALL_BUDGET, 14))
+    session.run(problem.plus("[output]\nfile = resident.h5"), steps).require_tier("device")
+    streamed = problem.plus("[output]\nfile = streamed.h5").on(host_memory=budget, device_memory=budget)
+    run = session.run(streamed, steps).require_tier("disk")
+    scratch, right = (
+        run.scratch_bytes / (4 * problem.cells),
+        same_bits(run.folder / "streamed.h5", run.folder / "resident.h5"),
+    )
+    return {
+        "GCell/s": run.rate,
+        "round": run.report["round_steps"],
+        "scratch %": scratch,
+        "predicted time %": run.seconds["predicted"] / run.seconds["stepping"],
+        "result": verdict(1 <= scratch <= 1.05, right),
+    }
+
+
 def run_streamed(session: Session, problem: Problem, device_bytes: int, steps: int, ranks: int = 1) -> Run:
     """From host memory, once per session. A budget of 0 is left unset."""
     key = (problem.on(device_memory=device_bytes) if device_bytes else problem, ranks, False)
@@ -177,6 +196,7 @@ GROUPS = [
             "long": partial(measure_disk, LONG, "long"),
             "cube": partial(measure_disk, CUBE, "cube"),
             "long-unblocked": partial(measure_disk, LONG, "baseline"),
+            "cube-unblocked": partial(measure_disk, CUBE, "baseline"),
         },
     ),
     Group(
@@ -184,6 +204,12 @@ GROUPS = [
         "1 GB from SSD on two ranks, resumed on three, against the bits of an unbroken resident run",
         ["2 ranks", "3 ranks", "resumed at"],
         {"disk": measure_restart},
+    ),
+    Group(
+        "periodic",
+        "4.3 GB from SSD with every axis periodic: the size of scratch, and the bits of a resident run",
+        ["GCell/s", "round", "scratch %", "predicted time %"],
+        {"disk": measure_periodic},
     ),
     Group(
         "sharing",
