@@ -291,7 +291,7 @@ int main(int count, char **words)
         cmocka_unit_test(refuses_misuse_and_goes_on),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    if (rank == 0)
+    if (made)
         failures += remove_folder(&made) != 0;
     MPI_Finalize();
     return failures;
