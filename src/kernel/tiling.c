@@ -20,6 +20,8 @@ drs_tile_size drs_tile_size_for(const drs_kernel_choice *choice, const int reach
 
 /* The slowest block of the last wave ends a little after the rest. */
 static const double straggle = 0.15;
+/* Short blocks must also fill in behind slow tiles. On an H100, a last chunk of a 20th of the others lost 2 to 3%. */
+static const double least_last_chunk = 0.18;
 
 enum {
     TRIES = 8
@@ -63,8 +65,9 @@ static void try_short_last_chunk(drs_tiling *best, const workload *work)
         const int64_t in_a_row = drs_divide_up(work->tiles, empty);
         const int64_t chunk =
             drs_divide_up(in_a_row * (work->planes + work->warm_up) - work->warm_up, 1 + in_a_row * longs);
+        const int64_t most = (int64_t)ceil((double)work->planes / ((double)longs + least_last_chunk));
         if (chunk <= work->longest_chunk && longs * chunk < work->planes)
-            keep_faster(best, work, chunk, ((double)waves + straggle) * (double)(chunk + work->warm_up));
+            keep_faster(best, work, drs_min(chunk, most), ((double)waves + straggle) * (double)(chunk + work->warm_up));
     }
 }
 
