@@ -91,7 +91,7 @@ drs_status drs_comm_start_on(int64_t fortran_handle, drs_comm **out, drs_error *
 {
     int joins_two_groups = 0;
     *out = NULL;
-    if (!drs_mpi_is_open())
+    if (!drs_comm_is_open())
         return DRS_FAIL(err, DRS_BAD_INPUT,
                         "a communicator was given, but MPI is not initialised, or has been finalised");
     MPI_Comm parent = MPI_Comm_f2c((MPI_Fint)fortran_handle);
@@ -115,7 +115,10 @@ void drs_comm_stop(drs_comm *comm)
 
 bool drs_comm_is_open(void)
 {
-    return drs_mpi_is_open();
+    int started = 0, finished = 0;
+    MPI_Initialized(&started);
+    MPI_Finalized(&finished);
+    return started && !finished;
 }
 
 int drs_comm_rank(const drs_comm *comm)

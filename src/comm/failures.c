@@ -46,7 +46,7 @@ void drs_mpi_check(int result)
 static bool has_mpi_to_itself(void)
 {
     int level = MPI_THREAD_MULTIPLE;
-    return drs_mpi_is_open() && MPI_Query_thread(&level) == MPI_SUCCESS && level < MPI_THREAD_MULTIPLE;
+    return drs_comm_is_open() && MPI_Query_thread(&level) == MPI_SUCCESS && level < MPI_THREAD_MULTIPLE;
 }
 
 drs_world_handler drs_comm_replace_world_handler(void)

@@ -1,6 +1,6 @@
 #include "comm/job.h"
 
-#include "comm/world.h"
+#include <mpi.h>
 
 void drs_job_abort(int exit_status)
 {

@@ -24,15 +24,6 @@ struct drs_comm {
     drs_news *news;
 };
 
-/* Whether MPI was initialised and has not been finalised. */
-static inline bool drs_mpi_is_open(void)
-{
-    int started = 0, finished = 0;
-    MPI_Initialized(&started);
-    MPI_Finalized(&finished);
-    return started && !finished;
-}
-
 /* Escapes unless the result of an MPI call is MPI_SUCCESS. */
 void drs_mpi_check(int result);
 

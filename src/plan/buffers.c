@@ -191,8 +191,9 @@ static void size_staging(drs_sketch *sketch)
     const int64_t device_planes = allowance(sketch, device_budget(plan)) / drs_max(all_fields, 1);
     const int64_t planes = drs_min(drs_min(CHUNK_BYTES, room / 4) / plane, device_planes);
     buffers->chunk_planes = clamp(planes, 1, buffers->home_planes);
+    buffers->chunk_bytes = times(buffers->chunk_planes, plane);
 
-    const int64_t chunk = drs_round_up(times(buffers->chunk_planes, plane), buffers->alignment);
+    const int64_t chunk = drs_round_up(buffers->chunk_bytes, buffers->alignment);
     const int64_t wanted = plan->tier == DRS_TIER_DISK ? drs_max(4, DISK_STAGING_BYTES / chunk) : 2;
     const int64_t useful = drs_divide_up(buffers->home_planes, buffers->chunk_planes);
     buffers->staging_bytes = chunk * clamp(room / chunk, sketch->lean ? 1 : 2, drs_min(wanted, useful));

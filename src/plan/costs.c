@@ -275,6 +275,25 @@ static double disk_bytes_per_s(const drs_sketch *sketch, double slab_bytes, doub
     return 1 / (machine->devices_per_rank / machine->links.disk_bytes_per_s + delay_s / in_flight);
 }
 
+static void cost_disk(drs_sketch *sketch, const stream_bytes *bytes, double slabs)
+{
+    const drs_plan *plan = &sketch->plan;
+    const drs_machine *machine = &plan->machine;
+    drs_costs *costs = &sketch->plan.costs;
+    const double rate = disk_bytes_per_s(sketch, bytes->out / slabs, costs->launches_s * plan->kernel.depth / slabs);
+    costs->read_s = bytes->read / rate;
+    costs->write_s = bytes->written / rate;
+    if (machine->device.is_gpu)
+        return;
+    /* A CPU serves the disk with the cores that run its launches. */
+    const double byte_s = TASKS_PER_CHUNK * cpu_task_s / (double)plan->buffers.chunk_bytes +
+                          (1 + plan->trims_planes) / host_copy_bytes_per_s;
+    const double node_threads =
+        machine->device.processors * machine->devices_per_rank * (double)machine->ranks / machine->nodes;
+    costs->disk_contention = busy_disk_cores / node_threads;
+    costs->chores_s = machine->device_sharers * byte_s * (bytes->read + bytes->written) / 2;
+}
+
 static void cost_streaming(drs_sketch *sketch)
 {
     const drs_plan *plan = &sketch->plan;
@@ -289,20 +308,8 @@ static void cost_streaming(drs_sketch *sketch)
             bytes.carried_in / machine->links.pcie_bytes_per_s + slabs * task_s(plan) / plan->kernel.depth;
         costs->launches_s += 4 * bytes.carried_on_device / machine->device.memory_bytes_per_s;
     }
-    if (plan->tier == DRS_TIER_DISK) {
-        const double rate = disk_bytes_per_s(sketch, bytes.out / slabs, costs->launches_s * plan->kernel.depth / slabs);
-        costs->read_s = bytes.read / rate;
-        costs->write_s = bytes.written / rate;
-        const double chunk_bytes =
-            (double)(plan->buffers.chunk_planes * plan->layout.plane_cells * sketch->demands->real_bytes);
-        const double byte_s =
-            TASKS_PER_CHUNK * cpu_task_s / chunk_bytes + (1 + plan->trims_planes) / host_copy_bytes_per_s;
-        const double node_threads =
-            machine->device.processors * machine->devices_per_rank * (double)machine->ranks / machine->nodes;
-        costs->disk_contention = machine->device.is_gpu ? 0 : busy_disk_cores / node_threads;
-        costs->chores_s =
-            machine->device.is_gpu ? 0 : machine->device_sharers * byte_s * (bytes.read + bytes.written) / 2;
-    }
+    if (plan->tier == DRS_TIER_DISK)
+        cost_disk(sketch, &bytes, slabs);
     costs->lag_share = (double)sketch->demands->reach[2] / planes;
     costs->start_s += (fmax(costs->upload_s, costs->read_s) + fmax(costs->download_s, costs->write_s)) / slabs;
 }

@@ -33,6 +33,7 @@ typedef struct {
     int64_t window_planes; /* of coefficients, in host memory */
 
     int64_t chunk_planes;         /* moved at once through staging, or initialised at once */
+    int64_t chunk_bytes;          /* of that many planes of an updated field */
     int64_t staging_bytes;        /* each way, for files and the disk */
     int64_t message_bytes;        /* the most that is packed at once, for all neighbours together */
     int64_t mailbox_bytes;        /* each way */

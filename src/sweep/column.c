@@ -14,9 +14,8 @@ enum {
 static void add_lanes(drs_column *column, drs_scheduler *scheduler, drs_device *workers)
 {
     drs_column_lanes *lanes = &column->lanes;
-    const int64_t chunk_bytes = column->plan->buffers.chunk_planes * column->plan->layout.plane_cells *
-                                (int64_t)drs_element_bytes(column->problem->grid.real);
-    const drs_lane_kind hashing = chunk_bytes < HANDOVER_BYTES ? DRS_LANE_CALLER : DRS_LANE_WORKER;
+    const drs_lane_kind hashing =
+        column->plan->buffers.chunk_bytes < HANDOVER_BYTES ? DRS_LANE_CALLER : DRS_LANE_WORKER;
     const struct {
         drs_task_lane **lane;
         const char *name;

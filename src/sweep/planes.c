@@ -45,8 +45,8 @@ void drs_move_planes(drs_sweep *sweep, drs_column *column, drs_task_lane *lane, 
     const drs_tier to_tier = to.area->tier, from_tier = from.area->tier;
     const bool uses_disk = to_tier == DRS_TIER_DISK || from_tier == DRS_TIER_DISK;
     const bool staged = uses_disk && to_tier != DRS_TIER_HOST && from_tier != DRS_TIER_HOST;
-    const int64_t chunk_bytes = buffers->chunk_planes * sweep->plan.layout.plane_cells * sweep->demands.real_bytes;
-    const int64_t most_bytes = drs_max((uses_disk ? chunk_bytes : COPY_BYTES) / to.plane_bytes, 1) * to.plane_bytes;
+    const int64_t most_bytes =
+        drs_max((uses_disk ? buffers->chunk_bytes : COPY_BYTES) / to.plane_bytes, 1) * to.plane_bytes;
     while (!drs_planes_is_empty(planes)) {
         drs_slice target = drs_ring_slice(&to, planes), source = drs_ring_slice(&from, planes);
         target.bytes = source.bytes = drs_min(drs_min(target.bytes, source.bytes), most_bytes);
