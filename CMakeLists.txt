@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(drsolve VERSION 0.2.0 LANGUAGES C DESCRIPTION "Stencil solver for GPUs and clusters, for grids larger than memory")
+project(drsolve VERSION 0.2.0 LANGUAGES C CXX DESCRIPTION "Stencil solver for GPUs and clusters, for grids larger than memory")
 
 option(DRS_CUDA "Build the CUDA backend, if the CUDA toolkit is installed" ON)
 option(DRS_WERROR "Treat compiler warnings as errors" OFF)
@@ -12,6 +12,8 @@ endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_FLAGS_RELEASE "-O2") # assertions stay on
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_LINKER_PREFERENCE_PROPAGATES OFF) # one file is C++, but the C compiler and its flags do the linking
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # Contraction would change the bits of the interpreter and of folded constants.
@@ -29,7 +31,8 @@ function(drs_add_module)
     add_library(drs_${name} STATIC ${sources})
     target_include_directories(drs_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
     target_link_libraries(drs_${name} PUBLIC ${ARGN})
-    set_target_properties(drs_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+    set_target_properties(drs_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden
+                                                 CXX_VISIBILITY_PRESET hidden)
 endfunction()
 
 find_package(PkgConfig REQUIRED)
@@ -46,7 +49,7 @@ elseif(NOT CudaHeaders_FOUND)
 endif()
 
 # Each folder may use only those before it, which scripts/check-layers checks.
-foreach(module base stencil model reference comm store device kernel plan task column exchange sweep io run cli)
+foreach(module base stencil model reference comm store device kernel plan task column exchange spectrum sweep io run cli)
     add_subdirectory(src/${module})
 endforeach()
 add_subdirectory(packaging)

@@ -14,6 +14,8 @@ install(DIRECTORY ../include/ TYPE INCLUDE)
 install(DIRECTORY ../config ../examples ../jobs DESTINATION ${CMAKE_INSTALL_DATADIR}/drsolve USE_SOURCE_PERMISSIONS)
 install(DIRECTORY ../docs/ TYPE DOC)
 install(FILES ../LICENSE TYPE DOC RENAME copyright)
+# Its header is compiled into the library, so its notice goes with that.
+install(FILES ${Kissfft_INCLUDE_DIR}/../share/doc/libkissfft-dev/copyright TYPE DOC RENAME copyright-kissfft OPTIONAL)
 
 install(EXPORT drsolve NAMESPACE drsolve:: FILE drsolve-config.cmake DESTINATION ${cmake_folder})
 write_basic_package_version_file(drsolve-config-version.cmake COMPATIBILITY SameMajorVersion)

@@ -1,9 +1,9 @@
 # shellcheck shell=bash
 # Sourced by the scripts that install and build, from the top of the repository.
 
-BUILD_PACKAGES=(gcc libc6-dev make cmake pkg-config openmpi-bin libopenmpi-dev libhdf5-openmpi-dev libhwloc-dev
-    liburing-dev libinih-dev libjansson-dev libxxhash-dev libpng-dev libtiff-dev libcsv-dev
-    libsegyio-dev libnetcdf-mpi-dev)
+BUILD_PACKAGES=(gcc g++ libc6-dev make cmake pkg-config openmpi-bin libopenmpi-dev libhdf5-openmpi-dev libhwloc-dev
+    liburing-dev libinih-dev libjansson-dev libxxhash-dev libsleef-dev libpng-dev libtiff-dev libcsv-dev
+    libsegyio-dev libnetcdf-mpi-dev libkissfft-dev)
 
 # Installs those of BUILD_PACKAGES and of the arguments that are missing. Without root it says what to install, and fails.
 install_packages() {

@@ -27,7 +27,21 @@ def grains(size: int = 64, count: int = 190) -> NDArray[np.uint8]:
     return labels
 
 
+def chain(atoms: int = 48, frames: int = 90) -> NDArray[np.float32]:
+    """Return x, y and z by frame and atom: a shaking helix whose last third swings between three angles."""
+    number = np.arange(atoms)
+    beyond_hinge = np.maximum(number - 2 * atoms // 3, 0)
+    angle = np.repeat([0, 1.2, 0, 2.2, 1.2], frames // 5)[:, None]
+    along = number - beyond_hinge + beyond_hinge * np.cos(angle)
+    x = 2.3 * np.cos(1.75 * number) + 1.5 * beyond_hinge * np.sin(angle)
+    shapes = np.array(np.broadcast_arrays(x, 2.3 * np.sin(1.75 * number), 1.5 * along))
+    return np.asarray(shapes + np.random.RandomState(1).normal(0, 0.4, shapes.shape), np.float32)
+
+
 if __name__ == "__main__":
     folder = Path(__file__).parent
     np.save(folder / "velocity.npy", velocity())
+    for axis, coordinates in zip("xyz", chain(), strict=True):
+        np.save(folder / f"chain_{axis}.npy", coordinates)
+        np.save(folder / f"chain_first_{axis}.npy", coordinates[0])
     tifffile.imwrite(folder / "grains.tif", grains(), compression="zlib", photometric="minisblack")

@@ -75,6 +75,7 @@ class Snapshot:
     coordinates: dict[str, NDArray[Any]]  # slowest first
     fields: dict[str, Stored]
     staggers: dict[str, dict[str, Any]]  # the attributes of each field
+    meanings: dict[str, int]  # of the fields that state one
 
     def matches(self, other: "Snapshot") -> bool:
         return list(self.coordinates) == list(other.coordinates) and all(
@@ -84,25 +85,33 @@ class Snapshot:
 
 def read_snapshot(path: str) -> Snapshot:
     with h5py.File(path, "r") as file:
-        if "fields" not in file or "coordinates" not in file:
-            raise InputError(f"{path} is not an output, a checkpoint or a file of traces")
+        if "fields" not in file or not {"coordinates", "k", "kx"} & set(file):
+            raise InputError(f"{path} is not an output, a spectrum, a checkpoint or a file of traces")
         fields = file["fields"]
-        axes = "zyx"[-next(iter(fields.values())).ndim :]
+        axes: Sequence[str] = "zyx"[-next(iter(fields.values())).ndim :]
+        if "coordinates" not in file:
+            axes = ["k"] if "k" in file else [f"k{axis}" for axis in axes]
         return Snapshot(
             path,
             dict(file.attrs),
-            {axis: file["coordinates"][axis][()] for axis in axes},
+            {axis: file.get("coordinates", file)[axis][()] for axis in axes},
             {name: Stored.of(dataset) for name, dataset in fields.items()},
             {
                 name: {key: field.attrs[key] for key in field.attrs if key == "stagger"}
                 for name, field in fields.items()
             },
+            {name: int(field.attrs["meaning"]) for name, field in fields.items() if "meaning" in field.attrs},
         )
 
 
 def open_series(paths: Sequence[str]) -> xarray.Dataset:
     first, *_ = snapshots = [read_snapshot(path) for path in paths]
+    meanings: dict[str, tuple[int, str]] = {}
     for other in snapshots:
+        for name, meaning in other.meanings.items():
+            known, path = meanings.setdefault(name, (meaning, other.path))
+            if meaning != known:
+                raise InputError(f"{name} has another meaning in {other.path} than in {path}: open each by itself")
         if not first.matches(other) or first.fields.keys() != other.fields.keys():
             raise InputError(
                 f"{other.path} holds other fields or another region than {first.path}: open each by itself"

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,13 @@ class Selection:
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(np.broadcast_to(0, self.box_shape)[self.within].shape)
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        """The name of each axis of `shape`; a new one has none."""
+        names = iter("zyx"[-len(self.box) :])
+        named = [("" if part is None else next(names), part) for part in self.within]
+        return tuple(name for name, part in named if not isinstance(part, int))
 
     @property
     def has_gaps(self) -> bool:
@@ -70,14 +78,25 @@ def select(key: object, shape: tuple[int, ...]) -> Selection:
     return Selection(tuple(box), tuple(within))
 
 
-def real_array(values: ArrayLike, name: str) -> NDArray[Any]:
-    """NumPy would drop a mask or an imaginary part on the way to reals."""
+def along_named_axes(array: NDArray[Any], dims: Sequence[object], axes: Sequence[str], name: str) -> NDArray[Any]:
+    """For an xarray whose dimensions are called x, y or z. The result broadcasts to `axes`."""
+    if not dims or not set(dims) <= {"x", "y", "z"}:
+        return array
+    if not set(dims) <= set(axes):
+        raise InputError(f"the array for {name} has the dimensions {tuple(dims)}, but these cells have {tuple(axes)}")
+    ordered = array.transpose([dims.index(axis) for axis in axes if axis in dims])
+    slowest = min(place for place, axis in enumerate(axes) if axis in dims)
+    return ordered[tuple(slice(None) if axis in dims else None for axis in axes[slowest:])]
+
+
+def real_array(values: ArrayLike, name: str, axes: Sequence[str]) -> NDArray[Any]:
+    """NumPy would drop a mask, an imaginary part or the names of the axes on the way to reals."""
     array = np.asanyarray(values)
     if np.ma.is_masked(array):  # type: ignore[no-untyped-call, unused-ignore]
         raise InputError(f"the array for {name} has masked values: fill them first")
     if array.dtype.kind not in "biuf":
         raise InputError(f"the array for {name} holds {array.dtype}, not real numbers")
-    return np.asarray(array)
+    return along_named_axes(np.asarray(array), getattr(values, "dims", ()), axes, name)
 
 
 class Field:
@@ -116,7 +135,8 @@ class Field:
         return values.copy() if selection.has_gaps else values
 
     def __setitem__(self, key: object, values: ArrayLike) -> None:
-        selection, array = select(key, self.shape), real_array(values, self.name)
+        selection = select(key, self.shape)
+        array = real_array(values, self.name, selection.axes)
         # Ranks must make the same calls, so if one reads around its gaps, all would have to.
         if selection.has_gaps and self.run.ranks > 1:
             raise IndexError("on several ranks, a write takes no slice with a stride")

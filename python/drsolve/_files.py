@@ -24,7 +24,7 @@ def series_files(pattern: str) -> list[str]:
 
 
 def open(path: "str | os.PathLike[str]") -> "xarray.Dataset":
-    """An output, a checkpoint, a series with {step} in its name, traces in HDF5 or SEG-Y, or a monitor table.
+    """An output, spectrum or checkpoint, a series with {step} in its name, traces in HDF5 or SEG-Y, or a monitor table.
 
     Fields and traces are read when, and as far as, they are used.
     """

@@ -70,7 +70,14 @@ class Records(ctypes.Structure):
 
 
 class Progress(ctypes.Structure):
-    _fields_ = [("step", c_int64), ("last_step", c_int64), ("gcells_per_second", c_double), ("seconds_left", c_double)]
+    _fields_ = [
+        ("step", c_int64),
+        ("last_step", c_int64),
+        ("gcells_per_second", c_double),
+        ("seconds_left", c_double),
+        ("case_number", c_int64),
+        ("case_count", c_int64),
+    ]
 
 
 Listener = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_char_p)

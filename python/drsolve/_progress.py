@@ -27,10 +27,11 @@ def progress_bar(handle: Handle, target: int, is_wanted: bool) -> Iterator[None]
         nonlocal bar
         if time.monotonic() < due_s:
             return
+        step = progress.step + max(progress.case_number - 1, 0) * target  # cases count as equally long
         if bar is None:
-            bar = open_bar(progress.step, target)
+            bar = open_bar(step, target * max(progress.case_count, 1))
         bar.set_postfix_str(f"{progress.gcells_per_second:.4g} GCell/s", refresh=False)
-        bar.update(progress.step - bar.n)
+        bar.update(max(step - bar.n, 0))
 
     handle.show_progress = show if is_wanted else None
     try:
@@ -38,5 +39,5 @@ def progress_bar(handle: Handle, target: int, is_wanted: bool) -> Iterator[None]
     finally:
         handle.show_progress = None
         if bar is not None:
-            bar.update(handle.ask("step") - bar.n)
+            bar.update(max(handle.ask("step") - bar.n, 0))
             bar.close()

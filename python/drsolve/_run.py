@@ -52,7 +52,7 @@ def given_arrays(fields: Mapping[str, ArrayLike] | None) -> dict[str, NDArray[An
     """Copies only those of a type that the library does not read."""
     arrays = {}
     for name, values in (fields or {}).items():
-        array = real_array(values, name)
+        array = real_array(values, name, "zyx")
         if array.ndim > 3:
             raise InputError(f"the array for {name} has {array.ndim} axes, but a grid has 2 or 3")
         if array.dtype == bool:

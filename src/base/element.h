@@ -13,12 +13,13 @@ typedef enum {
     DRS_INT16,
     DRS_INT32,
     DRS_FLOAT32,
-    DRS_FLOAT64
+    DRS_FLOAT64,
+    DRS_FLOAT16 /* of fields alone, and with a scale: see model/storage.h */
 } drs_element;
 
 static inline size_t drs_element_bytes(drs_element element)
 {
-    static const size_t bytes[] = {1, 1, 2, 2, 4, 4, 8};
+    static const size_t bytes[] = {1, 1, 2, 2, 4, 4, 8, 2};
     return bytes[element];
 }
 

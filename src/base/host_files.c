@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,6 +37,26 @@ bool drs_make_folders(const char *path, mode_t mode)
     }
     free(prefix);
     return made && make_folder(path, mode);
+}
+
+bool drs_is_link(const char *path)
+{
+    struct stat found;
+    return lstat(path, &found) == 0 && S_ISLNK(found.st_mode);
+}
+
+char *drs_follow_links(const char *path)
+{
+    const int most_links = 40; /* as in Linux */
+    char *reached = drs_format("%s", path), target[PATH_MAX];
+    for (int links = 0, length; links < most_links && (length = (int)readlink(reached, target, sizeof target)) > 0;
+         links++) {
+        const int folder = target[0] == '/' ? 0 : (int)(basename(reached) - reached);
+        char *next = drs_format("%.*s%.*s", folder, reached, length, target);
+        free(reached);
+        reached = next;
+    }
+    return reached;
 }
 
 static char *give_up(char *text, int reason)

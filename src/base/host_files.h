@@ -9,6 +9,10 @@
 /* Like mkdir -p. Sets errno on failure. */
 bool drs_make_folders(const char *path, mode_t mode);
 
+bool drs_is_link(const char *path);
+/* The path that this one leads to while its last part is a symbolic link. That need not exist. Release with free(). */
+char *drs_follow_links(const char *path);
+
 /* The contents, followed by a NUL that `bytes` does not count, in a block to free(). On failure NULL, with errno set.
  * `bytes` may be NULL. */
 char *drs_read_file(const char *path, size_t *bytes);

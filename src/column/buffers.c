@@ -43,6 +43,8 @@ static drs_area cut_area(const drs_column *column, drs_use use, int field, int64
         char *memory = row.tier == DRS_TIER_DEVICE ? column->device_memory : column->host_memory.data;
         return (drs_area){.tier = row.tier, .data = memory + row.offset, .bytes = row.bytes};
     }
+    if (use >= DRS_FIELD_USES)
+        return (drs_area){.tier = DRS_TIER_DISK, .bytes = row.bytes, .disk_offset = scratch_offset + row.offset};
     const int64_t plane_bytes = drs_column_plane_bytes(column, field);
     const drs_trim trim = trim_of(column, field);
     assert(trim.plane_bytes * row.planes <= row.bytes);
@@ -58,7 +60,7 @@ void drs_column_cut_buffers(drs_column *column, int64_t scratch_offset)
 {
     const int count = column->problem->field_count;
     column->areas = drs_allocate(area_count(column), sizeof *column->areas);
-    column->rings = drs_allocate(3 * (size_t)count, sizeof *column->rings);
+    column->rings = drs_allocate(4 * (size_t)count, sizeof *column->rings);
     for (drs_use use = 0; use < DRS_USES; use++)
         for (int f = 0; f < (use < DRS_FIELD_USES ? count : 1); f++)
             *area_of(column, use, f) = cut_area(column, use, f, scratch_offset);
@@ -79,6 +81,9 @@ void drs_column_reset_rings(drs_column *column)
     for (drs_use use = DRS_USE_RING; use <= DRS_USE_IDLE_RING; use++)
         for (int f = 0; f < column->problem->field_count; f++)
             *ring++ = drs_column_buffer(column, use, f, column->site.held.low[2]);
+    column->descends = drs_site_descends(column->plan, &column->site);
+    column->windowed_planes = 0;
+    drs_column_retain(column, column->plan->sizes.retained_planes, false);
 }
 
 drs_area *drs_column_pool(const drs_column *column, drs_use use)
@@ -115,7 +120,7 @@ static drs_plane_ring ring_at(const drs_column *column, drs_place place, int fie
     drs_plane_ring ring = column->rings[place.ring];
     if (place.slides > 0) {
         const int64_t gap = drs_plan_gap_planes(&column->problem->grid, column->plan, &column->problem->fields[field]);
-        ring.shift = drs_wrap(ring.shift - place.slides * gap, ring.planes);
+        ring.shift = drs_wrap(ring.shift + place.slides * (column->descends ? gap : -gap), ring.planes);
     }
     return ring;
 }
@@ -162,8 +167,32 @@ drs_plane_ring drs_column_home(const drs_column *column, int field)
                : drs_column_buffer(column, DRS_USE_HOME, field, drs_column_home_planes(column).low);
 }
 
+drs_plane_ring drs_column_retainer(const drs_column *column, int field)
+{
+    if (!drs_plan_retains(column->plan, &column->problem->fields[field]))
+        return (drs_plane_ring){0};
+    drs_plane_ring ring = drs_column_buffer(column, DRS_USE_HOST_CARRIES, field, 0);
+    ring.shift = column->retained_shift;
+    return ring;
+}
+
+void drs_column_retain(drs_column *column, int64_t planes, bool at_high_end)
+{
+    const drs_planes own = drs_planes_of(&column->site.owned);
+    const int64_t inner = at_high_end ? own.high - planes : own.low + planes;
+    column->retained = at_high_end ? (drs_planes){inner, own.high} : (drs_planes){own.low, inner};
+    column->retained_shift = -inner;
+}
+
 drs_plane_ring drs_column_keeper(const drs_column *column, int field, drs_planes *planes)
 {
+    const drs_planes retained = column->retained;
+    const drs_plane_ring retainer = drs_column_retainer(column, field);
+    if (retainer.area && !drs_planes_is_empty(drs_planes_clip(*planes, retained))) {
+        const bool starts_there = planes->low >= retained.low;
+        planes->high = drs_min(planes->high, starts_there ? retained.high : retained.low);
+        return starts_there ? retainer : drs_column_home(column, field);
+    }
     const drs_planes home = drs_column_home_planes(column), held = drs_planes_of(&column->site.held);
     assert(planes->low >= held.low && planes->low < held.high);
     if (planes->low >= home.low && planes->low < home.high) {

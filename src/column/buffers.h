@@ -9,14 +9,21 @@
 /* Where a field is during a sweep. */
 typedef struct {
     int ring;   /* in the column's rings, as they were when the sweep began */
-    int slides; /* how many gaps it has moved down */
+    int slides; /* how many gaps it has moved, against the way of the sweep */
 } drs_place;
+
+/* The ring that a launch writes in place of the field's first one, if that is shared. */
+static inline int drs_stand_in_ring(int field_count, int field)
+{
+    return 3 * field_count + field;
+}
 
 /* The column has its device and host memory. */
 void drs_column_cut_buffers(drs_column *column, int64_t scratch_offset);
 void drs_column_release_buffers(drs_column *column);
 
-/* Gives each field its first ring again, which for a resident one is the buffer that loading leaves alone. */
+/* Gives each field its first ring again, which for a resident one is the buffer that loading leaves alone, and the
+ * column the way of its first sweep. */
 void drs_column_reset_rings(drs_column *column);
 
 drs_area *drs_column_pool(const drs_column *column, drs_use use);
@@ -37,11 +44,22 @@ void drs_column_settle(drs_column *column, const drs_place *places, const drs_pl
 /* The planes of the home, which take in the margins unless those are apart in host memory. */
 drs_planes drs_column_home_planes(const drs_column *column);
 drs_plane_ring drs_column_home(const drs_column *column, int field);
-/* The home or the margin that has the first of the planes, which are cut to those that it has. */
+/* Where a field's retained planes lie. It has no area if the field is one that never retains any. */
+drs_plane_ring drs_column_retainer(const drs_column *column, int field);
+/* From now on, that many planes at the low or the high end of the column are retained, at the other end of the carries.
+ */
+void drs_column_retain(drs_column *column, int64_t planes, bool at_high_end);
+/* The home, the retainer or the margin that has the first of the planes, which are cut to those that it has. */
 drs_plane_ring drs_column_keeper(const drs_column *column, int field, drs_planes *planes);
 
 int64_t drs_column_plane_bytes(const drs_column *column, int field);
 drs_planes drs_column_kept(const drs_column *column, int field, drs_planes planes);
+
+/* Turns planes of the grid into planes that count up along the way of the column's sweep, or back. */
+static inline drs_planes drs_column_along(const drs_column *column, drs_planes planes)
+{
+    return column->descends ? (drs_planes){-planes.high, -planes.low} : planes;
+}
 
 /* Declares that the last task touches these planes of a field. */
 void drs_column_touch(const drs_column *column, int field, drs_plane_ring ring, drs_planes planes, drs_access access);

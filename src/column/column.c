@@ -2,6 +2,7 @@
 
 #include "base/host.h"
 #include "column/buffers.h"
+#include "column/held.h"
 
 #include <stdlib.h>
 
@@ -26,6 +27,7 @@ static void add_channels(drs_column *column)
                  {&channels->fetch, "carries in", DRS_CHANNEL_QUEUE, DRS_WAIT_UPLOAD},
                  {&channels->receive, "network in", DRS_CHANNEL_NETWORK, DRS_WAIT_HALO},
                  {&channels->unpack, "halos in", DRS_CHANNEL_QUEUE, DRS_WAIT_HALO},
+                 {&channels->pull, "halos from peers", DRS_CHANNEL_QUEUE, DRS_WAIT_HALO},
                  {&channels->compute, "kernels", DRS_CHANNEL_QUEUE, DRS_WAIT_COUNT},
                  {&channels->pack, "halos out", DRS_CHANNEL_QUEUE, DRS_WAIT_HALO},
                  {&channels->margins, "margins out", DRS_CHANNEL_QUEUE, DRS_WAIT_HALO},
@@ -38,8 +40,8 @@ static void add_channels(drs_column *column)
                  {&channels->write, "disk writes", DRS_CHANNEL_DISK, DRS_WAIT_DISK}};
     for (size_t i = 0; i < sizeof table / sizeof *table; i++) {
         drs_channel **channel = table[i].channel;
-        const bool launches =
-            channel == &channels->unpack || channel == &channels->compute || channel == &channels->pack;
+        const bool takes_halos = channel == &channels->unpack || channel == &channels->pull;
+        const bool launches = takes_halos || channel == &channels->compute || channel == &channels->pack;
         const drs_channel_spec spec = {.name = table[i].name,
                                        .column = column->site.device,
                                        .kind = table[i].kind,
@@ -48,7 +50,7 @@ static void add_channels(drs_column *column)
                                            table[i].kind == DRS_CHANNEL_WORKER ? column->rank->workers : column->device,
                                        .turn = launches ? &column->turn : NULL,
                                        .urgent = table[i].kind == DRS_CHANNEL_QUEUE && channel != &channels->compute,
-                                       .any_order = channel == &channels->unpack};
+                                       .any_order = takes_halos};
         *channel = drs_scheduler_add_channel(column->rank->scheduler, &spec);
     }
 }
@@ -114,8 +116,7 @@ void drs_column_release(drs_column *column)
     if (column->pinned)
         drs_device_unpin(column->device, column->host_memory.data);
     drs_buffer_destroy(&column->host_memory);
-    drs_tracker_release(&column->copies.tracker);
-    drs_device_free(column->device, column->copies.data);
+    drs_held_destroy(column);
     if (column->device_memory)
         drs_device_free(column->device, column->device_memory);
 }

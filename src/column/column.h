@@ -11,7 +11,8 @@ typedef struct {
     drs_channel *compute, *upload, *download;
     drs_channel *fetch, *park; /* carries, which must not queue behind a slab */
     drs_channel *pack, *unpack, *views;
-    drs_channel *margins; /* on their way out. They are ready last, and halos must not queue behind them */
+    drs_channel *margins; /* on their way out. They wait for halos to arrive, and others must not queue behind them */
+    drs_channel *pull;    /* from the GPUs of other ranks, beside what comes from the host */
     drs_channel *read, *decode, *encode, *write;
     drs_channel *receive, *receipts_in, *receipts_out;
 } drs_column_channels;
@@ -31,6 +32,7 @@ typedef struct {
     const drs_plan *plan;
     drs_rank *rank;
     drs_site site;
+    bool descends; /* its sweeps go from the top down */
     drs_device *device;
     drs_kernels *kernels;                               /* for all but stages */
     drs_kernels *operation_kernels[DRS_MAX_OPERATIONS]; /* without stages, the same */
@@ -38,12 +40,18 @@ typedef struct {
     drs_turn turn;
 
     char *device_memory;
-    drs_area copies; /* of whole fields, on the device: see drs_sweep_copy */
+    struct drs_held *held; /* or NULL */
     drs_buffer host_memory;
     bool pinned;
     drs_area *areas; /* by use and field: see buffers.h */
-    /* The rings that fields are in between sweeps, then their spare ones, then their idle ones. They change places. */
+    /* The rings that fields are in between sweeps, then their spare ones, then their idle ones, then those that stand
+     * in for shared ones. They change places. */
     drs_plane_ring *rings;
+
+    /* Between rounds that go up and down: see sweep/traverse/parked.c. */
+    drs_planes retained;     /* that lie among the carries in host memory, and not on scratch */
+    int64_t retained_shift;  /* of that ring */
+    int64_t windowed_planes; /* of coefficients: the first of the next sweep, that their windows still have */
 } drs_column;
 
 /* `column` has its problem, plan, rank, site and device. Its share of scratch starts at `scratch_offset`. */

@@ -29,6 +29,11 @@ static const drs_cuda_driver *enter(const drs_device *device)
     return &gpu->driver;
 }
 
+void drs_cuda_enter(const drs_device *device)
+{
+    (void)enter(device);
+}
+
 static drs_status check(const drs_device *device, CUresult result, const char *action, drs_error *err)
 {
     const gpu_state *gpu = device->handle;

@@ -59,6 +59,9 @@ typedef struct {
 /* Loads and initialises the driver, which then stays loaded. */
 drs_status drs_cuda_load(drs_cuda_driver *out, drs_error *err);
 
+/* Makes the context of a GPU current, for a library that works in it. */
+void drs_cuda_enter(const drs_device *device);
+
 const char *drs_cuda_explain(const drs_cuda_driver *driver, CUresult result);
 
 /* The device's context must be current. */

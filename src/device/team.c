@@ -16,8 +16,13 @@ typedef struct {
 
 drs_team drs_team_open(int64_t bytes)
 {
+    return drs_team_of(bytes / BYTES_PER_THREAD);
+}
+
+drs_team drs_team_of(int64_t parts)
+{
     drs_team team = {0};
-    int64_t parts = drs_min(bytes / BYTES_PER_THREAD, DRS_TEAM_MOST_PARTS);
+    parts = drs_min(parts, DRS_TEAM_MOST_PARTS);
     if (parts > 1)
         parts = drs_min(parts, drs_min(drs_host_count_cores().usable, drs_host_thread_limit()));
     drs_error ignored; /* fewer threads do the same work */

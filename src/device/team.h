@@ -15,6 +15,8 @@ typedef struct {
 
 /* With as many threads as `bytes` of work are worth, and as can be had. */
 drs_team drs_team_open(int64_t bytes);
+/* With that many threads, as far as they can be had, and at least the caller. */
+drs_team drs_team_of(int64_t parts);
 void drs_team_close(drs_team *team);
 
 /* Calls `work` for each part side by side, and waits for all. */

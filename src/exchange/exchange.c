@@ -9,9 +9,15 @@ static bool reach_each_other(const drs_column *a, const drs_column *b)
 
 drs_exchange drs_exchange_make(const drs_comm *comm, drs_column *column, drs_column *columns, int column_count)
 {
-    drs_exchange exchange = {.column = column,
-                             .list = drs_copy_list_make(column->problem, column->plan, &column->site),
-                             .extents = drs_plan_extents(&column->problem->grid, column->plan)};
+    const drs_copy_list list = drs_copy_list_make(column->problem, column->plan, &column->site);
+    return drs_exchange_among(comm, column, list, columns, column_count);
+}
+
+drs_exchange drs_exchange_among(const drs_comm *comm, drs_column *column, drs_copy_list list, drs_column *columns,
+                                int column_count)
+{
+    drs_exchange exchange = {
+        .column = column, .list = list, .extents = drs_plan_extents(&column->problem->grid, column->plan)};
     exchange.routes = drs_allocate((size_t)exchange.list.peer_count + 1, sizeof *exchange.routes);
     for (int peer = 0; peer < exchange.list.peer_count; peer++) {
         const drs_site *site = &exchange.list.peers[peer];

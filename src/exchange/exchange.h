@@ -27,15 +27,25 @@ typedef struct {
 
 /* `columns` are all of the rank's. */
 drs_exchange drs_exchange_make(const drs_comm *comm, drs_column *column, drs_column *columns, int column_count);
+/* The same for the peers of another list, which it takes over. */
+drs_exchange drs_exchange_among(const drs_comm *comm, drs_column *column, drs_copy_list list, drs_column *columns,
+                                int column_count);
 void drs_exchange_release(drs_exchange *exchange);
 
-/* Fills the margins on each side of the home, as far as `depths` says for each field. */
-void drs_exchange_margins(drs_exchange *exchange, const drs_depth *depths);
+typedef enum {
+    DRS_LEADING_MARGINS = 1, /* between two columns whose sweeps both start at that cut */
+    DRS_OTHER_MARGINS = 2,
+    DRS_ALL_MARGINS = 3
+} drs_margin_set;
+
+/* Gives the neighbours along z whole planes, with the halos that those have, as deep as `depths` says for each field.
+ * Takes theirs. `places` are those of a resident column's fields, or NULL for the homes. */
+void drs_exchange_margins(drs_exchange *exchange, const drs_place *places, const drs_depth *depths, drs_margin_set set);
 
 typedef struct {
     const drs_place *places;
     drs_planes planes;
-    const drs_depth *depths; /* by field; none along z */
+    const drs_depth *depths; /* by field */
 } drs_halo_request;
 
 /* Gives the neighbours across x and y their part of these planes, and takes theirs. */

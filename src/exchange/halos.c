@@ -66,10 +66,19 @@ static drs_strip stored_strip(const drs_column *column, int field, const drs_fie
 {
     const drs_grid *grid = &column->problem->grid;
     const drs_layout layout = drs_field_layout(grid, &column->problem->fields[field], &column->plan->layout);
-    const int64_t corner = drs_column_cell_number(column, field, cells->low) * (int64_t)drs_element_bytes(grid->real);
+    const int64_t corner = drs_column_cell_number(column, field, cells->low) *
+                           (int64_t)drs_element_bytes(column->problem->fields[field].element);
     const int64_t plane = drs_column_kept(column, field, drs_planes_of(cells)).low;
     return (drs_strip){(char *)ring->data + corner, layout.pitch, layout.plane_cells,
                        drs_wrap(plane + ring->shift, ring->planes), ring->planes};
+}
+
+/* In a message, where each strip is aligned for reals. */
+static int64_t packed_bytes(const drs_problem *problem, int field, const drs_box *cells)
+{
+    const drs_box kept = drs_kept_box(&problem->grid, &problem->fields[field], cells);
+    return drs_round_up(drs_box_cells(&kept) * (int64_t)drs_element_bytes(problem->fields[field].element),
+                        (int64_t)drs_element_bytes(problem->grid.real));
 }
 
 /* Moves `*packed` on past the strip. */
@@ -79,13 +88,14 @@ static drs_strip_copy strip_of(const strip_task *task, const drs_copy *copy, con
     const drs_column *column = exchange->column, *direct = exchange->routes[copy->peer].direct;
     const drs_grid *grid = &column->problem->grid;
     const drs_box kept = drs_kept_box(grid, &column->problem->fields[field->number], &copy->to);
-    drs_strip_copy strip = {.extent = {drs_box_extent(&kept, 0), drs_box_extent(&kept, 1), drs_box_extent(&kept, 2)}};
+    drs_strip_copy strip = {.extent = {drs_box_extent(&kept, 0), drs_box_extent(&kept, 1), drs_box_extent(&kept, 2)},
+                            .element = column->problem->fields[field->number].element};
     const drs_strip message = {*packed, strip.extent[0], strip.extent[0] * strip.extent[1], 0, strip.extent[2]};
     strip.to = field->to.data ? stored_strip(column, field->number, &field->to, &copy->to) : message;
     strip.from =
         field->from.data ? stored_strip(direct ? direct : column, field->number, &field->from, &copy->from) : message;
     if (!direct)
-        *packed += drs_box_cells(&kept) * (int64_t)drs_element_bytes(grid->real);
+        *packed += packed_bytes(column->problem, field->number, &copy->to);
     return strip;
 }
 
@@ -126,15 +136,14 @@ static strip_set strips_of(const halo_trade *trade, int peer, bool is_outgoing)
 static int64_t bytes_of(const halo_trade *trade, strip_set set)
 {
     const drs_problem *problem = trade->exchange->column->problem;
-    int64_t cells = 0;
+    int64_t bytes = 0;
     for (copy_walk walk = {0}; next_copy(&set, &walk);)
         for (int i = 0; i < trade->field_count; i++) {
             const int f = trade->fields[i];
             const drs_copy part = strip_within(&set, walk.copy, &trade->request.depths[f]);
-            const drs_box kept = drs_kept_box(&problem->grid, &problem->fields[f], &part.to);
-            cells += drs_box_cells(&part.to) > 0 ? drs_box_cells(&kept) : 0;
+            bytes += drs_box_cells(&part.to) > 0 ? packed_bytes(problem, f, &part.to) : 0;
         }
-    return cells * (int64_t)drs_element_bytes(problem->grid.real);
+    return bytes;
 }
 
 static drs_field_ring touch_ring(const halo_trade *trade, const drs_column *column, int field, drs_access access)
@@ -152,7 +161,7 @@ static void add_copy(const halo_trade *trade, drs_channel *channel, const drs_jo
 {
     const drs_column *column = trade->exchange->column;
     const drs_column *taker = set.is_outgoing ? NULL : column;
-    const drs_column *giver = set.is_outgoing ? column : trade->exchange->routes[set.peer].direct;
+    const drs_column *giver = set.is_outgoing ? column : message.area ? NULL : trade->exchange->routes[set.peer].direct;
     drs_scheduler *scheduler = column->rank->scheduler;
     strip_task *task =
         drs_scheduler_add(scheduler, channel, job, sizeof *task + (size_t)trade->field_count * sizeof *task->fields, 0);
@@ -191,7 +200,8 @@ static void trade_messages(const halo_trade *trade)
     static const drs_job pack = {"pack", copy_strips, false}, unpack = {"unpack", copy_strips, false};
     drs_exchange *exchange = trade->exchange;
     const drs_column *column = exchange->column;
-    drs_slice out = take_mailbox(trade, true), in = take_mailbox(trade, false);
+    const drs_slice all_in = take_mailbox(trade, false);
+    drs_slice out = take_mailbox(trade, true), in = all_in;
     if (out.bytes > 0)
         add_copy(trade, column->channels.pack, &pack, strips_of(trade, ALL_INDIRECT_PEERS, true),
                  packed_in(column, DRS_USE_DEVICE_OUTBOX, out));
@@ -204,12 +214,12 @@ static void trade_messages(const halo_trade *trade)
             drs_transport_send(exchange, peer, column->channels.pack, packed_in(column, DRS_USE_DEVICE_OUTBOX, out),
                                out);
         in = (drs_slice){in.area, in.offset + in.bytes, bytes_of(trade, strips_of(trade, peer, false))};
-        if (in.bytes > 0) {
-            const drs_slice packed = packed_in(column, DRS_USE_DEVICE_INBOX, in);
-            drs_transport_receive(exchange, peer, packed, in);
-            add_copy(trade, column->channels.unpack, &unpack, strips_of(trade, peer, false), packed);
-        }
+        if (in.bytes > 0)
+            drs_transport_receive(exchange, peer, packed_in(column, DRS_USE_DEVICE_INBOX, in), in);
     }
+    if (all_in.bytes > 0)
+        add_copy(trade, column->channels.unpack, &unpack, strips_of(trade, ALL_INDIRECT_PEERS, false),
+                 packed_in(column, DRS_USE_DEVICE_INBOX, all_in));
 }
 
 static void copy_directly(const halo_trade *trade)
@@ -253,8 +263,10 @@ void drs_exchange_halos(drs_exchange *exchange, const drs_halo_request *request)
     const drs_problem *problem = exchange->column->problem;
     halo_trade trade = {exchange, *request, .fields = drs_allocate((size_t)problem->field_count, sizeof(int))};
     for (int f = 0; f < problem->field_count; f++) {
-        drs_depth_include(&trade.deepest, &request->depths[f]);
-        if (!drs_depth_is_none(&request->depths[f]))
+        drs_depth across = request->depths[f];
+        across.cells[2][0] = across.cells[2][1] = 0;
+        drs_depth_include(&trade.deepest, &across);
+        if (!drs_depth_is_none(&across))
             trade.fields[trade.field_count++] = f;
     }
     if (trade.field_count > 0 && !drs_planes_is_empty(request->planes)) {

@@ -6,14 +6,16 @@
 #include <stdlib.h>
 
 /* MPI interleaves the messages in flight, so that all would arrive last. A few short ones at a time arrive in order,
- * and still keep the link full while each waits for leave to go. */
+ * and still keep the link full while each waits for leave to go. Over TCP that leave queues behind what the peer is
+ * sending, so that the two would take turns. A slow link can afford chunks so short that they need none. */
 enum {
     MESSAGES_IN_FLIGHT = 4,
+    EAGER_CHUNK_BYTES = 60 << 10,
     LEAST_CHUNK_BYTES = 128 << 10,
     MOST_CHUNK_BYTES = 2 << 20
 };
 
-static const double shortest_chunk_s = 2e-3, latencies_per_chunk = 2;
+static const double shortest_chunk_s = 2e-3, latencies_per_chunk = 2, shortest_eager_chunk_s = 200e-6;
 
 /* Returns whether it could import them all. */
 static bool import_peers(drs_exchange *exchange, const drs_memory_offer *offers)
@@ -68,14 +70,19 @@ void drs_transport_disconnect(const drs_comm *comm, drs_exchange *exchanges, int
     drs_comm_barrier(comm);
 }
 
-static const char *imported_memory(const drs_exchange *exchange, int peer, drs_tier tier)
+/* Only the memory that the table of buffers cuts is exported, and not the rings of column/held.h. */
+static const char *imported_memory(const drs_exchange *exchange, int peer, const drs_area *area)
 {
-    return tier == DRS_TIER_DEVICE ? exchange->routes[peer].memory : NULL;
+    const drs_column *column = exchange->column;
+    const uintptr_t offset = (uintptr_t)area->data - (uintptr_t)column->device_memory;
+    const bool is_exported =
+        area->tier == DRS_TIER_DEVICE && offset < (uintptr_t)column->plan->sizes.tier_bytes[DRS_TIER_DEVICE];
+    return is_exported ? exchange->routes[peer].memory : NULL;
 }
 
-bool drs_transport_needs_mailbox(const drs_exchange *exchange, int peer, drs_tier tier)
+bool drs_transport_needs_mailbox(const drs_exchange *exchange, int peer, const drs_area *area)
 {
-    return tier != DRS_TIER_HOST && !imported_memory(exchange, peer, tier);
+    return area->tier != DRS_TIER_HOST && !imported_memory(exchange, peer, area);
 }
 
 /* Receipts take the next tag. */
@@ -89,6 +96,8 @@ static int tag_between(const drs_plan *plan, const drs_site *to, const drs_site 
 static int64_t chunk_bytes(const drs_plan *plan)
 {
     const drs_links *links = &plan->machine.links;
+    if (links->network_bytes_per_s > 0 && EAGER_CHUNK_BYTES / links->network_bytes_per_s > shortest_eager_chunk_s)
+        return EAGER_CHUNK_BYTES;
     const double bytes =
         links->network_bytes_per_s * fmax(shortest_chunk_s, latencies_per_chunk * links->network_latency_s);
     return drs_round_up((int64_t)fmax(LEAST_CHUNK_BYTES, fmin(bytes, MOST_CHUNK_BYTES)), LEAST_CHUNK_BYTES);
@@ -151,13 +160,13 @@ void drs_transport_send(drs_exchange *exchange, int peer, drs_channel *download,
     const drs_route *route = &exchange->routes[peer];
     column->rank->traffic.network += to->seat != column->site.seat ? bytes.bytes : 0;
     column->rank->traffic.between_nodes += route->leaves_node ? bytes.bytes : 0;
-    if (imported_memory(exchange, peer, bytes.area->tier)) {
+    if (imported_memory(exchange, peer, bytes.area)) {
         drs_scheduler_send_word(scheduler, channel_to(exchange, peer), drs_slice_data(bytes) - column->device_memory,
                                 route->rank, tag);
-        drs_scheduler_touch(scheduler, bytes, DRS_READ_OWNED);
+        drs_scheduler_touch(scheduler, bytes, DRS_READ);
         /* The bytes are being read until the receipt comes. */
         drs_scheduler_await_word(scheduler, column->channels.receipts_in, route->rank, tag + 1);
-        drs_scheduler_touch(scheduler, bytes, DRS_READ_OWNED);
+        drs_scheduler_touch(scheduler, bytes, DRS_READ);
     } else {
         send_chunks(exchange, peer, tag, download, bytes, mailbox);
     }
@@ -185,12 +194,12 @@ void drs_transport_receive(drs_exchange *exchange, int peer, drs_slice bytes, dr
     const drs_site *from = &exchange->list.peers[peer];
     drs_scheduler *scheduler = column->rank->scheduler;
     const int tag = tag_between(column->plan, &column->site, from), rank = exchange->routes[peer].rank;
-    const char *memory = imported_memory(exchange, peer, bytes.area->tier);
+    const char *memory = imported_memory(exchange, peer, bytes.area);
     if (memory) {
         const drs_slice token =
             drs_area_take(drs_column_pool(column, DRS_USE_TOKENS), sizeof(int64_t), sizeof(int64_t));
         drs_scheduler_receive(scheduler, column->channels.receive, token, rank, tag);
-        *(pull_task *)drs_scheduler_add(scheduler, column->channels.unpack, &job, sizeof(pull_task), 0) =
+        *(pull_task *)drs_scheduler_add(scheduler, column->channels.pull, &job, sizeof(pull_task), 0) =
             (pull_task){bytes, memory, column->plan->device_bytes, (const int64_t *)drs_slice_data(token)};
         drs_scheduler_touch(scheduler, token, DRS_WRITE);
         drs_scheduler_touch(scheduler, bytes, DRS_WRITE);

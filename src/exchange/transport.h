@@ -18,10 +18,10 @@ typedef struct {
 bool drs_transport_connect(const drs_comm *comm, const drs_machine *machine, drs_exchange *exchanges, int count);
 void drs_transport_disconnect(const drs_comm *comm, drs_exchange *exchanges, int count);
 
-/* Whether bytes that lie in that tier need a mailbox on their way to or from the peer. */
-bool drs_transport_needs_mailbox(const drs_exchange *exchange, int peer, drs_tier tier);
+/* Whether bytes that lie in that area need a mailbox on their way to or from the peer. */
+bool drs_transport_needs_mailbox(const drs_exchange *exchange, int peer, const drs_area *area);
 
-/* Both ends lie on devices, or neither does. Deliveries between two columns match in the order they are added.
+/* Both ends lie in the same kind of area. Deliveries between two columns match in the order they are added.
  * `mailbox` is as many bytes of host memory, where one is needed, and `download` takes them there from a device. */
 void drs_transport_send(drs_exchange *exchange, int peer, drs_channel *download, drs_slice bytes, drs_slice mailbox);
 void drs_transport_receive(drs_exchange *exchange, int peer, drs_slice bytes, drs_slice mailbox);

@@ -162,6 +162,19 @@ static drs_status spread_row(const drs_input *input, const loaded_tile *tile, co
     return DRS_OK;
 }
 
+/* Fills the tile's cells of plane k, if they are one column, as if that were a row. Returns whether that went well. */
+static bool spread_column(const loaded_tile *tile, int64_t k, const drs_box *box, const drs_destination *to)
+{
+    const drs_placement *placement = tile->placement;
+    const int64_t count = drs_box_extent(&tile->cells, 1), first[] = {tile->cells.low[0], tile->cells.low[1], k};
+    if (to->pitch != 1 || drs_box_extent(&tile->in_file, placement->file_axis[1]) != count)
+        return false;
+    const int64_t plane = file_index(placement, 2, k) - tile->in_file.low[placement->file_axis[2]];
+    const char *from = tile->values + plane * tile->stride[2] * (int64_t)drs_element_bytes(placement->element);
+    return drs_convert_row(from, placement->element, tile->stride[1], address(to, box, first), to->element, count) ==
+           count;
+}
+
 static drs_status read_tile(const drs_input *input, const drs_placement *placement, const drs_pieces *tiles,
                             const drs_box *box, const drs_destination *to, drs_error *err)
 {
@@ -179,11 +192,13 @@ static drs_status read_tile(const drs_input *input, const drs_placement *placeme
         if (part->high[along] < tiles->whole.high[along])
             tile.cells.high[axis] = part->high[along] + placement->offset[axis];
     }
-    for (int64_t k = tile.cells.low[2]; k < tile.cells.high[2]; k++)
-        for (int64_t j = tile.cells.low[1]; j < tile.cells.high[1] && status == DRS_OK; j++) {
+    for (int64_t k = tile.cells.low[2]; k < tile.cells.high[2]; k++) {
+        const bool is_done = status == DRS_OK && spread_column(&tile, k, box, to);
+        for (int64_t j = tile.cells.low[1]; j < tile.cells.high[1] && status == DRS_OK && !is_done; j++) {
             const int64_t first[DRS_AXES] = {tile.cells.low[0], j, k};
             status = spread_row(input, &tile, first, address(to, box, first), to->element, err);
         }
+    }
     free(values);
     return status;
 }
@@ -251,15 +266,28 @@ drs_status drs_input_read(drs_input *input, const drs_box *box, const drs_destin
     return read_box(input, is_expected && input->cached.file ? &input->cached : &input->placement, box, to, err);
 }
 
-drs_input_walk drs_input_walk_begin(const drs_input *input, int part, int parts)
+drs_input_walk drs_input_walk_begin(const drs_input *input, const drs_box *cells, int part, int parts)
 {
-    drs_box turned = {0};
-    for (int axis = 0; axis < DRS_AXES; axis++)
-        turned.high[input->placement.file_axis[axis]] = input->grid->size[axis];
+    drs_box turned;
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        turned.low[input->placement.file_axis[axis]] = cells->low[axis];
+        turned.high[input->placement.file_axis[axis]] = cells->high[axis];
+    }
     return (drs_input_walk){.tiles = drs_placement_tiles(&input->placement, &turned, DRS_INPUT_WALK_CELLS),
                             .file_axis = input->placement.file_axis,
                             .to_skip = part,
                             .parts = parts};
+}
+
+drs_box drs_input_distinct_cells(const drs_grid *grid, const drs_field *field)
+{
+    drs_box cells;
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        const bool is_taken_once = field->input->repeats[axis] && field->region[axis].count == 0;
+        cells.low[axis] = is_taken_once ? (grid->size[axis] - 1) / 2 : 0;
+        cells.high[axis] = is_taken_once ? cells.low[axis] + 1 : grid->size[axis];
+    }
+    return cells;
 }
 
 bool drs_input_walk_next(drs_input_walk *walk)
@@ -309,13 +337,12 @@ static uint64_t checksum_box(const drs_grid *grid, const drs_box *box, const drs
     return checksum;
 }
 
-drs_status drs_input_checksum(drs_input *input, drs_element element, int part, int parts, uint64_t *checksum,
-                              drs_error *err)
+drs_status drs_input_checksum(drs_input *input, const drs_box *cells, drs_element element, int part, int parts,
+                              uint64_t *checksum, drs_error *err)
 {
-    *checksum = 0;
     drs_status status = DRS_OK;
-    void *buffer = drs_allocate(DRS_INPUT_WALK_CELLS, sizeof(double));
-    for (drs_input_walk walk = drs_input_walk_begin(input, part, parts);
+    void *buffer = drs_allocate((size_t)drs_min(drs_box_cells(cells), DRS_INPUT_WALK_CELLS), sizeof(double));
+    for (drs_input_walk walk = drs_input_walk_begin(input, cells, part, parts);
          status == DRS_OK && drs_input_walk_next(&walk);) {
         const drs_destination values = drs_destination_packed(buffer, element, &walk.cells);
         status = read_box(input, &input->placement, &walk.cells, &values, err);

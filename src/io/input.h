@@ -45,11 +45,14 @@ void drs_input_expect(drs_input *input, const drs_input_demand *demand);
 /* `box` lies inside the grid. A value that is not finite, or does not fit the destination's type, is DRS_BAD_INPUT. */
 drs_status drs_input_read(drs_input *input, const drs_box *box, const drs_destination *to, drs_error *err);
 
+/* Cells that have all the values of a field's file: the grid, but only its middle along an axis where they repeat. */
+drs_box drs_input_distinct_cells(const drs_grid *grid, const drs_field *field);
+
 enum {
     DRS_INPUT_WALK_CELLS = 1 << 19
 };
 
-/* Share `part` of `parts` of the grid, in boxes of up to DRS_INPUT_WALK_CELLS that go through the file once. */
+/* Share `part` of `parts` of some cells, in boxes of up to DRS_INPUT_WALK_CELLS that go through the file once. */
 typedef struct {
     drs_box cells;
     drs_pieces tiles;
@@ -57,12 +60,12 @@ typedef struct {
     int to_skip, parts;
 } drs_input_walk;
 
-drs_input_walk drs_input_walk_begin(const drs_input *input, int part, int parts);
+drs_input_walk drs_input_walk_begin(const drs_input *input, const drs_box *cells, int part, int parts);
 bool drs_input_walk_next(drs_input_walk *walk);
 
-/* Share `part` of `parts` of the checksum (io/disk/checksum.h) of the whole grid's values as the real type `element`.
+/* Adds share `part` of `parts` of the checksum (io/disk/checksum.h) of these cells' values as the real type `element`.
  */
-drs_status drs_input_checksum(drs_input *input, drs_element element, int part, int parts, uint64_t *checksum,
-                              drs_error *err);
+drs_status drs_input_checksum(drs_input *input, const drs_box *cells, drs_element element, int part, int parts,
+                              uint64_t *checksum, drs_error *err);
 
 #endif

@@ -14,6 +14,7 @@
 #include "io/records/traces.h"
 #include "io/series.h"
 #include "io/staged.h"
+#include "model/lower/confined.h"
 #include "model/meaning.h"
 
 #include <inttypes.h>
@@ -303,7 +304,8 @@ drs_status drs_results_begin_output(drs_results *results, int output, int64_t st
                                     .view = drs_output_file_view(wanted),
                                     .pattern = wanted->file,
                                     .step = step,
-                                    .output = output};
+                                    .output = output,
+                                    .is_confined = drs_output_is_confined(wanted)};
     return begin(results, results->outputs[output].claim, &spec, out, err);
 }
 
@@ -312,7 +314,8 @@ drs_status drs_results_begin_checkpoint(drs_results *results, int64_t step, drs_
     const drs_snapshot_spec spec = {.kind = DRS_SNAPSHOT_CHECKPOINT,
                                     .view = &results->problem->state,
                                     .pattern = results->problem->checkpoint.file,
-                                    .step = step};
+                                    .step = step,
+                                    .is_confined = true};
     return begin(results, results->checkpoint_claim, &spec, out, err);
 }
 
@@ -333,7 +336,7 @@ static drs_status publish_output(const drs_results *results, const drs_snapshot 
         const drs_status status = drs_replace(snapshot->temporary.path, snapshot->path, err);
         return status == DRS_OK ? drs_series_add(output->series, snapshot->spec.step, err) : status;
     }
-    char *temporary = drs_claim_temporary(output->claim);
+    char *temporary = drs_claim_temporary(snapshot->own_claim ? snapshot->own_claim : output->claim);
     const bool is_drawn = drs_picture_draw(results->problem, &results->problem->outputs[snapshot->spec.output],
                                            snapshot->spec.step, snapshot->temporary.path, temporary);
     const drs_status status =
@@ -377,7 +380,8 @@ static int64_t records_bytes(const drs_results *results)
 static bool needs_journal(const drs_results *results)
 {
     const drs_problem *problem = results->problem;
-    const int64_t fields_bytes = drs_view_values(&problem->state) * (int64_t)drs_element_bytes(problem->grid.real);
+    const int64_t fields_bytes =
+        drs_confined_values(problem, &problem->state) * (int64_t)drs_element_bytes(problem->grid.real);
     return results->cause == DRS_CHECKPOINT_ON_THE_WAY &&
            records_bytes(results) > drs_max(fields_bytes / 4, SHORT_RECORDS_BYTES);
 }
@@ -496,7 +500,9 @@ drs_status drs_results_sync(drs_snapshot *snapshot, drs_snapshot_sums *sums, drs
 drs_status drs_results_publish(drs_results *results, const drs_snapshot *snapshot, const drs_snapshot_sums *sums,
                                drs_error *err)
 {
-    const int64_t points = drs_view_values(snapshot->spec.view);
+    const drs_view *view = snapshot->spec.view;
+    const int64_t points =
+        snapshot->spec.is_confined ? drs_confined_values(results->problem, view) : drs_view_values(view);
     if (sums->points != points)
         return DRS_FAIL(err, DRS_FAILED, "internal error: %s got %" PRId64 " of its %" PRId64 " values", snapshot->path,
                         sums->points, points);

@@ -1,7 +1,9 @@
 #include "io/series.h"
 
+#include "base/host_files.h"
 #include "base/memory.h"
 #include "io/disk/files.h"
+#include "io/picture/picture.h"
 #include "io/xdmf.h"
 #include "model/pattern.h"
 
@@ -55,7 +57,7 @@ static bool is_multiple(int64_t step, int64_t every)
 
 typedef enum {
     FOREIGN,
-    OF_ANOTHER_HISTORY,
+    OF_ANOTHER_HISTORY, /* or it shows something else under the same name */
     OF_THIS_HISTORY
 } descent;
 
@@ -68,7 +70,8 @@ static descent survey_snapshot(drs_series *series, const drs_continuation *from,
         file = drs_h5_open(path, &ignored);
     const drs_header header = drs_layout_read_header(&file);
     char *history = drs_history_read(&file);
-    const bool agrees = drs_history_agrees(history, from->history, step) && (step <= from->step || from->is_repeat);
+    const bool agrees = drs_history_agrees(history, from->history, step) && (step <= from->step || from->is_repeat) &&
+                        drs_layout_means_the_same(&file, series->output);
     free(history);
     const bool is_due = is_multiple(step, header.every) || header.interval > 0 ||
                         (series->output->interval == 0 && is_multiple(step, series->output->every)) ||
@@ -84,12 +87,12 @@ static descent survey_snapshot(drs_series *series, const drs_continuation *from,
 }
 
 /* A picture does not say where it comes from, but those of other histories were retired when this one began. */
-static descent survey_picture(const drs_continuation *from, const char *path, int64_t step)
+static descent survey_picture(const drs_output *output, const drs_continuation *from, const char *path, int64_t step)
 {
     if (drs_replace_is_foreign(path, DRS_FILE_PICTURE))
         return FOREIGN;
     const bool is_kept = from->is_at_home && (step <= from->step || from->is_repeat);
-    return is_kept ? OF_THIS_HISTORY : OF_ANOTHER_HISTORY;
+    return is_kept && drs_picture_means_the_same(path, output) ? OF_THIS_HISTORY : OF_ANOTHER_HISTORY;
 }
 
 static drs_status survey_file(drs_series *series, const drs_continuation *from, const char *path, drs_moves *moves,
@@ -101,10 +104,22 @@ static drs_status survey_file(drs_series *series, const drs_continuation *from, 
         return DRS_OK;
     const bool is_ours = drs_problem_may_write(series->problem, drs_output_grain(output), step);
     const bool is_written = is_ours && step > from->step;
+    const bool is_restart = from->path && drs_paths_are_same(path, from->path);
+    if (is_written && drs_is_link(path) && (is_restart || drs_problem_uses_file(series->problem, path)))
+        return DRS_FAIL(err, DRS_BAD_INPUT, "cannot write %s: it links to another file that this run reads or writes",
+                        path);
     const descent found =
-        output->is_picture ? survey_picture(from, path, step) : survey_snapshot(series, from, path, step);
-    if (found == OF_ANOTHER_HISTORY && (is_ours || !drs_problem_uses_file(series->problem, path)))
-        return drs_moves_retire(moves, path, err);
+        output->is_picture ? survey_picture(output, from, path, step) : survey_snapshot(series, from, path, step);
+    if (found == OF_ANOTHER_HISTORY && is_restart)
+        return DRS_FAIL(err, DRS_BAD_INPUT,
+                        "cannot restart from %s: its series would now show something else under the same name. Restart "
+                        "from a copy, or give the output another name",
+                        path);
+    if (found == OF_ANOTHER_HISTORY && (is_ours || !drs_problem_uses_file(series->problem, path))) {
+        if (is_written || !drs_is_link(path))
+            return drs_moves_retire(moves, path, err);
+        drs_moves_set_link_aside(moves, path, "leads to a snapshot of another run");
+    }
     if (found == FOREIGN && is_written)
         return drs_moves_set_aside(moves, path, "is not a snapshot that drsolve wrote under that name", err);
     return is_written ? drs_replace_check(path, err) : DRS_OK;
@@ -119,7 +134,8 @@ static int by_step(const void *a, const void *b)
 drs_status drs_series_survey(drs_series *series, const drs_continuation *from, drs_moves *moves, drs_error *err)
 {
     const drs_output *output = series->output;
-    drs_status status = output->is_picture ? DRS_OK : drs_moves_clear(moves, output->series_file, DRS_FILE_SERIES, err);
+    drs_status status =
+        output->series_file ? drs_moves_clear(moves, output->series_file, DRS_FILE_SERIES, err) : DRS_OK;
     if (status != DRS_OK)
         return status;
     if (!drs_output_keeps_every_write(output))
@@ -132,23 +148,27 @@ drs_status drs_series_survey(drs_series *series, const drs_continuation *from, d
     globfree(&found);
     if (series->count > 0)
         qsort(series->entries, series->count, sizeof *series->entries, by_step);
-    else if (status == DRS_OK && !output->is_picture) /* it lists files that are going */
+    else if (status == DRS_OK && output->series_file) /* it lists files that are going */
         status = drs_moves_retire(moves, output->series_file, err);
     return status;
 }
 
 drs_status drs_series_flush(drs_series *series, drs_error *err)
 {
-    if (series->unlisted == 0)
+    if (series->unlisted == 0 || !series->output->series_file)
         return DRS_OK;
     const char *pattern = series->output->file, *path = series->output->series_file;
-    char *temporary = drs_claim_temporary(series->claim);
+    drs_claim *own = NULL;
+    drs_status status = drs_claim_beside(series->claim, path, &own, err);
+    if (status != DRS_OK)
+        return status;
+    char *temporary = drs_claim_temporary(own ? own : series->claim);
     FILE *stream = fopen(temporary, "we");
     if (stream)
         drs_xdmf_print(stream, pattern + drs_pattern_folder_length(pattern), series->entries, series->count);
-    const drs_status status =
-        stream && drs_file_close_stream(stream) ? drs_replace(temporary, path, err) : drs_file_fail(path, err);
+    status = stream && drs_file_close_stream(stream) ? drs_replace(temporary, path, err) : drs_file_fail(path, err);
     free(temporary);
+    drs_claim_release(own);
     if (status == DRS_OK)
         series->unlisted = 0;
     return status;
@@ -156,7 +176,7 @@ drs_status drs_series_flush(drs_series *series, drs_error *err)
 
 drs_status drs_series_add(drs_series *series, int64_t step, drs_error *err)
 {
-    if (series->output->is_picture)
+    if (!series->output->series_file)
         return DRS_OK;
     if (!drs_output_keeps_every_write(series->output))
         series->count = 0;
@@ -166,24 +186,41 @@ drs_status drs_series_add(drs_series *series, int64_t step, drs_error *err)
     return replaces || series->unlisted * LISTED_PER_UNLISTED >= series->count ? drs_series_flush(series, err) : DRS_OK;
 }
 
+/* The names whose files are retired, beside them or where their links lead. */
+static char **find_retired(const char *file, drs_arena *arena, size_t *count)
+{
+    char *pattern = drs_format("%s" DRS_RETIRED_SUFFIX, file);
+    glob_t plain = drs_file_find(pattern), all = drs_file_find(file);
+    char **paths = drs_arena_allocate(arena, plain.gl_pathc + all.gl_pathc, sizeof *paths);
+    for (size_t i = 0; i < plain.gl_pathc; i++) {
+        const int length = (int)(strlen(plain.gl_pathv[i]) - strlen(DRS_RETIRED_SUFFIX));
+        paths[(*count)++] = drs_arena_adopt(arena, drs_format("%.*s", length, plain.gl_pathv[i]));
+    }
+    for (size_t i = 0; i < all.gl_pathc; i++)
+        if (drs_is_link(all.gl_pathv[i]) && drs_replace_has_retired(all.gl_pathv[i]))
+            paths[(*count)++] = drs_arena_adopt(arena, drs_follow_links(all.gl_pathv[i]));
+    globfree(&all);
+    globfree(&plain);
+    free(pattern);
+    return paths;
+}
+
 drs_status drs_series_keep_retired(const drs_series *series, int64_t step, drs_error *warning, drs_error *err)
 {
-    char *pattern = drs_format("%s" DRS_RETIRED_SUFFIX, series->output->file);
-    glob_t found = drs_file_find(pattern);
+    drs_arena arena = {0};
+    size_t count = 0;
+    char **paths = find_retired(series->output->file, &arena, &count);
     drs_status status = DRS_OK;
-    for (size_t i = 0; i < found.gl_pathc && status == DRS_OK; i++) {
-        char *path = found.gl_pathv[i];
-        path[strlen(path) - strlen(DRS_RETIRED_SUFFIX)] = '\0';
+    for (size_t i = 0; i < count && status == DRS_OK; i++) {
+        const char *path = paths[i];
         char *kept = drs_replace_keep_retired(path, step);
         if (!kept)
             status = DRS_FAIL(err, DRS_FAILED, "cannot set %s" DRS_RETIRED_SUFFIX " aside: %m", path);
         else if (i == 0)
             drs_error_set(warning, "%s%s%s: another run left %zu that this one did not replace, now set aside like %s",
-                          warning->message, warning->message[0] ? "\n" : "", series->output->file, found.gl_pathc,
-                          kept);
+                          warning->message, warning->message[0] ? "\n" : "", series->output->file, count, kept);
         free(kept);
     }
-    globfree(&found);
-    free(pattern);
+    drs_arena_release(&arena);
     return status;
 }

@@ -1,6 +1,7 @@
-/* The files of one output, old and new, and the .xmf that lists them unless they are pictures. For one rank.
+/* The files of one output, old and new, and the .xmf that lists them unless they are pictures or spectra. For one rank.
  *
- * Once a run has begun, every snapshot under the output's name is of that run's history. */
+ * Once a run has begun, every snapshot under the output's name is of that run's history, and each name in them has
+ * one meaning. */
 #ifndef DRS_IO_SERIES_H
 #define DRS_IO_SERIES_H
 

@@ -9,7 +9,8 @@
 typedef struct drs_snapshot drs_snapshot;
 
 /* Stores one result of the view for a box of lattice numbers (see drs_lattice_within), from values of the grid's real
- * type, packed with x fastest. Over all ranks, each point is written exactly once, in any order.
+ * type, packed with x fastest. Over all ranks, each point is written exactly once, in any order; those outside a
+ * confined field's region (model/lower/confined.h) may be left out.
  * The values are copied and reach the disk later, so a failure may show only at a later call or at the commit.
  * Makes no MPI or HDF5 call, and may run on any threads at once. */
 drs_status drs_snapshot_write(drs_snapshot *snapshot, int result, const drs_box *points, const void *values,

@@ -5,7 +5,7 @@
 #include "comm/comm.h"
 #include "io/disk/claim.h"
 #include "io/disk/write_queue.h"
-#include "io/hdf5/chunks.h"
+#include "io/hdf5/layout.h"
 #include "io/snapshot.h"
 
 #include <stdatomic.h>
@@ -22,6 +22,7 @@ typedef struct {
     const char *pattern;
     int64_t step;
     int output;
+    bool is_confined; /* it holds only the boxes of model/lower/confined.h */
 } drs_snapshot_spec;
 
 struct drs_snapshot {
@@ -30,9 +31,11 @@ struct drs_snapshot {
     drs_queued_file temporary;
     drs_write_queue *queue;
     bool owns_file;
+    drs_claim *own_claim; /* see drs_claim_beside */
     int64_t element_bytes;
     drs_chunking chunking;
-    int64_t *offsets; /* by result */
+    const drs_problem *problem;
+    drs_layout_places places;
 
     /* Of this rank's writes. */
     _Atomic uint64_t *checksums;

@@ -7,10 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    MOST_COMPILES = 2, /* each takes seconds */
-    /* Of the compiler's report, which also counts the rare paths at faces and sources. */
-    HARMLESS_SPILL_BYTES = 400,
-    HALVING_SPILL_BYTES = 1000
+    MOST_COMPILES = 2 /* each takes seconds */
 };
 
 void drs_candidates_add(drs_candidates *list, const drs_problem *problem, const drs_device_traits *device,
@@ -75,13 +72,16 @@ static const drs_kernel_choice *deepest_worthwhile(const drs_candidates *list)
     return deepest;
 }
 
-/* Of its speed, what a kernel keeps in the slabs that spare a large system a second copy of its fields. */
+/* Of its speed, what a kernel keeps in the slabs that spare it a second copy of its fields. A small system may
+ * keep that copy, but should gain something for it. */
 static double slab_share(const drs_problem *problem, const drs_kernel_choice *choice)
 {
     size_t bytes = 0;
     for (const drs_field *field = problem->fields; field < problem->fields + problem->field_count; field++)
         bytes += field->updated ? drs_element_bytes(field->element) : 0;
-    return choice->in_place || bytes <= DRS_MOST_DOUBLED_BYTES ? 1 : choice->depth == 1 ? 0.98 : 0.91;
+    if (choice->in_place)
+        return 1;
+    return choice->depth == 1 ? 0.98 : bytes <= DRS_MOST_DOUBLED_BYTES ? 0.95 : 0.91;
 }
 
 /* A launch ends at each step that is observed, so a depth that does not divide the interval leaves short launches. */
@@ -108,6 +108,15 @@ const drs_kernel_choice *drs_candidates_pick(const drs_problem *problem, const d
     return problem->machine.fused_steps ? deepest_worthwhile(list) : fastest_observed(problem, list);
 }
 
+/* The compiler's report also counts rare paths, at faces and sources. A chain has few of those, and leaves its spills
+ * little of the first cache. */
+static double spill_slowdown(const drs_kernel_choice *choice, int bytes)
+{
+    const bool is_chain = choice->strategy == DRS_STRATEGY_SHARED;
+    const int harmless_bytes = is_chain ? 130 : 400, halving_bytes = is_chain ? 100 : 1000;
+    return 1 + (double)drs_max(bytes - harmless_bytes, 0) / halving_bytes;
+}
+
 /* `split` needs no such check: it takes leaner shapes by itself, while it is compiled. */
 static drs_status count_spills(const drs_problem *problem, const drs_device_traits *device, const drs_layout *layout,
                                drs_kernel_choice *choice, drs_error *err)
@@ -117,8 +126,7 @@ static drs_status count_spills(const drs_problem *problem, const drs_device_trai
     const drs_status status = drs_compiled_create(&recipe, device, NULL, &compiled, err);
     if (status != DRS_OK)
         return status;
-    const int spilled = drs_compiled_resources(compiled).spill_bytes;
-    const double slowdown = 1 + (double)drs_max(spilled - HARMLESS_SPILL_BYTES, 0) / HALVING_SPILL_BYTES;
+    const double slowdown = spill_slowdown(choice, drs_compiled_resources(compiled).spill_bytes);
     choice->unit_s *= slowdown;
     choice->cells_per_s /= slowdown;
     choice->is_vetted = true;

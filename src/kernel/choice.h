@@ -46,6 +46,7 @@ typedef struct {
 
     /* For `split`, and the cut for `shared` too. */
     bool holds_columns;
+    int keeps; /* of a reduction: a bit for each axis along which it does not add */
     drs_cut_rule cut;
     int kernels, workspace_arrays;
     int temporaries, margin_planes; /* arrays that live in the workspace, and their planes beyond a launch's box */

@@ -154,6 +154,7 @@ drs_status drs_compiled_launch(drs_compiled *compiled, drs_queue *queue, drs_wor
     common.tables = workspace->tables;
     *compiled->parameters = common;
     drs_parameters_fill(recipe->problem, recipe->steps, compiled->parameters);
+    common.step = drs_problem_draw_step(recipe->problem, common.step); /* all else of a stage's time is in uniforms */
     const bool adds_last = compiled->deposits.ring_count > 0;
     drs_launch own = common;
     if (adds_last)

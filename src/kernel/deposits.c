@@ -2,6 +2,7 @@
 
 #include "kernel/code/emit.h"
 #include "kernel/compile/source.h"
+#include "model/storage.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,11 +14,16 @@ enum {
 
 /* The kernel has a ring for each array of the step: an input's old values, or a line's new ones. */
 
+static bool is_plain(const drs_field *field)
+{
+    return drs_keeps_every_cell(field) && !drs_is_half(field);
+}
+
 static bool is_plain_coefficient(const drs_problem *problem, const drs_node *tap)
 {
     const drs_array *array = &problem->step.arrays[tap->slot];
     return array->value == DRS_NO_NODE && !tap->offset[0] && !tap->offset[1] && !tap->offset[2] &&
-           !problem->fields[array->field].updated && drs_keeps_every_cell(&problem->fields[array->field]);
+           !problem->fields[array->field].updated && is_plain(&problem->fields[array->field]);
 }
 
 static bool can_come_last(const drs_problem *problem, const drs_array_code *codes)
@@ -27,7 +33,7 @@ static bool can_come_last(const drs_problem *problem, const drs_array_code *code
         for (const drs_tap *tap = code->taps; tap < code->taps + code->tap_count; tap++)
             if (codes[tap->array].source_count > 0)
                 return false;
-        if (code->source_count > 0 && !drs_keeps_every_cell(&problem->fields[problem->step.arrays[a].field]))
+        if (code->source_count > 0 && !is_plain(&problem->fields[problem->step.arrays[a].field]))
             return false;
         for (const drs_source_code *source = code->sources; source < code->sources + code->source_count; source++)
             for (int n = 0; n < source->formula.count; n++)

@@ -2,7 +2,9 @@
 
 #include "kernel/compiled.h"
 #include "kernel/points.h"
+#include "kernel/split/axes.h"
 #include "kernel/utilities.h"
+#include "model/sections/reduced.h"
 
 #include <stddef.h>
 #include <stdlib.h>
@@ -22,6 +24,8 @@ struct drs_kernels {
     drs_utilities utilities;
     drs_workspace workspace;
     void *tallies; /* on the device, and empty between reductions */
+    int64_t tally_count;
+    bool *rings_in_step, rings_differ; /* the latter once a launch has belied the former */
     drs_compiled **programs;
     size_t program_count;
 };
@@ -52,6 +56,7 @@ drs_status drs_kernels_create(const drs_problem *problem, drs_device *device, co
                              .device = device,
                              .choice = *choice,
                              .column = *column,
+                             .rings_in_step = drs_rings_in_step(problem),
                              .emit_folder = emit_folder ? drs_format("%s", emit_folder) : NULL};
     char *folder = emit_folder ? drs_format("%s/utilities", emit_folder) : NULL;
     drs_status status = drs_utilities_load(problem->grid.real, device, folder, &kernels->utilities, err);
@@ -77,6 +82,7 @@ void drs_kernels_destroy(drs_kernels *kernels)
     drs_points_release(&kernels->points, kernels->device);
     drs_utilities_release(&kernels->utilities);
     free(kernels->programs);
+    free(kernels->rings_in_step);
     free(kernels->emit_folder);
     free(kernels);
 }
@@ -87,17 +93,22 @@ drs_status drs_kernels_renew_traces(drs_kernels *kernels, drs_error *err)
     return drs_points_create(kernels->problem, &kernels->column, kernels->device, &kernels->points, err);
 }
 
+/* `keeps` is that of a reduced view, or NULL. */
 static drs_status find_or_build(drs_kernels *kernels, const drs_program *program, drs_role role, int steps,
-                                drs_compiled **out, drs_error *err)
+                                const bool *keeps, drs_compiled **out, drs_error *err)
 {
     for (size_t p = 0; p < kernels->program_count; p++) {
         *out = kernels->programs[p];
-        if ((*out)->recipe.program == program && (*out)->recipe.role == role && (*out)->recipe.steps == steps)
+        if ((*out)->recipe.program == program && (*out)->recipe.role == role && (*out)->recipe.steps == steps &&
+            (*out)->recipe.layout.rings_differ == (role == DRS_ROLE_STEP && kernels->rings_differ))
             return DRS_OK;
     }
     drs_kernel_recipe recipe = {kernels->problem, program, role, steps, kernels->choice, kernels->column.layout};
+    recipe.layout.rings_differ = role == DRS_ROLE_STEP && kernels->rings_differ;
     if (role != DRS_ROLE_STEP)
         recipe.choice = drs_plain_choice(kernels->problem, drs_device_describe(kernels->device), role);
+    if (keeps)
+        drs_axes_choose(keeps, &recipe.choice);
     char *folder = emit_folder_for(kernels, &recipe);
     const drs_status status = drs_compiled_build(&recipe, kernels->device, folder, out, err);
     free(folder);
@@ -112,16 +123,15 @@ static drs_status run_program(drs_kernels *kernels, drs_queue *queue, const drs_
                               int steps, const drs_launch_place *place, const drs_launch *launch, drs_error *err)
 {
     drs_compiled *compiled;
-    const drs_status status = find_or_build(kernels, program, role, steps, &compiled, err);
+    const drs_status status = find_or_build(kernels, program, role, steps, NULL, &compiled, err);
     return status == DRS_OK ? drs_compiled_launch(compiled, queue, &kernels->workspace, place, launch, err) : status;
 }
 
-/* The field that a result of the view is, cell for cell and in reals, else DRS_NO_FIELD. */
-static int plain_field(const drs_problem *problem, const drs_view *view, int result)
+int drs_view_plain_field(const drs_problem *problem, const drs_view *view, int result)
 {
     const drs_array *array = &view->program.arrays[view->program.results[result]];
     const bool is_plain = array->value == DRS_NO_NODE && problem->fields[array->field].element == problem->grid.real &&
-                          drs_keeps_every_cell(&problem->fields[array->field]);
+                          (view->stays_in_regions || drs_keeps_every_cell(&problem->fields[array->field]));
     return is_plain ? array->field : DRS_NO_FIELD;
 }
 
@@ -129,7 +139,7 @@ static int plain_field(const drs_problem *problem, const drs_view *view, int res
 static bool is_plain(const drs_problem *problem, const drs_view *view)
 {
     for (int r = 0; r < view->program.result_count; r++)
-        if (plain_field(problem, view, r) == DRS_NO_FIELD)
+        if (drs_view_plain_field(problem, view, r) == DRS_NO_FIELD)
             return false;
     return true;
 }
@@ -137,7 +147,7 @@ static bool is_plain(const drs_problem *problem, const drs_view *view)
 drs_status drs_kernels_prepare_steps(drs_kernels *kernels, int steps, drs_error *err)
 {
     drs_compiled *compiled;
-    return find_or_build(kernels, &kernels->problem->step, DRS_ROLE_STEP, steps, &compiled, err);
+    return find_or_build(kernels, &kernels->problem->step, DRS_ROLE_STEP, steps, NULL, &compiled, err);
 }
 
 drs_status drs_kernels_prepare_view(drs_kernels *kernels, const drs_view *view, drs_error *err)
@@ -146,7 +156,7 @@ drs_status drs_kernels_prepare_view(drs_kernels *kernels, const drs_view *view, 
     const drs_role role = view->is_reduced ? DRS_ROLE_REDUCTION : DRS_ROLE_VIEW;
     if (role == DRS_ROLE_VIEW && is_plain(kernels->problem, view))
         return DRS_OK;
-    return find_or_build(kernels, &view->program, role, 1, &compiled, err);
+    return find_or_build(kernels, &view->program, role, 1, view->is_reduced ? view->keeps : NULL, &compiled, err);
 }
 
 const int64_t *drs_kernels_probes(const drs_kernels *kernels, int64_t *count)
@@ -160,8 +170,6 @@ static drs_status sample_steps(drs_kernels *kernels, drs_queue *queue, int64_t f
                                const drs_box *box, const drs_field_ring *from, const drs_samples *samples,
                                bool of_updated_too, drs_error *err)
 {
-    static const int whole_bytes[DRS_FLOAT64 + 1] = {
-        [DRS_UINT8] = 1, [DRS_INT8] = -1, [DRS_UINT16] = 2, [DRS_INT16] = -2, [DRS_INT32] = -4};
     const drs_problem *problem = kernels->problem;
     const drs_points *points = &kernels->points;
     const int first = drs_points_probes_before(points, box->low[2]),
@@ -181,7 +189,8 @@ static drs_status sample_steps(drs_kernels *kernels, drs_queue *queue, int64_t f
             .field = f,
             .plane_cells = drs_field_layout(&problem->grid, field, &kernels->column.layout).plane_cells,
             .ring = drs_ring_from(&from[f], drs_kept_index(&problem->grid, field, 2, box->low[2])),
-            .whole_bytes = whole_bytes[field->element],
+            .element = field->element,
+            .scale = field->scale,
             .rows = (int)rows,
             .row_length = points->probe_count,
             .samples = (char *)samples->rows + sample * (int64_t)drs_element_bytes(problem->grid.real)};
@@ -189,6 +198,20 @@ static drs_status sample_steps(drs_kernels *kernels, drs_queue *queue, int64_t f
             status = drs_utilities_sample(&kernels->utilities, queue, &launch, err);
     }
     return status;
+}
+
+static bool are_in_step(const drs_kernels *kernels, const drs_field_ring *rings)
+{
+    const drs_field_ring *first = NULL;
+    for (int f = 0; f < kernels->problem->field_count; f++) {
+        if (!kernels->rings_in_step[f])
+            continue;
+        first = first ? first : &rings[f];
+        if (!rings[f].data || rings[f].planes != first->planes ||
+            drs_wrap(rings[f].shift - first->shift, first->planes))
+            return false;
+    }
+    return true;
 }
 
 drs_status drs_kernels_step(drs_kernels *kernels, drs_queue *queue, const drs_step_launch *launch, drs_error *err)
@@ -201,6 +224,7 @@ drs_status drs_kernels_step(drs_kernels *kernels, drs_queue *queue, const drs_st
                                     .samples = launch->samples.rows,
                                     .first_row = launch->samples.first_row,
                                     .row_length = (int)kernels->points.probe_count};
+    kernels->rings_differ |= !are_in_step(kernels, launch->from) || !are_in_step(kernels, launch->to);
     const drs_status status =
         run_program(kernels, queue, &kernels->problem->step, DRS_ROLE_STEP, launch->steps, &place, &particulars, err);
     /* The step's kernel records only what it computes. */
@@ -209,11 +233,29 @@ drs_status drs_kernels_step(drs_kernels *kernels, drs_queue *queue, const drs_st
                             : status;
 }
 
+/* The box, less the cells at its ends along x and y that no result keeps. */
+static drs_box around_results(const drs_problem *problem, const drs_program *program, const drs_box *box)
+{
+    drs_box around = {0};
+    for (int r = 0; r < program->result_count; r++) {
+        const drs_ranges *kept = problem->fields[program->arrays[program->results[r]].field].kept;
+        drs_box own = *box;
+        for (int axis = 0; axis < 2; axis++)
+            if (kept[axis].count > 0 && !problem->grid.periodic[axis]) {
+                own.low[axis] = kept[axis].items[0].low;
+                own.high[axis] = kept[axis].items[kept[axis].count - 1].high;
+            }
+        around = drs_box_around(&around, &own);
+    }
+    return drs_box_intersect(box, &around);
+}
+
 drs_status drs_kernels_initialise(drs_kernels *kernels, drs_queue *queue, const drs_program *program,
                                   const drs_box *box, const drs_field_ring *from, const drs_field_ring *to,
                                   int32_t *not_finite, drs_error *err)
 {
-    const drs_launch_place place = {*box, 0, &kernels->column.stored, from, to, NULL};
+    const drs_launch_place place = {
+        around_results(kernels->problem, program, box), 0, &kernels->column.stored, from, to, NULL};
     drs_launch particulars = {0};
     particulars.not_finite = not_finite;
     return run_program(kernels, queue, program, DRS_ROLE_INITIAL, 1, &place, &particulars, err);
@@ -222,19 +264,23 @@ drs_status drs_kernels_initialise(drs_kernels *kernels, drs_queue *queue, const 
 static drs_status copy_view(const drs_kernels *kernels, drs_queue *queue, const drs_view *view, const drs_box *points,
                             const drs_launch_place *place, const drs_launch *target, drs_error *err)
 {
-    const drs_layout *layout = &kernels->column.layout;
-    const int64_t real_bytes = (int64_t)drs_element_bytes(kernels->problem->grid.real);
-    const int64_t corner =
-        (place->box.low[1] - place->stored->low[1]) * layout->pitch + place->box.low[0] - place->stored->low[0];
+    const drs_grid *grid = &kernels->problem->grid;
+    const int64_t real_bytes = (int64_t)drs_element_bytes(grid->real);
     drs_move *moves = drs_allocate((size_t)view->program.result_count, sizeof *moves);
     for (int r = 0; r < view->program.result_count; r++) {
         drs_strip_copy copy = {
-            .extent = {drs_box_extent(points, 0), drs_box_extent(points, 1), drs_box_extent(points, 2)}};
+            .extent = {drs_box_extent(points, 0), drs_box_extent(points, 1), drs_box_extent(points, 2)},
+            .element = kernels->problem->grid.real};
         copy.to = (drs_strip){(char *)target->values + r * drs_box_cells(points) * real_bytes, copy.extent[0],
                               copy.extent[0] * copy.extent[1], 0, copy.extent[2]};
-        const drs_field_ring *ring = &place->from[plain_field(kernels->problem, view, r)];
-        copy.from = (drs_strip){(char *)ring->data + corner * real_bytes, layout->pitch * target->stride[1],
-                                layout->plane_cells, place->box.low[2] + ring->shift, ring->planes};
+        const int number = drs_view_plain_field(kernels->problem, view, r);
+        const drs_field *field = &kernels->problem->fields[number];
+        const drs_field_ring *ring = &place->from[number];
+        const drs_layout layout = drs_field_layout(grid, field, &kernels->column.layout);
+        const drs_box kept = drs_kept_box(grid, field, &place->box), stored = drs_kept_box(grid, field, place->stored);
+        const int64_t corner = (kept.low[1] - stored.low[1]) * layout.pitch + kept.low[0] - stored.low[0];
+        copy.from = (drs_strip){(char *)ring->data + corner * real_bytes, layout.pitch * target->stride[1],
+                                layout.plane_cells, kept.low[2] + ring->shift, ring->planes};
         moves[r] = drs_move_of_strips(&copy);
         moves[r].from.x_step = target->stride[0];
         moves[r].from.z_step = target->stride[2];
@@ -262,30 +308,31 @@ drs_status drs_kernels_view(drs_kernels *kernels, drs_queue *queue, const drs_vi
     return run_program(kernels, queue, &view->program, DRS_ROLE_VIEW, 1, &place, &target, err);
 }
 
-/* Of this view, which may be a stage's condition, and of all others. */
-static int64_t most_tallies(const drs_problem *problem, const drs_view *view)
+static drs_status reserve_tallies(drs_kernels *kernels, drs_queue *queue, int64_t count, drs_error *err)
 {
-    int64_t most = drs_max(view->program.result_count, problem->monitors.view.program.result_count);
-    for (const drs_output *output = problem->outputs; output < problem->outputs + problem->output_count; output++)
-        most = drs_max(most, output->view.is_reduced ? output->view.program.result_count : 0);
-    return most;
+    if (count <= kernels->tally_count)
+        return DRS_OK;
+    const int64_t bytes = count * (int64_t)sizeof(drs_tally);
+    drs_device_free(kernels->device, kernels->tallies);
+    kernels->tallies = NULL;
+    const drs_status status = drs_device_allocate_private(kernels->device, bytes, &kernels->tallies, err);
+    kernels->tally_count = status == DRS_OK ? count : 0;
+    return status == DRS_OK ? drs_queue_clear(queue, kernels->tallies, bytes, err) : status;
 }
 
 drs_status drs_kernels_reduce(drs_kernels *kernels, drs_queue *queue, const drs_view *view, int64_t step,
                               const drs_box *box, const drs_field_ring *from, drs_tally *tallies, drs_error *err)
 {
     const drs_launch_place place = {.box = *box, .step = step, .stored = &kernels->column.stored, .from = from};
-    const int64_t words = (int64_t)view->program.result_count * DRS_SUM_WORDS,
-                  bytes = most_tallies(kernels->problem, view) * (int64_t)sizeof(drs_tally);
-    drs_status status = DRS_OK;
-    if (!kernels->tallies) {
-        status = drs_device_allocate_private(kernels->device, bytes, &kernels->tallies, err);
-        if (status == DRS_OK)
-            status = drs_queue_clear(queue, kernels->tallies, bytes, err);
-    }
+    const drs_box kept = drs_view_kept_points(view, box);
+    const int64_t results = view->program.result_count, words = drs_box_cells(&kept) * results * DRS_SUM_WORDS;
+    drs_compiled *compiled;
+    drs_status status = find_or_build(kernels, &view->program, DRS_ROLE_REDUCTION, 1, view->keeps, &compiled, err);
     if (status == DRS_OK)
-        status = run_program(kernels, queue, &view->program, DRS_ROLE_REDUCTION, 1, &place,
-                             &(drs_launch){.values = kernels->tallies}, err);
+        status = reserve_tallies(kernels, queue, words / DRS_SUM_WORDS, err);
+    if (status == DRS_OK)
+        status = drs_compiled_launch(compiled, queue, &kernels->workspace, &place,
+                                     &(drs_launch){.values = kernels->tallies, .view_cells = results}, err);
     /* By a kernel, since a copy would wait behind the slabs in the copy engine, and hold up the queue. */
     const drs_drain_launch handover = {(unsigned long long *)tallies, kernels->tallies, words};
     return status == DRS_OK ? drs_utilities_drain(&kernels->utilities, queue, &handover, err) : status;

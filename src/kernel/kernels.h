@@ -12,7 +12,7 @@ typedef struct drs_kernels drs_kernels;
 typedef struct {
     drs_layout layout;
     drs_box stored; /* every cell that a kernel may touch, halos and margins included; the rest of a row is padding */
-    drs_box owned;  /* inside the grid */
+    drs_box owned;  /* inside the grid. If it is empty, as in a trial, the kernels get no sources or probes */
 } drs_kernel_column;
 
 /* Samples of the column's own probes: a row for each multiple of probe_every, in reals, in memory the device reaches.
@@ -43,9 +43,18 @@ const int64_t *drs_kernels_probes(const drs_kernels *kernels, int64_t *count);
 int drs_kernel_copied_field(const drs_problem *problem, int field);
 
 /* The updated field in whose old ring a launch of one step may write `field`, which is not a copied one. That is the
- * field itself, or the last of a chain of copies such as `old' = u`. The choice must be `in_place`, and the launch must
- * be the only one that makes its level in the column, since it also spoils the cells around its box. */
+ * field itself, or the last of a chain of copies such as `old' = u`. The choice must be `in_place`. */
 int drs_kernel_overwritten_field(const drs_problem *problem, int field);
+
+/* The field that a result of the view is, cell for cell and in reals, else DRS_NO_FIELD. */
+int drs_view_plain_field(const drs_problem *problem, const drs_view *view, int result);
+
+/* Whether a launch in place must be the only one that makes its level in the column: of several kernels, one may read
+ * the planes around its box that another then overwrites. */
+static inline bool drs_kernel_overwrites_at_once(const drs_kernel_choice *choice)
+{
+    return choice->kernels > 1;
+}
 
 /* Whether a layout may have `wraps` for that axis. */
 static inline bool drs_kernel_can_wrap(const drs_grid *grid, const drs_kernel_choice *choice, int axis)
@@ -89,7 +98,8 @@ drs_status drs_kernels_initialise(drs_kernels *kernels, drs_queue *queue, const 
 drs_status drs_kernels_view(drs_kernels *kernels, drs_queue *queue, const drs_view *view, int64_t step,
                             const drs_box *points, const drs_field_ring *from, void *values, drs_error *err);
 
-/* Stores the tallies of a reduced view over `box`, one per result, in any memory that the device reaches. */
+/* Stores the tallies of a reduced view over `box`, in any memory that the device reaches: one per result, for each of
+ * the box's points along the axes that the view keeps. */
 drs_status drs_kernels_reduce(drs_kernels *kernels, drs_queue *queue, const drs_view *view, int64_t step,
                               const drs_box *box, const drs_field_ring *from, drs_tally *tallies, drs_error *err);
 
@@ -97,7 +107,7 @@ drs_status drs_kernels_reduce(drs_kernels *kernels, drs_queue *queue, const drs_
 drs_status drs_kernels_sample(drs_kernels *kernels, drs_queue *queue, int64_t step, int64_t z_low, int64_t z_high,
                               const drs_field_ring *from, const drs_samples *samples, drs_error *err);
 
-/* One side of a box copy: cell (x, y, z) of the box is real number wrap(first_plane + z, planes) * plane_cells +
+/* One side of a box copy: cell (x, y, z) of the box is element wrap(first_plane + z, planes) * plane_cells +
  * y * pitch + x after `corner`. A packed buffer has as many planes as the box. */
 typedef struct {
     void *corner;
@@ -107,9 +117,10 @@ typedef struct {
 typedef struct {
     drs_strip to, from;
     int64_t extent[DRS_AXES];
+    drs_element element; /* the run's real, or a half */
 } drs_strip_copy;
 
-/* Copies boxes of reals between any memory that the device reaches, many per launch. May run on any queue. */
+/* Copies boxes between any memory that the device reaches, many per launch. May run on any queue. */
 drs_status drs_kernels_copy(drs_kernels *kernels, drs_queue *queue, const drs_strip_copy *copies, int count,
                             drs_error *err);
 

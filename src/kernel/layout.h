@@ -21,6 +21,7 @@ typedef struct {
     int64_t pitch, plane_cells;
     int64_t page_cells; /* that planes are padded to; 0 counts as 1 */
     bool wraps[2];      /* the column spans this periodic axis and holds no copies: kernels read around the seam */
+    bool rings_differ;  /* those that drs_rings_in_step marks do not all have one length and shift after all */
 } drs_layout;
 
 typedef struct {
@@ -45,6 +46,12 @@ int64_t drs_kept_most(const drs_grid *grid, const drs_field *field, int axis, in
 
 /* Of the grid's cells. */
 double drs_kept_share(const drs_grid *grid, const drs_field *field);
+
+/* For each cell of the grid. */
+static inline double drs_kept_bytes(const drs_grid *grid, const drs_field *field)
+{
+    return (double)drs_element_bytes(field->element) * drs_kept_share(grid, field);
+}
 
 /* Of a field, in columns where a field that keeps every cell has the layout `whole`. */
 drs_layout drs_field_layout(const drs_grid *grid, const drs_field *field, const drs_layout *whole);

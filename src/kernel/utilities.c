@@ -14,14 +14,7 @@ drs_status drs_utilities_load(drs_element real, drs_device *device, const char *
                               drs_error *err)
 {
     *out = (drs_utilities){.processors = drs_device_describe(device)->processors};
-    drs_image image = {0};
-    const drs_source_file generated = {"generated.h",
-                                       real == DRS_FLOAT64 ? "#define DRS_DOUBLE 1\n" : "#define DRS_DOUBLE 0\n"};
-    drs_status status =
-        drs_source_compile("utility_kernels.h", &generated, 1, drs_device_describe(device), emit_folder, &image, err);
-    if (status == DRS_OK)
-        status = drs_module_load(device, image.data, image.bytes, &out->module, err);
-    free(image.data);
+    drs_status status = drs_source_load_plain("utility_kernels.h", real, device, emit_folder, &out->module, err);
     const char *const names[] = {"drs_move_boxes", "drs_compare", "drs_sample", "drs_drain"};
     drs_function **const functions[] = {&out->move, &out->compare, &out->sample, &out->drain};
     for (size_t f = 0; f < sizeof names / sizeof *names && status == DRS_OK; f++)
@@ -98,5 +91,6 @@ static drs_move_side side_of(const drs_strip *strip)
 
 drs_move drs_move_of_strips(const drs_strip_copy *copy)
 {
-    return (drs_move){side_of(&copy->to), side_of(&copy->from), {copy->extent[0], copy->extent[1], copy->extent[2]}};
+    return (drs_move){
+        side_of(&copy->to), side_of(&copy->from), {copy->extent[0], copy->extent[1], copy->extent[2]}, copy->element};
 }

@@ -2,8 +2,10 @@
  * its form is part of their format. */
 #include "model/expression/names.h"
 #include "model/sections/stages.h"
+#include "model/storage.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -99,6 +101,8 @@ static void describe_field(FILE *out, drs_loader *loader, int index)
     const drs_field_draft *draft = &loader->fields[index];
     const drs_span initial = drs_section_value(draft->section, "initial");
     describe_region(out, grid, field);
+    if (drs_is_half(field))
+        fprintf(out, "field.%s.storage = half with scale 2^%d\n", field->name, ilogb(field->scale));
     if (field->input)
         describe_input(out, grid, field);
     else
@@ -119,6 +123,7 @@ static void describe_field(FILE *out, drs_loader *loader, int index)
 static void describe_stage(FILE *out, drs_loader *loader, const drs_stage_draft *stage)
 {
     const char *name = drs_canonical_text(loader->arena, stage->section->name);
+    name = stage->reversed ? drs_arena_adopt(loader->arena, drs_format("%s.backward", name)) : name;
     const drs_span time = drs_section_value(stage->section, "time");
     fprintf(out, "stage.%s.place = %d\n", name, stage->number);
     fprintf(out, "stage.%s.repeat = %" PRId64 "\nstage.%s.every = %" PRId64 "\n", name, stage->iterations, name,
@@ -194,7 +199,8 @@ void drs_describe_problem(drs_loader *loader)
     for (int field = 0; field < loader->problem->field_count; field++)
         describe_field(out, loader, field);
     for (int s = 1; s < loader->stage_count; s++)
-        describe_stage(out, loader, &loader->stages[s]);
+        if (!loader->stages[s].only_adds_sources)
+            describe_stage(out, loader, &loader->stages[s]);
     for (int i = 0; i < loader->name_count; i++)
         if (loader->names[i].is_used && !drs_variable_meaning(loader->names[i].name))
             describe_name(out, loader, &loader->names[i]);

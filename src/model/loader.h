@@ -50,6 +50,7 @@ struct drs_host_values {
     uint64_t dt_meaning;
 
     /* To load the equations again with another time step. */
+    int *fed_back_fields; /* by source: its field if its value reads an updated one, else DRS_NO_FIELD */
     const char *text;
     const char **overrides;
     int override_count;
@@ -87,7 +88,6 @@ typedef struct drs_stage_draft drs_stage_draft;
 
 typedef struct {
     const drs_section *section;
-    int signal;                   /* the formula of `signal` in its value, or 0 */
     const drs_section *receivers; /* whose residuals are its signal, or NULL */
     int point_count;
 } drs_source_draft;
@@ -111,6 +111,8 @@ typedef struct {
     bool is_stc, has_includes;
     const drs_readers *readers; /* or NULL */
     drs_caller caller;
+    const drs_problem *original; /* that drs_problem_reload was given, else NULL */
+    const char *lone_stage;      /* the name of the stage that it was given, or NULL */
     drs_formulas formulas;
 
     drs_name *names;
@@ -171,7 +173,7 @@ void drs_confine_to_regions(drs_problem *problem, drs_program *program);
 
 /* programs.c */
 void drs_lower_step(drs_loader *loader);
-void drs_lower_whole_step(drs_loader *loader); /* as one program without sources, whatever stages it has */
+void drs_lower_whole_step(drs_loader *loader); /* as drs_problem_reload describes */
 void drs_lower_initial(drs_loader *loader);    /* last, when it is known which fields are stored */
 /* The whole grid. Its names are left to the caller. */
 drs_view drs_lower_view(drs_loader *loader, const int *formulas, int count, drs_span where);
@@ -186,8 +188,9 @@ void drs_load_sources(drs_loader *loader);
 void drs_load_receivers(drs_loader *loader);
 
 /* backward.c */
-void drs_declare_backward(drs_loader *loader); /* after the stages */
-void drs_check_backward(drs_loader *loader);   /* after all that reads fields */
+void drs_declare_backward(drs_loader *loader);     /* after the stages */
+void drs_check_backward(drs_loader *loader);       /* after all that reads fields */
+void drs_move_checkpoint_back(drs_loader *loader); /* after [cases] has taken its own */
 
 /* outputs.c and machine.c */
 void drs_load_outputs(drs_loader *loader);
@@ -204,6 +207,10 @@ void drs_read_reduction(drs_loader *loader, const drs_section *section, drs_outp
 void drs_choose_case(drs_loader *loader);
 void drs_load_cases(drs_loader *loader);
 
+/* require.c: the second once all that reads fields has been loaded */
+void drs_check_requirements(drs_loader *loader);
+void drs_check_added_fields(drs_loader *loader);
+
 /* shown.c, once all else has decided which fields are stored */
 void drs_load_shown(drs_loader *loader);
 
@@ -214,6 +221,10 @@ const char *drs_canonical_text(drs_arena *arena, drs_span text);
 
 /* meaning.c: a checksum of these formulas under these names, which may be NULL. */
 uint64_t drs_formulas_meaning(const drs_loader *loader, const int *formulas, const char *const *names, int count);
+/* The same for what is recorded, with the monitors that it reads. `each` may be NULL, and else gets that of each
+ * helper. */
+uint64_t drs_shown_meanings(drs_loader *loader, const int *formulas, const char *const *names, int count,
+                            uint64_t *each);
 /* That of each formula. Release with free(). */
 uint64_t *drs_all_meanings(const drs_loader *loader);
 

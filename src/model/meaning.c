@@ -1,6 +1,7 @@
 #include "model/meaning.h"
 
-#include "model/loader.h"
+#include "model/expression/names.h"
+#include "model/sections/monitors.h"
 
 #include <stdlib.h>
 #include <xxhash.h>
@@ -70,13 +71,50 @@ static uint64_t node_meaning(const drs_loader *loader, const drs_node *node, con
     return add_number(XXH3_64bits_withSeed(&node->real, sizeof node->real, hash), (uint64_t)node->whole);
 }
 
-uint64_t *drs_all_meanings(const drs_loader *loader)
+/* `row` is added to the meaning of each monitor that is read from the held row. */
+static uint64_t *meanings_under(const drs_loader *loader, uint64_t row)
 {
     const drs_graph *graph = &loader->formulas.builder.graph;
     uint64_t *meanings = drs_allocate((size_t)graph->count, sizeof *meanings);
     for (int n = 0; n < graph->count; n++)
-        meanings[n] = node_meaning(loader, &graph->nodes[n], meanings);
+        meanings[n] =
+            node_meaning(loader, &graph->nodes[n], meanings) + ((int)graph->nodes[n].op == DRS_OP_HELD ? row : 0);
     return meanings;
+}
+
+uint64_t *drs_all_meanings(const drs_loader *loader)
+{
+    return meanings_under(loader, 0);
+}
+
+/* Of all the monitors that are held so far, since they may read each other in a circle. */
+static uint64_t held_row_meaning(drs_loader *loader)
+{
+    drs_read_held_monitors(loader);
+    if (loader->messages.failed)
+        return 0;
+    uint64_t *meanings = drs_all_meanings(loader), hash = (uint64_t)loader->problem->monitors.every;
+    for (int m = 0; m < loader->monitor_count; m++)
+        if (loader->monitors[m].first_read.at)
+            hash += meanings[loader->monitor_formulas[m]];
+    free(meanings);
+    return hash;
+}
+
+uint64_t drs_shown_meanings(drs_loader *loader, const int *formulas, const char *const *names, int count,
+                            uint64_t *each)
+{
+    const uint64_t row = loader->messages.failed ? 0 : held_row_meaning(loader);
+    if (loader->messages.failed)
+        return 0;
+    uint64_t *meanings = meanings_under(loader, row), hash = 0;
+    for (int i = 0; i < count; i++) {
+        hash = add_number(add_text(hash, names ? names[i] : NULL), meanings[formulas[i]]);
+        if (each && names && drs_name_find(loader, drs_span_of(names[i]))->kind != DRS_NAME_FIELD)
+            each[i] = meanings[formulas[i]];
+    }
+    free(meanings);
+    return hash;
 }
 
 uint64_t drs_formulas_meaning(const drs_loader *loader, const int *formulas, const char *const *names, int count)
@@ -90,6 +128,24 @@ uint64_t drs_formulas_meaning(const drs_loader *loader, const int *formulas, con
     return hash;
 }
 
+uint64_t drs_result_meaning(const drs_output *output, int result)
+{
+    uint64_t hash = output->helper_meanings ? output->helper_meanings[result] : 0;
+    const drs_lattice *region = &output->view.region;
+    for (int axis = 0; axis < DRS_AXES; axis++)
+        if (output->is_picture || (output->reduced && !output->view.keeps[axis])) {
+            const int64_t cells[] = {axis, region->first[axis], region->count[axis], region->stride[axis]};
+            hash = XXH3_64bits_withSeed(cells, sizeof cells, hash);
+        }
+    if (output->spectrum)
+        hash = add_number(hash, (uint64_t)output->spectrum->shells);
+    if (output->spectrum)
+        hash = add_number(hash, (uint64_t)output->spectrum->shells);
+    if (output->reduced)
+        hash = XXH3_64bits_withSeed(&output->divisor, sizeof output->divisor, hash);
+    return output->is_picture ? add_text(hash, output->view.names[result]) : hash;
+}
+
 static uint64_t output_meaning(const drs_output *output)
 {
     uint64_t hash = add_text(output->meaning, output->file);
@@ -99,7 +155,7 @@ static uint64_t output_meaning(const drs_output *output)
 
 static uint64_t receivers_meaning(const drs_receivers *receivers)
 {
-    uint64_t hash = add_text(add_text(0, receivers->file), receivers->helper ? receivers->sampling : NULL);
+    uint64_t hash = add_text(add_text(0, receivers->file), receivers->sampling[0] ? receivers->sampling : NULL);
     for (const drs_receiver *point = receivers->points; point < receivers->points + receivers->point_count; point++)
         hash = XXH3_64bits_withSeed(point->position, sizeof point->position, hash);
     return add_text(hash, receivers->quantity);

@@ -13,6 +13,9 @@ typedef struct {
 
 drs_meanings drs_problem_meanings(const drs_problem *problem);
 
+/* What the files of a series must share under one name, and do not show otherwise. 0 for a field as it is. */
+uint64_t drs_result_meaning(const drs_output *output, int result);
+
 /* The problem of a `text` that a checkpoint holds, with its overrides. NULL if it cannot be loaded from here. */
 drs_problem *drs_problem_parse_saved(const char *path, const char *text);
 

@@ -131,29 +131,19 @@ static load_step *const equation_steps[] = {drs_add_idle_field,
                                             drs_load_boundaries,
                                             drs_order_initial_values,
                                             NULL};
-static load_step *const run_steps[] = {drs_load_sources,
-                                       drs_load_steering_monitors,
-                                       drs_describe_problem,
-                                       drs_lower_step,
-                                       drs_load_steps,
-                                       drs_check_stage_steps,
-                                       drs_load_receivers,
-                                       drs_link_residuals,
-                                       drs_load_outputs,
-                                       drs_load_monitors,
-                                       drs_load_checkpoint,
-                                       drs_check_backward,
-                                       drs_load_machine,
-                                       drs_keep_regions,
-                                       drs_load_shown,
-                                       drs_lower_initial,
-                                       drs_check_stage_keys,
-                                       drs_check_unused,
-                                       drs_check_paths,
-                                       publish_graph,
-                                       drs_narrow_masks,
-                                       drs_load_cases,
-                                       NULL};
+static load_step *const run_steps[] = {drs_load_sources,         drs_load_steering_monitors,
+                                       drs_describe_problem,     drs_check_requirements,
+                                       drs_lower_step,           drs_load_steps,
+                                       drs_check_stage_steps,    drs_load_receivers,
+                                       drs_link_residuals,       drs_load_outputs,
+                                       drs_load_monitors,        drs_load_checkpoint,
+                                       drs_check_backward,       drs_load_machine,
+                                       drs_keep_regions,         drs_check_added_fields,
+                                       drs_load_shown,           drs_lower_initial,
+                                       drs_check_stage_keys,     drs_check_unused,
+                                       drs_check_paths,          publish_graph,
+                                       drs_narrow_masks,         drs_load_cases,
+                                       drs_move_checkpoint_back, NULL};
 static load_step *const objective_steps[] = {drs_load_sources,
                                              drs_load_steering_monitors,
                                              drs_lower_step,
@@ -301,12 +291,14 @@ static void keep_results(drs_loader *loader, const int *fields, int field_count)
     }
 }
 
-drs_problem *drs_problem_reload(const drs_problem *problem, double dt, const int *fields, int field_count)
+drs_problem *drs_problem_reload(const drs_problem *problem, double dt, drs_reload what)
 {
     drs_error ignored;
     drs_loader loader;
     begin(&loader, problem->path, &ignored);
     loader.caller = problem->host->caller;
+    loader.original = problem;
+    loader.lone_stage = what.stage ? what.stage->name : NULL;
     read_document(&loader, problem->path, problem->host->text, problem->host->overrides, problem->host->override_count);
     drs_document_override(&loader.document, drs_arena_adopt(loader.arena, drs_format("time.dt=%.17g", dt)));
     drs_document_override(&loader.document, "grid.precision=double");
@@ -314,8 +306,14 @@ drs_problem *drs_problem_reload(const drs_problem *problem, double dt, const int
     drs_document_override(&loader.document, drs_arena_adopt(loader.arena, drs_format("grid.size=%s", size)));
     take_steps(&loader, text_steps);
     take_steps(&loader, equation_steps);
-    if (fields && !loader.messages.failed)
-        keep_results(&loader, fields, field_count);
+    for (int f = 0; f < loader.problem->field_count; f++)
+        loader.problem->fields[f].element = DRS_FLOAT64;
+    if (what.fields && !loader.messages.failed)
+        keep_results(&loader, what.fields, what.field_count);
+    double *monitors = drs_arena_allocate(loader.arena, (size_t)loader.monitor_count, sizeof *monitors);
+    for (int m = 0; m < loader.monitor_count; m++)
+        monitors[m] = 1;
+    loader.problem->host->lookups.held = monitors;
     take_steps(&loader, analysis_steps);
     loader.problem->host->lookups.time_base.time = problem->host->lookups.time_base.time;
     drs_problem *reloaded = NULL;

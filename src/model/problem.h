@@ -68,8 +68,9 @@ typedef struct {
     bool stored;      /* updated, or read by the time step, an output or a monitor */
     bool is_backward; /* updated, by [backward] */
     bool is_recalled; /* updated going forward, and read by [backward] */
-    /* The grid's real type. Whoever opens the input narrows it for a coefficient with integer values. */
+    /* The grid's real type, or a half. Whoever opens the input narrows a real coefficient with integer values. */
     drs_element element;
+    double scale;                /* of a half: the power of two that its element is multiplied by */
     const drs_input_spec *input; /* or NULL */
     int profile;                 /* 1 + the profile that holds a coefficient in place of storage, or 0 */
     drs_face faces[DRS_AXES][2];
@@ -78,6 +79,11 @@ typedef struct {
     drs_ranges kept[DRS_AXES];   /* the cells that are stored, which include the region: see kernel/layout.h */
 } drs_field;
 
+static inline bool drs_field_goes_forward(const drs_field *field)
+{
+    return field->updated && !field->is_backward;
+}
+
 /* After its field's line, a cell becomes u + weight * value, a product and a sum, for each of its deposits in turn. */
 typedef struct {
     int field;
@@ -85,10 +91,16 @@ typedef struct {
 } drs_source;
 
 typedef struct {
-    int64_t cell[DRS_AXES]; /* inside the grid, and not in a fixed layer */
-    int source, point;
-    double weight; /* rounded to the run's precision */
-} drs_deposit;
+    int64_t cell; /* inside the grid and the field's region, and not in a fixed layer */
+    double weight;
+} drs_axis_share;
+
+/* It has a deposit for each choice of a share along every axis, with axis 0 fastest. */
+typedef struct {
+    int source, number;
+    int counts[DRS_AXES]; /* none is 0 */
+    const drs_axis_share *shares[DRS_AXES];
+} drs_source_point;
 
 /* A trace for each point of a source, one after another, in the run's precision. A length of 0 means none. */
 typedef struct {
@@ -102,6 +114,7 @@ typedef struct {
     const char *const *names; /* one per result */
     drs_lattice region;
     double stagger[DRS_AXES]; /* that of the fields which it reads, if they share one */
+    bool stays_in_regions;    /* it is asked only for boxes that lie in the regions of all its results' fields */
     bool is_reduced;          /* its kernel adds its results to tallies, and stores none */
     bool keeps[DRS_AXES];     /* the axes along which each point has tallies of its own: see model/sections/reduced.h */
 } drs_view;
@@ -129,6 +142,8 @@ typedef struct {
     int64_t iterations;
     int64_t every; /* it runs in the steps that this divides */
     drs_way way;
+    bool is_written_out; /* by drs_problem_reload */
+    int reversed;        /* of [backward NAME], the number of [stage NAME]; else -1 */
     int64_t stride;
     drs_program program;
     const drs_source *sources;       /* as in the problem, with DRS_NO_FIELD for those that it does not add */
@@ -142,9 +157,16 @@ static inline bool drs_stage_goes_with(const drs_stage *stage, int64_t step)
     return stage->way != (step < DRS_TURNING_STEP ? DRS_WAY_BACK : DRS_WAY_OUT);
 }
 
+/* In how many steps, from some fixed one on, its `every` would let it run. */
+static inline int64_t drs_stage_runs_before(const drs_stage *stage, int64_t step)
+{
+    return drs_divide_up(step - (stage->way == DRS_WAY_BACK ? DRS_BACKWARD_ORIGIN % stage->every : 0), stage->every);
+}
+
 static inline bool drs_stage_runs_in(const drs_stage *stage, int64_t step)
 {
-    return step % stage->every == 0 && drs_stage_goes_with(stage, step);
+    return (step - (stage->way == DRS_WAY_BACK ? DRS_BACKWARD_ORIGIN : 0)) % stage->every == 0 &&
+           drs_stage_goes_with(stage, step);
 }
 
 /* A cell of a field that receivers read. No two are the same. */
@@ -223,6 +245,15 @@ typedef struct {
     drs_view view;
 } drs_shown;
 
+/* What a [spectrum] writes of each result of its view. */
+typedef struct {
+    int64_t shells;         /* 0 for the whole transform */
+    double first_k;         /* the width of a shell */
+    double scale[DRS_AXES]; /* the length of each axis's first wave vector, in shells */
+    /* The names, and as its region the reals of the file: the shells, or a row for each plane of the transform. */
+    drs_view file;
+} drs_spectrum;
+
 #define DRS_STEP_MARK "{step}"
 
 typedef struct {
@@ -230,10 +261,12 @@ typedef struct {
     int64_t every;    /* 0: the last step only. With an interval, a guess for plans */
     double interval;  /* of time, or 0 */
     drs_view view;
-    const drs_view *reduced; /* with `sum` or `mean`, the names and points of the file; else NULL */
-    double divisor;          /* then, of its sums */
-    uint64_t meaning;        /* of its `fields`, as in model/meaning.h */
-    const char *series_file; /* NULL for a picture */
+    const drs_view *reduced;         /* with `sum` or `mean`, the names and points of the file; else NULL */
+    double divisor;                  /* then, of its sums */
+    const drs_spectrum *spectrum;    /* or NULL */
+    uint64_t meaning;                /* of its `fields`, as in model/meaning.h */
+    const uint64_t *helper_meanings; /* by result, and 0 for a field; or NULL */
+    const char *series_file;         /* NULL for a picture or a spectrum */
     bool is_picture;
     bool has_range; /* of a picture's colour bar */
     double range[2];
@@ -243,7 +276,7 @@ typedef struct {
 
 static inline const drs_view *drs_output_file_view(const drs_output *output)
 {
-    return output->reduced ? output->reduced : &output->view;
+    return output->spectrum ? &output->spectrum->file : output->reduced ? output->reduced : &output->view;
 }
 
 /* It is written on the way only at multiples of this, or with 0 never. */
@@ -316,10 +349,12 @@ typedef struct {
 
 /* [backward], which [gradient] may have written. */
 typedef struct {
-    bool exists;             /* then it is the last of the stages */
-    int64_t last_step;       /* 1 or 0 */
-    int objective;           /* the monitor of [gradient] */
-    double *objective_value; /* for the run to fill in; NULL without [gradient] */
+    bool exists;                    /* then it is the last of the stages */
+    bool has_stages;                /* [backward NAME], which come before it in the order in which they run */
+    int64_t last_step;              /* 1 or 0 */
+    int objective;                  /* the monitor of [gradient] */
+    double *objective_value;        /* for the run to fill in; NULL without [gradient] */
+    drs_checkpoint_spec checkpoint; /* in place of the problem's own: see run/backward/resume.h */
 } drs_backward_spec;
 
 /* Expressions that only the host evaluates, and the memory behind the problem. */
@@ -359,6 +394,7 @@ typedef struct {
     /* In place of `step` and of the sources' values, if there are [stage] sections. At least one runs in every step. */
     drs_stage *stages;
     int stage_count;
+    const drs_stage *stage; /* in the problem of one stage; else NULL */
     int64_t longest_launch; /* in the problem of one stage (model/lower/operations.h), its iterations; else 0 */
     /* Inputs are fields with a file. Results are the stored fields without one: all, or the coefficients alone. */
     drs_program initial, initial_coefficients;
@@ -366,10 +402,11 @@ typedef struct {
 
     const drs_source *sources;
     int source_count;
+    bool sources_feed_back;                 /* some value reads an updated field */
     const drs_source_traces *source_traces; /* by source */
     int64_t source_trace_bytes;
-    const drs_deposit *deposits; /* in file order */
-    int64_t deposit_count;
+    const drs_source_point *source_points; /* in file order */
+    int64_t source_point_count, deposit_count;
     const drs_receivers *receivers;
     int receivers_count;
     const drs_probe *probes;
@@ -391,6 +428,18 @@ typedef struct {
 
     drs_host_values *host;
 } drs_problem;
+
+static inline int drs_point_deposit_count(const drs_source_point *point)
+{
+    return point->counts[0] * point->counts[1] * point->counts[2];
+}
+
+/* Of those shares, rounded to the run's precision. */
+static inline double drs_deposit_weight(const drs_problem *problem, const drs_source_point *point, int i, int j, int k)
+{
+    const double weight = point->shares[0][i].weight * point->shares[1][j].weight * point->shares[2][k].weight;
+    return problem->grid.real == DRS_FLOAT32 ? (float)weight : weight;
+}
 
 /* Reads a run file, or a .stc stencil file, and applies the KEY=VALUE overrides. Needs no MPI and opens no field's
  * input. A mistake gives DRS_BAD_INPUT, with file, line, a caret and the cause. */
@@ -451,6 +500,9 @@ bool drs_problem_may_write(const drs_problem *problem, int64_t every, int64_t st
 
 /* The time of a step: the `t` of expressions, and what all records show. Thread-safe. */
 double drs_problem_time(const drs_problem *problem, int64_t step);
+/* The step that DRS_OP_RANDOM takes, in that of a program. Backward lines draw as the forward ones that they reverse.
+ */
+int64_t drs_problem_draw_step(const drs_problem *problem, int64_t step);
 /* Such as "between steps 3 and 7", for two steps as engines count them. */
 typedef struct {
     char text[64];
@@ -498,9 +550,17 @@ bool drs_condition_holds(const drs_problem *problem, const drs_stage *stage, int
 /* Whether any stage has one. */
 bool drs_problem_has_conditions(const drs_problem *problem);
 
-/* The grid, fields and equations again, in double precision and with this time step. Its step has no sources, and only
- * these fields as results, or all if `fields` is NULL. Stages are written out as one step. Its step 0 has the time of
- * the problem's time base. NULL if that fails. */
-drs_problem *drs_problem_reload(const drs_problem *problem, double dt, const int *fields, int field_count);
+/* What of a problem is loaded again. */
+typedef struct {
+    const int *fields; /* the step's results, or NULL for all */
+    int field_count;
+    const drs_stage *stage; /* each of whose iterations is then a step; or NULL */
+} drs_reload;
+
+/* The grid, fields and equations again, in double precision and with this time step. Stages are written out as one
+ * step, in which the others have some nonlinear effect. Sources that read an updated field become terms of their lines,
+ * with their first few points; the rest are dropped. Monitors are 1. Its step 0 has the time of the problem's time
+ * base. NULL if that fails. */
+drs_problem *drs_problem_reload(const drs_problem *problem, double dt, drs_reload what);
 
 #endif

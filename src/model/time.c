@@ -11,6 +11,15 @@ double drs_problem_time(const drs_problem *problem, int64_t step)
                             : drs_time_at(lookups.time_base, (double)step, problem->dt);
 }
 
+int64_t drs_problem_draw_step(const drs_problem *problem, int64_t step)
+{
+    const drs_stage *stage = problem->stage;
+    if (!stage || stage->way != DRS_WAY_BACK)
+        return step;
+    const int64_t forward = DRS_BACKWARD_ORIGIN - step / stage->stride;
+    return stage->reversed < 0 ? forward : forward * stage->stride + stage->iterations - 1 - step % stage->stride;
+}
+
 drs_steps_phrase drs_problem_steps_phrase(const drs_problem *problem, int64_t after, int64_t by)
 {
     drs_steps_phrase phrase;

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "model/axes.h"
+#include "model/lower/confined.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -45,7 +46,7 @@ static void add_operations(drs_demands *demands)
             demands->reach[axis] = drs_max(demands->reach[axis], part->step.reach[axis]);
         for (const drs_field *field = part->fields; field < part->fields + count; field++)
             if (field->updated)
-                demands->written_bytes += share * (double)demands->real_bytes * drs_kept_share(&problem->grid, field);
+                demands->written_bytes += share * drs_kept_bytes(&problem->grid, field);
         if (operations->has_stages)
             demands->observed_share += share / (double)part->longest_launch;
     }
@@ -58,7 +59,7 @@ static void add_read_bytes(drs_demands *demands)
     double *bytes = drs_allocate((size_t)problem->field_count, sizeof *bytes);
     for (int f = 0; f < problem->field_count; f++)
         if (problem->fields[f].updated)
-            bytes[f] = (double)demands->real_bytes * drs_kept_share(&problem->grid, &problem->fields[f]);
+            bytes[f] = drs_kept_bytes(&problem->grid, &problem->fields[f]);
     for (int steps = 1; steps <= DRS_STEPS_PER_CHECK && !demands->operations.has_stages; steps++) {
         drs_reads_step_back(demands->reads, depths);
         for (int f = 0; f < problem->field_count; f++)
@@ -138,7 +139,7 @@ static void add_fields(drs_demands *demands)
         demands->narrowest_bytes = drs_min(demands->narrowest_bytes, bytes);
         demands->updated += field->updated;
         *(field->updated ? &demands->updated_bytes : &demands->coefficient_bytes) +=
-            (double)bytes * drs_kept_share(&problem->grid, field);
+            drs_kept_bytes(&problem->grid, field);
     }
 }
 
@@ -158,6 +159,8 @@ static int64_t halt_steps(const drs_problem *problem, int64_t steps)
 {
     const int64_t checkpoint = problem->checkpoint.every_steps, test = problem->monitors.stop_every;
     steps = drs_min(drs_max(steps, 1), problem->monitors.are_held ? problem->monitors.every : INT64_MAX);
+    for (const drs_output *output = problem->outputs; output < problem->outputs + problem->output_count; output++)
+        steps = drs_min(steps, output->spectrum && output->every > 0 ? output->every : INT64_MAX);
     for (int s = 0; s < problem->stage_count; s++)
         steps = drs_min(steps, problem->stages[s].until.text ? problem->stages[s].every : INT64_MAX);
     return drs_min(steps, drs_min(checkpoint > 0 ? checkpoint : INT64_MAX, test > 0 ? test : INT64_MAX));
@@ -201,7 +204,9 @@ drs_demands drs_demands_of(const drs_problem *problem, int64_t steps)
     for (int i = 0; i < problem->output_count; i++) {
         const drs_output *output = &problem->outputs[i];
         add_view(&demands, &output->view, output->every);
-        const int64_t points = output->reduced ? 0 : drs_view_values(&output->view);
+        if (output->view.is_reduced)
+            demands.most_reduced_values = drs_max(demands.most_reduced_values, drs_view_values(output->reduced));
+        const int64_t points = output->reduced || output->spectrum ? 0 : drs_output_values(problem, output);
         if (output->every > 0 && output->every < steps) {
             demands.passing_points = drs_max(demands.passing_points, points);
             demands.recurring_points += points;
@@ -209,7 +214,7 @@ drs_demands drs_demands_of(const drs_problem *problem, int64_t steps)
     }
     const drs_checkpoint_spec *checkpoint = &problem->checkpoint;
     if (checkpoint->every_s > 0 || (checkpoint->every_steps > 0 && checkpoint->every_steps < steps))
-        demands.recurring_points += demands.cells * demands.updated;
+        demands.recurring_points += drs_confined_values(problem, &problem->state);
     return demands;
 }
 
@@ -233,7 +238,8 @@ double drs_sketch_face_cell_bytes(const drs_sketch *sketch, int axis, int64_t st
 {
     const drs_demands *demands = sketch->demands;
     if (!knows_depths(sketch, axis))
-        return (double)demands->reach[axis] * (axis == 2 ? demands->updated_bytes : demands->written_bytes);
+        return (double)demands->reach[axis] *
+               (axis < drs_plan_exchanged_axes(&sketch->plan) ? demands->written_bytes : demands->updated_bytes);
     steps = drs_min(steps, DRS_STEPS_PER_CHECK);
     return demands->read_bytes[steps][axis] / (double)steps;
 }

@@ -46,7 +46,8 @@ typedef struct {
     int64_t narrowest_bytes;                       /* of any stored field's cell */
     int64_t reach[DRS_AXES], view_reach[DRS_AXES]; /* the farthest of any operation, and of any view */
     int most_results;                              /* of any view */
-    int most_tallies;                              /* of any that is reduced */
+    int most_tallies;                              /* of any that is reduced, at one point */
+    int64_t most_reduced_values;                   /* of any such output */
     int64_t passing_points;   /* values of the largest output that is written before the last step */
     int64_t recurring_points; /* values of all such outputs, and of such a checkpoint */
     double observed_share;    /* a bound on the share of iterations that are observed or end a stage */

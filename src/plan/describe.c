@@ -69,14 +69,15 @@ static void put_kernels(FILE *out, const drs_problem *problem, const drs_plan *p
 static void put_depths(FILE *out, const drs_plan *plan)
 {
     fprintf(out, "%-15s%d per launch", plan->iterations_per_step > 0 ? "iterations:" : "steps:", plan->kernel.depth);
-    if (plan->halo[0] > 0 || plan->halo[1] > 0)
+    if (drs_plan_exchanges_levels(plan))
         fprintf(out, ", %" PRId64 " per exchange", drs_min(plan->exchange_steps, plan->sweep_steps));
-    if (plan->halo[2] > 0)
+    if (plan->halo[2] > 0 && plan->tier != DRS_TIER_DEVICE)
         fprintf(out, ", %" PRId64 " per exchange of margins", plan->sweep_steps);
     if (plan->pass_steps > 0)
         fprintf(out, ", %" PRId64 " per pass", plan->pass_steps);
     if (plan->round_steps > 0)
-        fprintf(out, ", %" PRId64 " per round", plan->round_steps);
+        fprintf(out, ", %" PRId64 " per round%s", plan->round_steps,
+                plan->sizes.retained_planes > 0 ? ", up and down in turn" : "");
     if (plan->update == DRS_UPDATE_IN_PLACE)
         fputs("; in place", out);
     if (plan->tier != DRS_TIER_DEVICE || plan->update == DRS_UPDATE_SLIDING)
@@ -94,10 +95,20 @@ static void put_memory(FILE *out, const drs_plan *plan)
                 drs_bytes_phrase(machine->device_bytes).text);
     fprintf(out, "%s of %s on the host per rank", drs_bytes_phrase(plan->host_bytes).text,
             drs_bytes_phrase(machine->host_bytes).text);
-    if (plan->tier == DRS_TIER_DISK)
+    if (plan->scratch_bytes > 0)
         fprintf(out, ", %s of scratch per rank%s", drs_bytes_phrase(plan->scratch_bytes).text,
                 plan->margins_on_host ? "; margins stay on the host" : "");
     fputs("\n", out);
+}
+
+static void put_spectra(FILE *out, const drs_spectra_plan *spectra)
+{
+    if (spectra->blocks > 0)
+        fprintf(out,
+                "spectra:       in the tier %s, with %s for each device; planes per chunk: %" PRId64
+                ", blocks: %" PRId64 "\n",
+                drs_tier_name(spectra->tier), drs_bytes_phrase(spectra->tier_bytes[spectra->tier]).text,
+                spectra->chunk_planes, spectra->blocks);
 }
 
 static void put_traffic(FILE *out, const drs_traffic *bytes)
@@ -135,10 +146,12 @@ char *drs_plan_describe(const drs_problem *problem, const drs_plan *plan)
     put_kernels(out, problem, plan);
     put_depths(out, plan);
     put_memory(out, plan);
+    put_spectra(out, &plan->spectra);
     put_traffic(out, &plan->traffic);
     put_links(out, plan);
     drs_plan_put_bottleneck(out, problem, plan);
     drs_plan_put_ranks_per_node(out, problem, plan);
+    drs_plan_put_upgrades(out, problem, plan);
     fprintf(out, "predicted:     %s for %" PRId64 " steps, %.4g GCell/s\n", drs_duration_phrase(plan->stepping_s).text,
             plan->steps, plan->steps > 0 ? updates / plan->stepping_s / 1e9 : 0);
     return drs_text_close(&text);

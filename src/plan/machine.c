@@ -1,5 +1,7 @@
 #include "plan/machine.h"
 
+#include "kernel/templates/parameters.h"
+
 #include <math.h>
 
 static drs_seats node_among(int first, int ranks_each, int seat)
@@ -58,12 +60,17 @@ void drs_machine_set_budgets(drs_machine *machine, const drs_problem *problem, d
                              double free_host_bytes)
 {
     const drs_machine_spec *spec = &problem->machine;
-    /* A device may need all of the sources' traces, which can outgrow any reserve. */
-    const double trace_bytes = (double)problem->source_trace_bytes;
+    /* A device may need all of the sources' traces, the lists of points and the profiles, which can outgrow any
+     * reserve. */
+    double whole_bytes = (double)problem->source_trace_bytes +
+                         (double)(problem->deposit_count + problem->probe_count) * sizeof(drs_point) +
+                         (double)problem->probe_count * sizeof(drs_probe_place);
+    for (int p = 0; p < problem->profile_count; p++)
+        whole_bytes += problem->profiles[p].holder == p ? (double)drs_profile_bytes(&problem->profiles[p]) : 0;
     if (machine->device.is_gpu)
-        free_device_bytes = fmax(free_device_bytes - trace_bytes, 0);
+        free_device_bytes = fmax(free_device_bytes - whole_bytes, 0);
     else
-        free_host_bytes = fmax(free_host_bytes - trace_bytes * machine->devices_per_rank, 0);
+        free_host_bytes = fmax(free_host_bytes - whole_bytes * machine->devices_per_rank, 0);
     if (machine->device.is_gpu) {
         const bool is_integrated = machine->device.uses_host_memory;
         if (is_integrated)

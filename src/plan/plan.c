@@ -2,6 +2,7 @@
 
 #include "plan/cost/costs.h"
 #include "plan/memory/sizes.h"
+#include "plan/memory/spectra.h"
 #include "plan/refusal.h"
 #include "plan/search.h"
 
@@ -36,7 +37,7 @@ static int64_t deepest_launch(const drs_sketch *sketch, drs_tier tier)
 }
 
 /* With the deepest launch that there is room for. */
-static bool fit_into(drs_sketch *sketch, drs_tier tier)
+static bool fit_launches_into(drs_sketch *sketch, drs_tier tier)
 {
     for (int64_t depth = deepest_launch(sketch, tier); depth > 0; depth = depth > 4 ? depth / 2 : depth - 1)
         for (int lean = 0; lean < 2; lean++) {
@@ -49,6 +50,18 @@ static bool fit_into(drs_sketch *sketch, drs_tier tier)
                 return true;
             }
         }
+    return false;
+}
+
+/* With the transforms of spectra in the fastest tier that has room for them too. */
+static bool fit_into(drs_sketch *sketch, drs_tier tier)
+{
+    const drs_tier slowest = drs_problem_has_spectra(sketch->demands->problem) ? DRS_TIER_DISK : tier;
+    for (drs_tier store = tier; store <= slowest; store++) {
+        sketch->plan.spectra.tier = store;
+        if (fit_launches_into(sketch, tier))
+            return true;
+    }
     return false;
 }
 
@@ -142,6 +155,7 @@ drs_status drs_plan_choose_kernels(const drs_operations *operations, int64_t dep
         all.strategy = own->strategy == DRS_STRATEGY_SPLIT ? all.strategy : own->strategy;
         all.depth = (int)drs_max(all.depth, own->depth);
         all.in_place &= own->in_place;
+        all.kernels = (int)drs_max(all.kernels, own->kernels);
         all.tuned &= own->tuned;
         all.unit_s += own->unit_s;
     }

@@ -26,7 +26,7 @@ typedef struct {
 /* Where a launch puts the new values of a field. */
 typedef enum {
     DRS_UPDATE_SPARE_RINGS, /* in a second ring, which then changes places with the first */
-    DRS_UPDATE_IN_PLACE,    /* over the old ones, if the kernel allows it, with one launch for the whole column */
+    DRS_UPDATE_IN_PLACE,    /* over the old ones, if the kernel allows it */
     DRS_UPDATE_SLIDING      /* a gap lower in the same ring, over planes that the slab before has finished with */
 } drs_update;
 
@@ -43,7 +43,8 @@ typedef struct {
     /* Where carries are parked. */
     int64_t spread_planes; /* how far levels that are on the device at once may lag each other */
     int64_t widest_carry_planes, carry_planes, device_carry_planes, host_carry_planes;
-    int64_t window_planes; /* of coefficients, in host memory */
+    int64_t window_planes;   /* of coefficients, in host memory */
+    int64_t retained_planes; /* about how many stay in host memory between rounds; if any, rounds go up and down */
 
     int64_t chunk_planes;         /* moved at once through staging, or initialised at once */
     int64_t chunk_bytes;          /* of that many whole planes of reals */
@@ -60,6 +61,47 @@ typedef struct {
     int64_t tier_bytes[DRS_TIERS]; /* all together */
 } drs_sizes;
 
+/* The buffers of a column for spectra (spectrum/transform.h). Mail is the same bytes in host memory. */
+typedef enum {
+    DRS_SPECTRA_ARRIVALS, /* the column's own cells of a round's planes */
+    DRS_SPECTRA_GIVEN,    /* those, packed for each column of its layer */
+    DRS_SPECTRA_GIVEN_MAIL,
+    DRS_SPECTRA_TAKEN, /* the parts of its chunk */
+    DRS_SPECTRA_TAKEN_MAIL,
+    DRS_SPECTRA_PLANES, /* those, joined */
+    DRS_SPECTRA_TRANSFORMED,
+    DRS_SPECTRA_OUTBOX, /* sorted into blocks */
+    DRS_SPECTRA_OUT_MAIL,
+    DRS_SPECTRA_IN_MAIL,
+    DRS_SPECTRA_STORE,
+    DRS_SPECTRA_STORE_CHECKSUMS,
+    DRS_SPECTRA_VALUES, /* of a helper, at all the column's own cells */
+    DRS_SPECTRA_VALUE_CHECKSUMS,
+    DRS_SPECTRA_BLOCKS, /* that pass through the device */
+    DRS_SPECTRA_SUMS,
+    DRS_SPECTRA_HOST_SUMS,
+    DRS_SPECTRA_RELAY, /* between the device and the disk or a file */
+    DRS_SPECTRA_USES
+} drs_spectra_use;
+
+typedef struct {
+    drs_tier tier;
+    int64_t slots, offset, slot_bytes;
+} drs_spectra_buffer;
+
+/* Without spectra it has no buffers. */
+typedef struct {
+    drs_tier tier;  /* of the store and the values */
+    bool is_paged;  /* their planes are padded for direct I/O */
+    bool is_direct; /* planes are transformed straight into the store */
+    int64_t chunk_planes;
+    int64_t blocks, block_lines; /* of each column */
+    int64_t value_plane_bytes;
+    int64_t passing_planes; /* of values, in each of the two slots through which a sweep hands them to a slower tier */
+    drs_spectra_buffer buffers[DRS_SPECTRA_USES];
+    int64_t tier_bytes[DRS_TIERS];
+} drs_spectra_plan;
+
 /* By axis, the faces of ranks that lead from the busiest node to others. */
 typedef struct {
     int ranks;             /* of that node */
@@ -72,6 +114,7 @@ typedef struct {
     double launches_s, halo_wait_s, network_s, carries_s; /* per step */
     double halo_copies_s;                                 /* per step, over PCIe or between GPUs */
     double upload_s, download_s, read_s, write_s;         /* per sweep */
+    double retained_reads, retained_writes; /* the shares of those two that rounds are spared, at their ends */
     double chores_s;  /* per sweep and direction: what checksums and requests to the disk take from a CPU's launches */
     double lag_share; /* of the column's planes, that a sweep lags per step */
     double interference;    /* the share of its time that a copy takes from launches */
@@ -102,15 +145,17 @@ typedef struct {
     bool trims_planes; /* on scratch: of the padding of their rows, and unless they are coefficients, of their halos */
 
     int64_t sweep_steps;    /* the most per sweep */
-    int64_t exchange_steps; /* the most between exchanges across x and y */
+    int64_t exchange_steps; /* the most between exchanges: across x and y, and if resident also along z */
     int most_stretch;       /* how many times as seldom the halo allows exchanges to be */
     int64_t slab_planes;
-    int parts; /* of a slab, which alternate so that exchanges overlap launches; or slabs of a sliding column */
+    int parts;        /* of a slab, which alternate so that exchanges overlap launches; or slabs of a sliding column */
+    bool sends_ahead; /* a resident run exchanges for its next sweep while it waits for a reduction */
     bool overlaps_slabs; /* there is room to move one slab while another is advanced */
     bool parks_carries;  /* only the slab stays in the rings: the planes that the next one needs are moved out */
     int64_t pass_steps, round_steps; /* the most per trip over PCIe and to the disk; 0 where there is no such trip */
 
     drs_sizes sizes;
+    drs_spectra_plan spectra;
     int64_t device_bytes, host_bytes, scratch_bytes; /* of one device, and of one rank */
 
     /* Predicted, for the steps that were planned. */

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "plan/memory/sizes.h"
+#include "plan/memory/spectra.h"
 #include "plan/search.h"
 
 #include <inttypes.h>
@@ -17,10 +18,10 @@ typedef struct {
     int64_t device_bytes, host_bytes, scratch_bytes;
 } needs;
 
-static void note_needs(const drs_sketch *cut, void *context)
+static void note_needs_with(const drs_sketch *cut, drs_tier spectra, needs *least)
 {
-    needs *least = context;
     drs_sketch sketch = *cut;
+    sketch.plan.spectra.tier = spectra;
     const drs_plan *plan = &sketch.plan;
     drs_sketch_lay_out(&sketch);
     (void)drs_sketch_size(&sketch);
@@ -30,6 +31,13 @@ static void note_needs(const drs_sketch *cut, void *context)
     least->host_bytes = drs_min(least->host_bytes, plan->host_bytes);
     if (plan->host_bytes <= plan->machine.host_bytes)
         least->scratch_bytes = drs_min(least->scratch_bytes, plan->scratch_bytes);
+}
+
+static void note_needs(const drs_sketch *cut, void *context)
+{
+    const drs_tier slowest = drs_problem_has_spectra(cut->demands->problem) ? DRS_TIER_DISK : cut->plan.tier;
+    for (drs_tier spectra = cut->plan.tier; spectra <= slowest; spectra++)
+        note_needs_with(cut, spectra, context);
 }
 
 /* Of the thriftiest sweep, in whichever tier needs less: one step of one plane at a time. */

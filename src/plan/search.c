@@ -132,7 +132,8 @@ static int64_t whole_launches(const drs_sketch *sketch, int64_t steps)
 
 static int most_parts(const drs_sketch *sketch)
 {
-    return drs_sketch_trades_halos(sketch) ? MOST_PARTS : 1;
+    const bool hides_margins = sketch->plan.tier == DRS_TIER_DEVICE && drs_sketch_trades_margins(sketch);
+    return drs_sketch_trades_halos(sketch) || hides_margins ? MOST_PARTS : 1;
 }
 
 /* Returns whether all fit. */
@@ -141,7 +142,7 @@ static bool try_resident_lengths(contest *race, const drs_sketch *sketch)
     const drs_plan *plan = &sketch->plan;
     int64_t most = DRS_STEPS_PER_CHECK;
     /* The bounds between parts drift with the levels, and must stay within a part of where they start. */
-    if (plan->parts > 1 && plan->update == DRS_UPDATE_SPARE_RINGS)
+    if (plan->parts > 1 && plan->update != DRS_UPDATE_SLIDING)
         most = drs_min(most, sketch->extents.least[2] / plan->parts / drs_max(sketch->demands->reach[2], 1));
     most = drs_max(drs_round_down(most, plan->exchange_steps), plan->exchange_steps);
     bool all_fit = true;
@@ -162,9 +163,10 @@ static void try_resident(contest *race, drs_sketch *sketch)
     for (plan->parts = 1; plan->parts <= most_parts(sketch); plan->parts += race->grain->parts_step)
         fits &= try_resident_lengths(race, sketch);
     plan->update = DRS_UPDATE_IN_PLACE;
-    plan->parts = 1;
-    if (plan->kernel.in_place)
+    const int most = drs_kernel_overwrites_at_once(&plan->kernel) ? 1 : most_parts(sketch);
+    for (plan->parts = 1; plan->parts <= most && plan->kernel.in_place; plan->parts += race->grain->parts_step)
         (void)try_resident_lengths(race, sketch);
+    plan->parts = 1;
     plan->update = DRS_UPDATE_SLIDING;
     while ((!fits || race->aim.limit_s > 0) && plan->parts < INT_MAX) {
         const int64_t parts = drs_max((int64_t)(plan->parts * race->grain->slab_growth), plan->parts + 1);
@@ -255,7 +257,7 @@ static contest try_decomposition(const drs_sketch *cut, const grain *how, thrift
         plan->exchange_steps = steps;
         drs_sketch_lay_out(&sketch);
         (plan->tier == DRS_TIER_DEVICE ? try_resident : try_streamed)(&race, &sketch);
-        if (plan->halo[0] == 0 && plan->halo[1] == 0)
+        if (!drs_plan_exchanges_levels(plan))
             break;
     }
     return race;
@@ -342,7 +344,7 @@ static bool sends_more_if_stretched(const drs_sketch *sketch, int stretch)
 {
     bool more = false;
     for (int axis = 0; axis < DRS_AXES; axis++) {
-        const int64_t steps = axis == 2 ? sketch->plan.sweep_steps : sketch->plan.exchange_steps;
+        const int64_t steps = drs_plan_exchange_steps(&sketch->plan, axis);
         more |= drs_sketch_sends_more(sketch, axis, stretch * steps, steps);
     }
     return more;

@@ -6,6 +6,7 @@
 #include "stencil/evaluate.h"
 
 #include <math.h>
+#include <sleef.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,7 +27,7 @@ struct drs_evaluator {
     int *order;    /* the needed nodes, each after its arguments */
     int order_count;
     const drs_block *arrays;
-    int64_t step;
+    int64_t step, draw_shift;
     double *uniforms;
     const void *trace;
     const double *taps; /* by node, in place of the arrays; or NULL */
@@ -55,6 +56,11 @@ void drs_evaluator_destroy(drs_evaluator *evaluator)
     free(evaluator->order);
     free(evaluator->uniforms);
     free(evaluator);
+}
+
+void drs_evaluator_shift_draws(drs_evaluator *evaluator, int64_t steps)
+{
+    evaluator->draw_shift = steps;
 }
 
 void drs_evaluator_forget_step(drs_evaluator *evaluator)
@@ -100,7 +106,7 @@ static double position(const drs_evaluator *evaluator, const drs_node *node, int
 
 static double draw(const drs_evaluator *evaluator, const drs_node *node, int lane, uint64_t seed)
 {
-    const uint64_t step = (uint64_t)evaluator->step;
+    const uint64_t step = (uint64_t)(evaluator->step + evaluator->draw_shift);
     uint32_t words[4] = {[3] = (uint32_t)step};
     for (int axis = 0; axis < DRS_AXES; axis++)
         words[axis] = (uint32_t)index_along(evaluator, node, axis, lane);
@@ -150,7 +156,12 @@ static const lanes *argument(const drs_evaluator *evaluator, const drs_node *nod
             out[n] = (value);                                                                                          \
         break
 
-#define LIBRARY_CALL(op, function) LANES_OF(op, is_single ? function##f((float)a[n]) : function(a[n]))
+/* SLEEF's forms that round alike on every processor, which CPU kernels call too. */
+#define SLEEF(name, type, accuracy) Sleef_cinz_##name##type##1_##accuracy##purec
+#define LIBRARY_CALL(op, name, accuracy)                                                                               \
+    LANES_OF(op, is_single ? SLEEF(name, f, accuracy)((float)a[n]) : SLEEF(name, d, accuracy)(a[n]))
+#define LIBRARY_CALL_OF_TWO(op, name)                                                                                  \
+    LANES_OF(op, is_single ? SLEEF(name, f, u10)((float)a[n], (float)b[n]) : SLEEF(name, d, u10)(a[n], b[n]))
 
 static void compute_real(const drs_evaluator *evaluator, const drs_node *node, double *out)
 {
@@ -184,22 +195,22 @@ static void compute_real(const drs_evaluator *evaluator, const drs_node *node, d
         LANES_OF(DRS_OP_FLOOR, floor(a[n]));
         LANES_OF(DRS_OP_ROUND, rint(a[n]));
         LANES_OF(DRS_OP_SELECT, whole[n] ? b[n] : c[n]);
-        LANES_OF(DRS_OP_ATAN2, is_single ? atan2f((float)a[n], (float)b[n]) : atan2(a[n], b[n]));
-        LANES_OF(DRS_OP_POW, is_single ? powf((float)a[n], (float)b[n]) : pow(a[n], b[n]));
-        LIBRARY_CALL(DRS_OP_EXP, exp);
-        LIBRARY_CALL(DRS_OP_LOG, log);
-        LIBRARY_CALL(DRS_OP_SIN, sin);
-        LIBRARY_CALL(DRS_OP_COS, cos);
-        LIBRARY_CALL(DRS_OP_TAN, tan);
-        LIBRARY_CALL(DRS_OP_ATAN, atan);
-        LIBRARY_CALL(DRS_OP_TANH, tanh);
-        LIBRARY_CALL(DRS_OP_ERF, erf);
-        LIBRARY_CALL(DRS_OP_SINH, sinh);
-        LIBRARY_CALL(DRS_OP_COSH, cosh);
-        LIBRARY_CALL(DRS_OP_ASIN, asin);
-        LIBRARY_CALL(DRS_OP_ACOS, acos);
-        LIBRARY_CALL(DRS_OP_ERFC, erfc);
-        LIBRARY_CALL(DRS_OP_LOG10, log10);
+        LIBRARY_CALL_OF_TWO(DRS_OP_ATAN2, atan2);
+        LIBRARY_CALL_OF_TWO(DRS_OP_POW, pow);
+        LIBRARY_CALL(DRS_OP_EXP, exp, u10);
+        LIBRARY_CALL(DRS_OP_LOG, log, u10);
+        LIBRARY_CALL(DRS_OP_SIN, sin, u10);
+        LIBRARY_CALL(DRS_OP_COS, cos, u10);
+        LIBRARY_CALL(DRS_OP_TAN, tan, u10);
+        LIBRARY_CALL(DRS_OP_ATAN, atan, u10);
+        LIBRARY_CALL(DRS_OP_TANH, tanh, u10);
+        LIBRARY_CALL(DRS_OP_ERF, erf, u10);
+        LIBRARY_CALL(DRS_OP_SINH, sinh, u10);
+        LIBRARY_CALL(DRS_OP_COSH, cosh, u10);
+        LIBRARY_CALL(DRS_OP_ASIN, asin, u10);
+        LIBRARY_CALL(DRS_OP_ACOS, acos, u10);
+        LIBRARY_CALL(DRS_OP_ERFC, erfc, u15);
+        LIBRARY_CALL(DRS_OP_LOG10, log10, u10);
     default:
         assert(node->op == DRS_OP_TAP);
         copy_tap(evaluator, node, out);

@@ -13,6 +13,9 @@ void drs_evaluator_destroy(drs_evaluator *evaluator);
 /* Chooses the real node to evaluate from now on, the arrays that its taps read, and the step. */
 void drs_evaluator_select(drs_evaluator *evaluator, int node, const drs_block *arrays, int64_t step);
 
+/* Random numbers are then those of that many steps later. */
+void drs_evaluator_shift_draws(drs_evaluator *evaluator, int64_t steps);
+
 /* It keeps the uniforms of the last step that was selected, which a new row of the monitors outdates. */
 void drs_evaluator_forget_step(drs_evaluator *evaluator);
 /* Takes those of a step that may lie before the latest row. */

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "model/lower/operations.h"
+#include "model/storage.h"
 #include "reference/faces.h"
 
 #include <math.h>
@@ -114,13 +115,13 @@ void drs_reference_destroy(drs_reference *reference)
 void drs_reference_set(drs_reference *reference, int field, const drs_box *cells, const void *values)
 {
     const bool is_single = reference->problem->grid.real == DRS_FLOAT32;
-    const drs_element element = reference->problem->fields[field].element;
+    const drs_field *own = &reference->problem->fields[field];
     int64_t index = 0;
     for (int64_t z = cells->low[2]; z < cells->high[2]; z++)
         for (int64_t y = cells->low[1]; y < cells->high[1]; y++)
             for (int64_t x = cells->low[0]; x < cells->high[0]; x++)
                 *drs_block_at(&reference->fields[field], x, y, z) =
-                    drs_rounded(is_single, drs_element_at(element, values, index++));
+                    drs_rounded(is_single, drs_field_value(own, values, index++));
 }
 
 double drs_reference_get(const drs_reference *reference, int field, const int64_t cell[DRS_AXES])
@@ -165,23 +166,37 @@ static void add_sources(const drs_reference *reference, int field, int64_t step,
     const drs_problem *problem = reference->stepped;
     const bool is_single = problem->grid.real == DRS_FLOAT32;
     int selected = DRS_NO_NODE;
-    for (int64_t i = 0; i < problem->deposit_count; i++) {
-        const drs_deposit *deposit = &problem->deposits[i];
-        const drs_source *source = &problem->sources[deposit->source];
+    for (int64_t n = 0; n < problem->source_point_count; n++) {
+        const drs_source_point *point = &problem->source_points[n];
+        const drs_source *source = &problem->sources[point->source];
         if (source->field != field)
             continue;
         if (source->value != selected)
             drs_evaluator_select(reference->evaluator, source->value, reference->arrays, step);
         selected = source->value;
-        const drs_source_traces *traces = &problem->source_traces[deposit->source];
+        const drs_source_traces *traces = &problem->source_traces[point->source];
         const int64_t trace_bytes = traces->length * (int64_t)drs_element_bytes(problem->grid.real);
         if (trace_bytes > 0)
-            drs_evaluator_set_trace(reference->evaluator, (const char *)traces->samples + deposit->point * trace_bytes);
-        double value;
-        drs_evaluator_row(reference->evaluator, deposit->cell, 1, &value);
-        double *cell = drs_block_at(next, deposit->cell[0], deposit->cell[1], deposit->cell[2]);
-        *cell = drs_rounded(is_single, *cell + drs_rounded(is_single, deposit->weight * value));
+            drs_evaluator_set_trace(reference->evaluator, (const char *)traces->samples + point->number * trace_bytes);
+        for (int d = 0; d < drs_point_deposit_count(point); d++) {
+            const int width = point->counts[0], i = d % width, j = d / width % point->counts[1],
+                      k = d / width / point->counts[1];
+            const int64_t at[] = {point->shares[0][i].cell, point->shares[1][j].cell, point->shares[2][k].cell};
+            double value, *cell = drs_block_at(next, at[0], at[1], at[2]);
+            drs_evaluator_row(reference->evaluator, at, 1, &value);
+            *cell = drs_rounded(is_single,
+                                *cell + drs_rounded(is_single, drs_deposit_weight(problem, point, i, j, k) * value));
+        }
     }
+}
+
+static void round_to_half(const drs_reference *reference, const drs_field *field, const drs_block *block)
+{
+    const int64_t *size = reference->grid.high;
+    for (int64_t z = 0; z < size[2]; z++)
+        for (int64_t y = 0; y < size[1]; y++)
+            for (double *cell = drs_block_at(block, 0, y, z), *end = cell + size[0]; cell < end; cell++)
+                *cell = drs_field_rounded(field, *cell);
 }
 
 static void compute_array(drs_reference *reference, const drs_program *program, int number, int64_t step)
@@ -203,6 +218,8 @@ static void compute_array(drs_reference *reference, const drs_program *program, 
         restore_fixed_layers(reference, array->field, block);
         add_sources(reference, array->field, step, block);
     }
+    if (array->value != DRS_NO_NODE && drs_is_half(&problem->fields[array->field]))
+        round_to_half(reference, &problem->fields[array->field], block);
     drs_faces_fill(reference->evaluator, &problem->grid, &problem->fields[array->field], step + is_next_value, block);
 }
 
@@ -245,14 +262,18 @@ static bool condition_holds(drs_reference *reference, const drs_stage *stage, in
     return holds;
 }
 
-drs_stage_outcome drs_reference_run_stage(drs_reference *reference, int number, int64_t step)
+drs_stage_outcome drs_reference_run_stage(drs_reference *reference, int number, int64_t step, int64_t first,
+                                          int64_t end)
 {
     const drs_operation *operation = &reference->operations.items[number];
     const drs_stage *stage = operation->stage;
-    drs_stage_outcome outcome = {.program = &operation->problem->step};
+    drs_stage_outcome outcome = {.program = &operation->problem->step, .iterations = first};
     reference->stepped = operation->problem;
-    while (outcome.iterations < stage->iterations && !outcome.holds) {
-        run_program(reference, outcome.program, step * stage->stride + outcome.iterations++);
+    while (outcome.iterations < drs_min(end, stage->iterations) && !outcome.holds) {
+        const int64_t count = step * stage->stride + outcome.iterations++;
+        drs_evaluator_shift_draws(reference->evaluator, drs_problem_draw_step(operation->problem, count) - count);
+        run_program(reference, outcome.program, count);
+        drs_evaluator_shift_draws(reference->evaluator, 0);
         store_results(reference, outcome.program);
         if (!stage->until.text ||
             (outcome.iterations % stage->until.every != 0 && outcome.iterations < stage->iterations))
@@ -269,7 +290,7 @@ void drs_reference_step(drs_reference *reference, int64_t step)
 {
     for (int number = 0; number < reference->operations.count; number++)
         if (drs_stage_runs_in(reference->operations.items[number].stage, step))
-            (void)drs_reference_run_stage(reference, number, step);
+            (void)drs_reference_run_stage(reference, number, step, 0, INT64_MAX);
 }
 
 int drs_reference_find_not_finite(const drs_reference *reference, const drs_program *program, int64_t cell[DRS_AXES])

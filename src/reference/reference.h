@@ -30,8 +30,10 @@ typedef struct {
     bool holds; /* the stage's condition */
 } drs_stage_outcome;
 
-/* Part of that: one of the problem's stages. It gives up at a test if a field is not finite. */
-drs_stage_outcome drs_reference_run_stage(drs_reference *reference, int number, int64_t step);
+/* Part of that: one of the problem's stages, from iteration `first` up to `end`. It gives up at a test if a field is
+ * not finite. */
+drs_stage_outcome drs_reference_run_stage(drs_reference *reference, int number, int64_t step, int64_t first,
+                                          int64_t end);
 
 /* Returns the first result of the program whose field holds a NaN or an infinity, and its cell, or DRS_NO_FIELD. */
 int drs_reference_find_not_finite(const drs_reference *reference, const drs_program *program, int64_t cell[DRS_AXES]);

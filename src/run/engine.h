@@ -12,6 +12,7 @@ typedef struct {
     drs_status (*store)(void *state, int field, const drs_box *cells, const void *values, drs_error *err);
     drs_status (*fetch)(void *state, int field, const drs_box *cells, void *values, drs_error *err);
     drs_status (*advance)(void *state, const drs_advance *advance, drs_error *err);
+    drs_status (*transform)(void *state, const drs_spectrum_request *request, drs_error *err);
     void (*statistics)(const void *state, drs_sweep_figures *out);
     drs_status (*write_trace)(void *state, const char *path, drs_error *err); /* NULL if it keeps none */
     int64_t (*next_steps)(const drs_plan *plan, int64_t remaining);

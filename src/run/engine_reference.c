@@ -4,7 +4,9 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "model/axes.h"
+#include "model/storage.h"
 #include "reference/reference.h"
+#include "run/reference_spectra.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -150,11 +152,13 @@ static drs_status check_finite(const interpreter *self, const drs_program *progr
         return DRS_OK;
     const drs_cell_phrase place = drs_grid_cell_phrase(&self->problem->grid, cell);
     const char *name = self->problem->fields[field].name;
+    const drs_range_note note = drs_field_range_note(&self->problem->fields[field]);
     if (program != &self->problem->initial && program != &self->problem->initial_coefficients)
-        drs_error_set(err, "field %s became NaN or infinite at cell %s, %s", name, place.text,
-                      drs_problem_steps_phrase(self->problem, step, step + 1).text);
+        drs_error_set(err, "field %s became NaN or infinite at cell %s, %s%s", name, place.text,
+                      drs_problem_steps_phrase(self->problem, step, step + 1).text, note.text);
     else
-        drs_error_set(err, "the initial value of field %s is NaN or infinite at cell %s", name, place.text);
+        drs_error_set(err, "the initial value of field %s is NaN or infinite at cell %s%s", name, place.text,
+                      note.text);
     return DRS_NOT_FINITE;
 }
 
@@ -193,7 +197,7 @@ static drs_status load_fields(const interpreter *self, const drs_field_reader *l
 static drs_status load(void *state, const drs_field_reader *loader, drs_error *err)
 {
     interpreter *self = state;
-    self->figures.stepping_s = self->figures.output_s = 0;
+    self->figures.stepping_s = self->figures.output_s = self->figures.spectra_s = 0;
     return drs_comm_agree(self->comm, self->reference ? load_fields(self, loader, err) : DRS_OK, err);
 }
 
@@ -214,8 +218,8 @@ static drs_status fetch(void *state, int field, const drs_box *cells, void *valu
     for (int64_t z = cells->low[2]; self->reference && z < cells->high[2]; z++)
         for (int64_t y = cells->low[1]; y < cells->high[1]; y++)
             for (int64_t x = cells->low[0]; x < cells->high[0]; x++)
-                drs_real_set(self->problem->grid.real, values, next++,
-                             drs_reference_get(self->reference, field, (int64_t[]){x, y, z}));
+                drs_field_set(&self->problem->fields[field], values, next++,
+                              drs_reference_get(self->reference, field, (int64_t[]){x, y, z}));
     return DRS_OK;
 }
 
@@ -241,7 +245,7 @@ static drs_status observe(const interpreter *self, const drs_advance *request, c
 static drs_status sample(const interpreter *self, const drs_advance *request, int64_t step, drs_error *err)
 {
     const drs_problem *problem = self->problem;
-    if (problem->probe_count == 0 || step % problem->probe_every != 0)
+    if (problem->probe_count == 0 || step % problem->probe_every != 0 || !request->take_samples)
         return DRS_OK;
     for (int64_t i = 0; i < problem->probe_count; i++) {
         const drs_probe *probe = &problem->probes[i];
@@ -262,10 +266,14 @@ static drs_status run_stages(const interpreter *self, const drs_advance *request
         return check_finite(self, &problem->step, step, err);
     }
     drs_status status = DRS_OK;
+    int64_t first = step == request->first_step ? request->iterations_before : 0;
+    int64_t end = step == request->first_step + request->steps ? request->iterations_after : INT64_MAX;
     for (int s = 0; s < problem->stage_count && status == DRS_OK; s++) {
         if (!drs_stage_runs_in(&problem->stages[s], step))
             continue;
-        const drs_stage_outcome outcome = drs_reference_run_stage(self->reference, s, step);
+        const drs_stage_outcome outcome = drs_reference_run_stage(self->reference, s, step, drs_max(first, 0), end);
+        first -= problem->stages[s].iterations;
+        end -= problem->stages[s].iterations;
         status = check_finite(self, outcome.program, step, err);
         if (status == DRS_OK && problem->stages[s].until.text && request->stage_records)
             drs_stage_record_add(&request->stage_records[s], outcome.iterations, outcome.holds);
@@ -299,7 +307,9 @@ static drs_status take_steps(interpreter *self, const drs_advance *request, drs_
             status = observe(self, request, &request->observations[next++], err);
         self->figures.output_s += drs_clock_s() - begin_s;
     }
-    return status;
+    return status == DRS_OK && request->iterations_after > 0
+               ? take_step(self, request, request->first_step + request->steps + 1, err)
+               : status;
 }
 
 static drs_status advance(void *state, const drs_advance *request, drs_error *err)
@@ -317,6 +327,18 @@ static drs_status advance(void *state, const drs_advance *request, drs_error *er
     return status;
 }
 
+static drs_status transform(void *state, const drs_spectrum_request *request, drs_error *err)
+{
+    interpreter *self = state;
+    const double begin_s = drs_clock_s();
+    const drs_status status =
+        self->reference ? drs_reference_transform(self->reference, &self->problem->grid, request, err) : DRS_OK;
+    const double seconds = drs_clock_s() - begin_s;
+    self->figures.spectra_s += seconds;
+    self->figures.output_s += seconds;
+    return drs_comm_agree(self->comm, status, err);
+}
+
 static void statistics(const void *state, drs_sweep_figures *out)
 {
     const interpreter *self = state;
@@ -332,6 +354,7 @@ const drs_engine_table drs_reference_engine = {
     .store = store,
     .fetch = fetch,
     .advance = advance,
+    .transform = transform,
     .statistics = statistics,
     .next_steps = next_steps,
     .seconds = seconds,

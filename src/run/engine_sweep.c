@@ -33,6 +33,11 @@ static drs_status advance(void *state, const drs_advance *request, drs_error *er
     return drs_sweep_advance(state, request, err);
 }
 
+static drs_status transform(void *state, const drs_spectrum_request *request, drs_error *err)
+{
+    return drs_sweep_transform(state, request, err);
+}
+
 static void statistics(const void *state, drs_sweep_figures *out)
 {
     drs_sweep_statistics(state, out);
@@ -50,6 +55,7 @@ const drs_engine_table drs_sweep_engine = {
     .store = store,
     .fetch = fetch,
     .advance = advance,
+    .transform = transform,
     .statistics = statistics,
     .write_trace = write_trace,
     .next_steps = drs_plan_next_steps,

@@ -1,5 +1,7 @@
 #include "run/inspect.h"
 
+#include "model/storage.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -70,6 +72,7 @@ drs_status drs_inspect_box(const drs_run *run, const drs_engine *engine, int res
     if (status != DRS_OK)
         return status;
     drs_inspect_join_words(run->comm, (uint64_t *)values, words);
+    drs_field_widen(&run->problem->grid, &run->problem->fields[field], values, count);
     if (is_single)
         widen_singles(values, count);
     return DRS_OK;

@@ -36,6 +36,8 @@ static void put_choices(json_t *report, const drs_run *run)
     put_text(report, "device", drs_run_is_interpreted(run) ? "interpreter" : plan->machine.device.name);
     put_text(report, "strategy", drs_run_is_interpreted(run) ? "none" : drs_strategy_name(plan->kernel.strategy));
     put_text(report, "tier", drs_tier_name(plan->tier));
+    if (plan->spectra.blocks > 0)
+        put_text(report, "spectra_tier", drs_tier_name(plan->spectra.tier));
     put_text(report, "precision", run->problem->grid.real == DRS_FLOAT32 ? "single" : "double");
     put_whole(report, "ranks", drs_run_is_interpreted(run) ? drs_comm_size(run->comm) : plan->machine.ranks);
     json_object_set_new(report, "rank_grid",
@@ -69,6 +71,7 @@ static void put_seconds(json_t *report, const drs_run *run, const drs_sweep_figu
     put_real(seconds, "setup", run->times.setup_s + figures->compiling_s);
     put_real(seconds, "stepping", figures->stepping_s);
     put_real(seconds, "output", run->times.files_s + figures->output_s);
+    put_real(seconds, "spectra", figures->spectra_s);
     put_real(seconds, "predicted", predicted_s(run));
     put_real(seconds, "compiling", compiling_s);
     put_real(seconds, "device_busy", figures->device_busy_s);
@@ -82,6 +85,15 @@ static void put_seconds(json_t *report, const drs_run *run, const drs_sweep_figu
     json_t *waits = put_object(report, "waited_seconds");
     for (int wait = 0; wait < DRS_WAIT_COUNT; wait++)
         put_real(waits, causes[wait], figures->waited_s[wait]);
+}
+
+static void put_way_back(json_t *report, const drs_run *run)
+{
+    json_t *way_back = put_object(report, "way_back");
+    put_whole(way_back, "repeated_steps", run->times.way_back.repeated_steps);
+    put_real(way_back, "repeating_seconds", run->times.way_back.repeating_s);
+    put_real(way_back, "backward_seconds", run->times.way_back.backward_s);
+    put_real(way_back, "copying_seconds", run->times.way_back.copying_s);
 }
 
 static void put_bytes(json_t *report, const drs_sweep_figures *figures)
@@ -112,6 +124,8 @@ static json_t *build_report(const drs_run *run, const drs_sweep_figures *figures
     put_real(report, "gcells_per_second", drs_run_gcells_per_second(run, figures));
     put_seconds(report, run, figures, compiling_s);
     put_bytes(report, figures);
+    if (run->problem->backward.exists)
+        put_way_back(report, run);
     return report;
 }
 

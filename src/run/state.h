@@ -8,7 +8,7 @@
 #include "io/results.h"
 #include "kernel/compile/compile.h"
 #include "model/axes.h"
-#include "plan/history.h"
+#include "plan/history/history.h"
 #include "run/engine.h"
 #include "run/start/hardware.h"
 #include "run/start/origin.h"
@@ -48,6 +48,10 @@ typedef struct {
     double created_at_s; /* by drs_clock_s */
     double setup_s;      /* from then to the first step */
     double files_s;      /* beginning files and waiting for them */
+    struct {
+        double repeating_s, backward_s, copying_s; /* by this rank's clock, without compiling */
+        int64_t repeated_steps;
+    } way_back;
     drs_compile_meter compiling;
     bool has_said_compiling;
 } drs_run_times;
@@ -83,6 +87,7 @@ struct drs_run {
     drs_plan plan;
     drs_history_plan history;        /* with [backward] */
     struct drs_copies_store *copies; /* of its fields; made and released with the engine */
+    struct drs_resume *resume;       /* its checkpoints, or NULL */
     drs_engine engine;
     drs_engine verifier; /* the interpreter, for --verify */
     bool holds_fields, was_reset;

@@ -7,6 +7,7 @@
 #define DRS_STENCIL_GRAPH_H
 
 #include "base/box.h"
+#include "base/element.h"
 
 typedef enum {
     /* Leaves. `offset` is added to the cell at which the node is evaluated. */
@@ -47,7 +48,7 @@ typedef enum {
     DRS_OP_SQRT,
     DRS_OP_FLOOR,
     DRS_OP_ROUND, /* to the nearest whole number, and halves to the even one */
-    DRS_OP_EXP,   /* from here to DRS_OP_POW: the backend's maths library, in the node's precision */
+    DRS_OP_EXP,   /* from here to DRS_OP_POW: SLEEF, or on a GPU CUDA's library, in the node's precision */
     DRS_OP_LOG,
     DRS_OP_SIN,
     DRS_OP_COS,
@@ -108,11 +109,22 @@ typedef struct {
 
 /* Values that vary along one axis or two. Past `cells` they repeat the nearest. */
 typedef struct {
-    double *values; /* rounded */
+    void *values; /* floats if it is single, else doubles */
+    int holder;   /* the first slot with these values, which may lie along other axes there */
     drs_box cells;
     int64_t stride[DRS_AXES]; /* 0 along the other axes */
     bool is_single;
 } drs_profile;
+
+static inline drs_element drs_profile_element(const drs_profile *profile)
+{
+    return profile->is_single ? DRS_FLOAT32 : DRS_FLOAT64;
+}
+
+static inline int64_t drs_profile_bytes(const drs_profile *profile)
+{
+    return drs_box_cells(&profile->cells) * (int64_t)drs_element_bytes(drs_profile_element(profile));
+}
 
 static inline double drs_profile_at(const drs_profile *profile, const int64_t cell[DRS_AXES])
 {
@@ -120,7 +132,7 @@ static inline double drs_profile_at(const drs_profile *profile, const int64_t ce
     for (int axis = 0; axis < DRS_AXES; axis++)
         at += drs_max(drs_min(cell[axis], profile->cells.high[axis] - 1) - profile->cells.low[axis], 0) *
               profile->stride[axis];
-    return profile->values[at];
+    return drs_element_at(drs_profile_element(profile), profile->values, at);
 }
 
 #endif

@@ -112,7 +112,7 @@ bool drs_linear_from_program(const drs_graph *graph, const drs_program *program,
     bool *is_unknown = drs_allocate(field + 1, sizeof *is_unknown);
     is_unknown[field] = true;
     drs_weights weights;
-    drs_weights_init(&weights, graph, program, is_unknown);
+    drs_weights_init(&weights, graph, program, is_unknown, NULL);
     bool is_linear = weights.is_linear && reads_only_taps(&weights);
     if (is_linear) {
         drs_weights_evaluate(&weights, &(drs_frozen_cell){0});

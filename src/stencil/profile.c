@@ -16,21 +16,22 @@ enum {
     MOST_WORK = 1 << 25
 };
 
-int drs_profiles_add(drs_profiles *profiles, const drs_box *cells, const double *values, bool is_single)
+int drs_profiles_add(drs_profiles *profiles, const drs_box *cells, void *values, bool is_single)
 {
-    const int64_t count = drs_box_cells(cells);
-    double *rounded = drs_allocate((size_t)count, sizeof *rounded);
-    for (int64_t n = 0; n < count; n++)
-        rounded[n] = drs_rounded(is_single, values[n]);
+    drs_profile profile = {.values = values, .holder = profiles->count, .cells = *cells, .is_single = is_single};
+    const int64_t bytes = drs_profile_bytes(&profile);
     for (int slot = 0; slot < profiles->count; slot++) {
         const drs_profile *known = &profiles->items[slot];
-        if (known->is_single == is_single && memcmp(&known->cells, cells, sizeof *cells) == 0 &&
-            memcmp(known->values, rounded, (size_t)count * sizeof *rounded) == 0) {
-            free(rounded);
-            return slot;
+        if (known->is_single != is_single || drs_profile_bytes(known) != bytes)
+            continue;
+        if (profile.holder == profiles->count && memcmp(known->values, values, (size_t)bytes) == 0) {
+            free(values);
+            profile.values = known->values;
+            profile.holder = slot;
         }
+        if (known->holder == profile.holder && memcmp(&known->cells, cells, sizeof *cells) == 0)
+            return slot;
     }
-    drs_profile profile = {.values = rounded, .cells = *cells, .is_single = is_single};
     int64_t stride = 1;
     for (int axis = 0; axis < DRS_AXES; axis++) {
         profile.stride[axis] = drs_box_extent(cells, axis) > 1 ? stride : 0;
@@ -109,17 +110,17 @@ static bool make_table(drs_profiles *profiles, const one_axis_formula *self, boo
     drs_box cells = {.high = {1, 1, 1}};
     cells.low[along] = -rim;
     cells.high[along] = axis->size + rim;
-    double *table = drs_allocate((size_t)length, sizeof *table);
+    const drs_element real = is_single ? DRS_FLOAT32 : DRS_FLOAT64;
+    void *table = drs_allocate((size_t)length, drs_element_bytes(real));
     drs_value *values = drs_allocate((size_t)self->nodes[self->count - 1] + 1, sizeof *values);
     for (int64_t n = 0; n < length; n++)
-        table[n] = value_at(self, axis, n - rim - offset, values);
+        drs_real_set(real, table, n, value_at(self, axis, n - rim - offset, values));
     const int known = profiles->count;
     *leaf = drs_node_leaf(DRS_OP_PROFILE, drs_profiles_add(profiles, &cells, table, is_single));
     leaf->offset[along] = offset;
     profiles->entries += leaf->slot == known ? length : 0;
     profiles->work += length * self->count;
     free(values);
-    free(table);
     return true;
 }
 
@@ -139,6 +140,7 @@ bool drs_profiles_tabulate(drs_profiles *profiles, const drs_formulas *flat, int
 void drs_profiles_release(drs_profiles *profiles)
 {
     for (int slot = 0; slot < profiles->count; slot++)
-        free(profiles->items[slot].values);
+        if (profiles->items[slot].holder == slot)
+            free(profiles->items[slot].values);
     free(profiles->items);
 }

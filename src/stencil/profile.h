@@ -22,10 +22,10 @@ typedef struct {
     int64_t entries, work; /* spent on formulas */
 } drs_profiles;
 
-/* Copies and rounds one value for each of `cells`, axis 0 fastest, and returns the slot for DRS_OP_PROFILE. The box has
- * one cell along an axis that the values do not depend on. Along any other it covers the grid and, unless the axis is
- * periodic, the outside cells that are read. Equal profiles share a slot. */
-int drs_profiles_add(drs_profiles *profiles, const drs_box *cells, const double *values, bool is_single);
+/* Takes over a float or a double for each of `cells`, axis 0 fastest, and returns the slot for DRS_OP_PROFILE. The box
+ * has one cell along an axis that the values do not depend on. Along any other it covers the grid and, unless the axis
+ * is periodic, the outside cells that are read. Equal profiles share a slot, and equal values their memory. */
+int drs_profiles_add(drs_profiles *profiles, const drs_box *cells, void *values, bool is_single);
 
 /* Tabulates a formula without shifts that reads one axis and nothing else, and sets *leaf to the node that reads it.
  * False if it is cheaper to compute than to load, or if the table would be too large. */

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -50,7 +51,7 @@ int drs_adjoint_formula(drs_formulas *formulas, const drs_adjoint *adjoint)
                               adjoint->formula);
 }
 
-static bool keeps_finite(const drs_formulas *formulas, const drs_node *node)
+bool drs_node_keeps_finite(const drs_formulas *formulas, const drs_node *node)
 {
     switch ((int)node->op) {
     case DRS_OP_DIVIDE:
@@ -75,7 +76,7 @@ static bool is_tame(reversal *self, int formula)
 {
     for (; self->tame_count <= formula; self->tame_count++) {
         const drs_node *node = drs_formula_node(self->formulas, self->tame_count);
-        bool holds = keeps_finite(self->formulas, node);
+        bool holds = drs_node_keeps_finite(self->formulas, node);
         for (int a = 0; a < DRS_NODE_ARGUMENTS && node->arguments[a] != DRS_NO_NODE; a++)
             holds &= self->is_tame[node->arguments[a]];
         self->is_tame = drs_grow(self->is_tame, (size_t)self->tame_count, sizeof holds);
@@ -97,12 +98,32 @@ static drs_adjoint times(reversal *self, drs_adjoint adjoint, int slope)
         adjoint.factor *= drs_formula_value(formulas, slope).real;
         return adjoint;
     }
+    /* One that becomes a table is guarded there. It is a factor, so where it is used the forward run has shown it
+     * finite. */
+    const bool is_table = drs_formula_has_one_axis(formulas, slope) && formulas->facts[slope].reads == DRS_READS_CELL;
+    if (is_table && !is_tame(self, slope)) {
+        const int size = drs_formula_unary(formulas, DRS_OP_ABS, slope), most = drs_formula_number(formulas, DBL_MAX);
+        slope = choose(formulas, drs_formula_binary(formulas, DRS_OP_LESS, size, most), slope, 0);
+    }
     const int product = drs_formula_binary(formulas, DRS_OP_MULTIPLY, adjoint.formula, slope);
     adjoint.formula =
-        is_tame(self, slope)
+        is_table || is_tame(self, slope)
             ? product
             : choose(formulas, drs_formula_binary(formulas, DRS_OP_EQUAL, adjoint.formula, 0), 0, product);
     return adjoint;
+}
+
+int drs_guarded_product(const drs_formulas *formulas, int formula)
+{
+    const drs_node *node = drs_formula_node(formulas, formula);
+    if (node->op != DRS_OP_SELECT || formulas->facts[node->arguments[1]].reads != 0)
+        return DRS_NO_NODE;
+    const drs_node *test = drs_formula_node(formulas, node->arguments[0]);
+    const drs_node *product = drs_formula_node(formulas, node->arguments[2]);
+    const bool is_guard = test->op == DRS_OP_EQUAL && test->arguments[1] == node->arguments[1] &&
+                          drs_formula_value(formulas, node->arguments[1]).real == 0 && product->op == DRS_OP_MULTIPLY &&
+                          product->arguments[0] == test->arguments[0];
+    return is_guard ? node->arguments[2] : DRS_NO_NODE;
 }
 
 #define NUMBER(value) drs_formula_number(formulas, value)
@@ -165,7 +186,7 @@ static int binary_slope(drs_formulas *formulas, drs_op op, int self, const int i
     case DRS_OP_MULTIPLY:
         return in[!which];
     case DRS_OP_DIVIDE:
-        return JOIN(which ? OF(NEGATE, self) : one, DIVIDE, b);
+        return JOIN(one, DIVIDE, b);
     case DRS_OP_MODULO:
         return which ? JOIN(JOIN(self, SUBTRACT, a), DIVIDE, b) : one;
     case DRS_OP_ATAN2: {
@@ -173,7 +194,9 @@ static int binary_slope(drs_formulas *formulas, drs_op op, int self, const int i
         return JOIN(which ? OF(NEGATE, a) : b, DIVIDE, length);
     }
     case DRS_OP_POW:
-        return which ? JOIN(self, MULTIPLY, OF(LOG, a)) : JOIN(b, MULTIPLY, JOIN(a, POW, JOIN(b, SUBTRACT, one)));
+        if (which) /* 0 stays 0 under any positive power */
+            return JOIN(self, MULTIPLY, OF(LOG, choose(formulas, JOIN(a, EQUAL, 0), one, a)));
+        return JOIN(b, MULTIPLY, JOIN(a, POW, JOIN(b, SUBTRACT, one)));
     default:
         return DRS_NO_NODE;
     }
@@ -203,6 +226,9 @@ static bool pass_on(reversal *self, int number, int which)
         const int takes_first =
             node.op == DRS_OP_SELECT ? in[0] : JOIN(in[node.op == DRS_OP_MAX], LESS, in[node.op == DRS_OP_MIN]);
         term.formula = choose(formulas, takes_first, is_first ? term.formula : 0, is_first ? 0 : term.formula);
+    } else if (node.op == DRS_OP_DIVIDE && which == 1) { /* shares the division with the numerator's */
+        term = times(self, times(self, term, binary_slope(formulas, node.op, number, in, 0)), number);
+        term.factor = -term.factor;
     } else {
         const int slope = in[1] == DRS_NO_NODE ? unary_slope(formulas, node.op, number, in[0])
                                                : binary_slope(formulas, node.op, number, in, which);

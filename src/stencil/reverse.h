@@ -25,4 +25,9 @@ typedef drs_adjoint *drs_adjoint_target(void *context, const drs_node *leaf);
  * false if some operation on the way has no rule here. */
 bool drs_formula_reverse(drs_formulas *formulas, int root, int seed, drs_adjoint_target *target, void *context);
 
+/* Whether it is finite if its arguments are, short of an overflow. */
+bool drs_node_keeps_finite(const drs_formulas *formulas, const drs_node *node);
+/* A slope that may not be finite is guarded, as where(a == 0, 0, a * slope). Gives that product, or DRS_NO_NODE. */
+int drs_guarded_product(const drs_formulas *formulas, int formula);
+
 #endif

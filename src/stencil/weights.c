@@ -52,6 +52,8 @@ static void survey_array(drs_weights *self, drs_array_weights *array, int root)
         if (node->op == DRS_OP_TAP && self->arrays[node->slot].depends) {
             self->depends[n] = true;
             array->taps[array->tap_count++] = n;
+        } else if (node->op == DRS_OP_UNIFORM && self->unknown_uniforms && self->unknown_uniforms[node->slot]) {
+            self->depends[n] = true;
         } else if (self->depends[n]) {
             check_linear(self, node);
         }
@@ -59,10 +61,12 @@ static void survey_array(drs_weights *self, drs_array_weights *array, int root)
     array->depends = self->depends[root];
 }
 
-void drs_weights_init(drs_weights *weights, const drs_graph *graph, const drs_program *program, const bool *is_unknown)
+void drs_weights_init(drs_weights *weights, const drs_graph *graph, const drs_program *program, const bool *is_unknown,
+                      const bool *unknown_uniforms)
 {
     *weights = (drs_weights){.graph = graph,
                              .program = program,
+                             .unknown_uniforms = unknown_uniforms,
                              .arrays = drs_allocate(program->array_count, sizeof(drs_array_weights)),
                              .is_linear = true,
                              .is_constant = true,

@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     const drs_graph *graph;
     const drs_program *program;
+    const bool *unknown_uniforms;
     drs_array_weights *arrays;
     bool is_linear;
     bool is_constant; /* no weight depends on what is frozen */
@@ -39,8 +40,10 @@ typedef struct {
     double *shares;
 } drs_weights;
 
-/* `is_unknown` has an entry per field, or is NULL to freeze them all. */
-void drs_weights_init(drs_weights *weights, const drs_graph *graph, const drs_program *program, const bool *is_unknown);
+/* `is_unknown` has an entry per field, or is NULL to freeze them all. `unknown_uniforms` has one per slot, or is NULL
+ * likewise. */
+void drs_weights_init(drs_weights *weights, const drs_graph *graph, const drs_program *program, const bool *is_unknown,
+                      const bool *unknown_uniforms);
 /* Whether an operation is linear in the nodes that `varies` marks, with a factor that depends on no unknown. */
 bool drs_weights_is_linear_in(const drs_weights *weights, const drs_node *node, const bool *varies);
 /* Fills each array's `weights` and `value`. Only the weights of taps in which the array is linear mean anything. */

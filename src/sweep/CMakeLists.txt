@@ -1,1 +1,1 @@
-drs_add_module(drs_exchange)
+drs_add_module(drs_spectrum)

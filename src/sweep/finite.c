@@ -3,6 +3,7 @@
 #include "base/host.h"
 #include "column/cells.h"
 #include "model/axes.h"
+#include "model/storage.h"
 #include "sweep/traverse/traversal.h"
 
 #include <inttypes.h>
@@ -18,7 +19,7 @@ typedef struct {
     drs_sweep *sweep;
     int32_t *flag;
     drs_blow_up where;
-    drs_plane_ring homes[]; /* as they were then: resident rings change places */
+    drs_plane_ring homes[]; /* and then the retainers, as they were then: both change places */
 } check_task;
 
 drs_slice drs_finite_take_flag(drs_column *column)
@@ -60,20 +61,21 @@ static int64_t untrimmed(const drs_trim *trim, int64_t byte)
 /* In plane found->cell[2]. Halos and padding may hold anything. */
 static bool find_in_plane(const drs_sweep *sweep, drs_blow_up *found, void *values)
 {
-    const drs_element real = sweep->problem->fields[found->field].element;
-    const int64_t real_bytes = (int64_t)drs_element_bytes(real);
+    const drs_field *field = &sweep->problem->fields[found->field];
+    const int64_t cell_bytes = (int64_t)drs_element_bytes(field->element);
     const drs_planes kept =
         drs_column_kept(found->column, found->field, (drs_planes){found->cell[2], found->cell[2] + 1});
-    const drs_slice whole = drs_ring_slice(&found->ring, kept);
+    const bool is_retained = found->retainer.area && !drs_planes_is_empty(drs_planes_clip(kept, found->retained));
+    const drs_slice whole = drs_ring_slice(is_retained ? &found->retainer : &found->ring, kept);
     const drs_slice plane = whole.area->tier == DRS_TIER_DISK ? drs_slice_trimmed(whole) : whole;
     for (int64_t done = 0; done < plane.bytes; done += SEARCH_BYTES) {
         const drs_slice part = {plane.area, plane.offset + done, drs_min(SEARCH_BYTES, plane.bytes - done)};
         if (!fetch(sweep, found->column, values, part))
             return false;
-        for (int64_t i = 0; i < part.bytes / real_bytes; i++) {
-            if (isfinite(drs_element_at(real, values, i)))
+        for (int64_t i = 0; i < part.bytes / cell_bytes; i++) {
+            if (isfinite(drs_field_value(field, values, i)))
                 continue;
-            const int64_t cell = untrimmed(&plane.area->trim, done + i * real_bytes) / real_bytes;
+            const int64_t cell = untrimmed(&plane.area->trim, done + i * cell_bytes) / cell_bytes;
             if (drs_column_find_cell(found->column, found->field, cell, found->cell))
                 return true;
         }
@@ -110,6 +112,7 @@ static drs_status run_check(const void *payload, drs_queue *queue, drs_error *er
     *found = task->where;
     found->field = *task->flag - 1;
     found->ring = task->homes[found->field];
+    found->retainer = task->homes[task->sweep->problem->field_count + found->field];
     if (task->sweep->traversal->searches_at_once)
         find_cell(task->sweep, found);
     return plays_on(task->sweep) ? DRS_OK : DRS_FAIL(err, DRS_NOT_FINITE, "a field is not finite");
@@ -120,19 +123,27 @@ void drs_finite_check(drs_sweep *sweep, drs_column *column, drs_slice flag, drs_
     static const drs_job job = {"check", run_check, false};
     const drs_problem *problem = sweep->problem;
     check_task *task = drs_scheduler_add(sweep->rank.scheduler, sweep->checks, &job,
-                                         sizeof *task + (size_t)problem->field_count * sizeof *task->homes, 0);
+                                         sizeof *task + 2 * (size_t)problem->field_count * sizeof *task->homes, 0);
     planes = drs_planes_clip(planes, drs_planes_of(&column->site.owned));
     *task = (check_task){sweep,
                          (int32_t *)drs_slice_data(flag),
-                         {.column = column, .planes = planes, .after_step = sweep->checked_step, .by_step = step}};
+                         {.column = column,
+                          .planes = planes,
+                          .retained = column->retained,
+                          .after_step = sweep->checked_step,
+                          .by_step = step}};
     drs_scheduler_touch(sweep->rank.scheduler, flag, DRS_READ);
     for (int f = 0; f < problem->field_count; f++) {
         if (!problem->fields[f].stored)
             continue;
         task->homes[f] = drs_column_home(column, f);
+        task->homes[problem->field_count + f] = drs_column_retainer(column, f);
         /* The cell is looked for in the home: a slab must have got there, and the next sweep must wait. */
-        if (sweep->traversal->searches_at_once)
-            drs_column_touch(column, f, task->homes[f], planes, DRS_READ_OWNED);
+        for (drs_planes part = planes; part.low < planes.high && sweep->traversal->searches_at_once;
+             part = (drs_planes){part.high, planes.high}) {
+            const drs_plane_ring keeper = drs_column_keeper(column, f, &part);
+            drs_column_touch(column, f, keeper, part, DRS_READ_OWNED);
+        }
     }
 }
 
@@ -151,10 +162,12 @@ static drs_status describe(drs_sweep *sweep, drs_blow_up *found, drs_error *err)
         (void)snprintf(where, sizeof where, " at cell %s",
                        drs_grid_cell_phrase(&sweep->problem->grid, found->cell).text);
     const char *name = sweep->problem->fields[found->field].name;
+    const drs_range_note note = drs_field_range_note(&sweep->problem->fields[found->field]);
     if (found->by_step == 0)
-        return DRS_FAIL(err, DRS_NOT_FINITE, "the initial value of field %s is NaN or infinite%s", name, where);
-    return DRS_FAIL(err, DRS_NOT_FINITE, "field %s became NaN or infinite%s, %s", name, where,
-                    drs_problem_steps_phrase(sweep->problem, found->after_step, found->by_step).text);
+        return DRS_FAIL(err, DRS_NOT_FINITE, "the initial value of field %s is NaN or infinite%s%s", name, where,
+                        note.text);
+    return DRS_FAIL(err, DRS_NOT_FINITE, "field %s became NaN or infinite%s, %s%s", name, where,
+                    drs_problem_steps_phrase(sweep->problem, found->after_step, found->by_step).text, note.text);
 }
 
 drs_status drs_sweep_conclude(drs_sweep *sweep, drs_error *err)

@@ -7,6 +7,7 @@ typedef struct {
     drs_kernels *kernels;
     drs_step_launch launch; /* without its rings; of no steps to sample only */
     drs_moment after;
+    bool is_sampled;
     drs_field_ring fields[]; /* those of `to`, then those of `from` */
 } launch_task;
 
@@ -37,7 +38,7 @@ static drs_status run_launch(const void *payload, drs_queue *queue, drs_error *e
     launch.to = task->fields;
     launch.from = task->fields + column->problem->field_count;
     const drs_status status = launch.steps > 0 ? drs_kernels_step(task->kernels, queue, &launch, err) : DRS_OK;
-    if (status != DRS_OK || column->problem->probe_count == 0 || !drs_moment_is_between_steps(task->after))
+    if (status != DRS_OK || !task->is_sampled)
         return status;
     return drs_kernels_sample(column->kernels, queue, task->after.step, launch.box.low[2], launch.box.high[2],
                               launch.to, &launch.samples, err);
@@ -58,6 +59,8 @@ static launch_task *add_task(drs_sweep *sweep, const drs_column *column, const d
     task->column = column;
     task->kernels = column->operation_kernels[level->operation];
     task->after = level->moment;
+    task->is_sampled =
+        sweep->problem->probe_count > 0 && sweep->advance->take_samples && drs_moment_is_between_steps(level->moment);
     task->launch = (drs_step_launch){
         .box = drs_box_with_planes(drs_grid_widen(&sweep->problem->grid, &site->owned, level->computed), planes),
         .step = level->first,
@@ -72,8 +75,9 @@ static launch_task *add_task(drs_sweep *sweep, const drs_column *column, const d
 static void touch_fields(drs_sweep *sweep, const drs_column *column, const drs_level *level, drs_planes planes,
                          int64_t reach, const drs_field_flow *flows)
 {
-    const drs_planes read =
-        drs_planes_clip((drs_planes){planes.low - reach, planes.high + reach}, drs_level_planes(level, column));
+    const drs_planes there =
+        sweep->plan.tier == DRS_TIER_DEVICE ? drs_planes_of(&column->site.held) : drs_level_planes(level, column);
+    const drs_planes read = drs_planes_clip((drs_planes){planes.low - reach, planes.high + reach}, there);
     /* Without an exchange the halo came with the planes. A copied field's next exchange then need not wait for this
      * reader: where it overlaps that halo, it brings the same values. With stages, a field may still have the halo
      * of an earlier level's exchange. */
@@ -101,8 +105,9 @@ void drs_launch_level(drs_sweep *sweep, drs_column *column, const drs_level *lev
     launch_task *task = add_task(sweep, column, &job, level, planes);
     drs_column_kernel_rings(column, level[-1].places, task->fields + problem->field_count);
     touch_fields(sweep, column, level - 1, planes, (int64_t)level->steps * level->reach[2], level->flows);
-    /* A launch in place also spoils the planes around its own. */
-    const drs_planes written = sweep->plan.update == DRS_UPDATE_IN_PLACE ? drs_level_planes(level - 1, column) : planes;
+    const bool spoils_all =
+        sweep->plan.update == DRS_UPDATE_IN_PLACE && drs_kernel_overwrites_at_once(&sweep->plan.kernel);
+    const drs_planes written = spoils_all ? drs_planes_of(&column->site.held) : planes;
     for (int f = 0; f < problem->field_count; f++)
         if (drs_level_writes(level, f))
             drs_column_touch(column, f, drs_column_ring(column, level->places, f), written, DRS_WRITE);
@@ -140,7 +145,7 @@ void drs_deliver_samples(drs_sweep *sweep, drs_column *column)
     static const drs_job job = {"take samples", run_delivery, false};
     int64_t count;
     (void)drs_kernels_probes(column->kernels, &count);
-    if (count == 0)
+    if (count == 0 || !sweep->advance->take_samples)
         return;
     const int64_t first = first_row(sweep),
                   rows = drs_levels_last(&sweep->levels)->moment.step / sweep->problem->probe_every + 1 - first;

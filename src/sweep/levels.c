@@ -1,6 +1,7 @@
 #include "sweep/levels.h"
 
 #include "base/memory.h"
+#include "column/held.h"
 #include "plan/memory/lag.h"
 #include "sweep/narrow.h"
 
@@ -46,7 +47,7 @@ static bool fits(const drs_problem *problem, const drs_plan *plan, const usage *
     const drs_sizes *sizes = &plan->sizes;
     const int64_t carries = sizes->device_carry_planes + sizes->host_carry_planes -
                             (sizes->host_carry_planes > 0 ? sizes->widest_carry_planes : 0);
-    return (plan->tier == DRS_TIER_DEVICE || used->trail <= sizes->trail_planes) &&
+    return used->trail <= sizes->trail_planes &&
            (drs_plan_sides(&problem->grid, plan, 2) == 0 || used->margin <= plan->halo[2]) &&
            (!plan->parks_carries || used->carries <= carries);
 }
@@ -62,7 +63,10 @@ static bool add_launch(drs_levels *levels, const drs_demands *demands, const drs
     level.reach = demands->operations.items[launch.operation].problem->step.reach;
     level.flows = drs_demands_flows(demands, launch.operation);
     const int64_t reach = launch.count * level.reach[2];
-    const int64_t view = drs_max(source->view_reach[2], levels->count > 1 ? source[-1].view_reach[2] : 0);
+    /* In place, one launch must get clear of all that a view reads; otherwise two do. */
+    const int64_t view = plan->update == DRS_UPDATE_IN_PLACE
+                             ? 2 * source->view_reach[2]
+                             : drs_max(source->view_reach[2], levels->count > 1 ? source[-1].view_reach[2] : 0);
     const int64_t behind = drs_lag_of_launch(1, reach, (int64_t)source->steps * source->reach[2], view);
     level.lag = source->lag + behind;
     const int64_t source_carry = drs_max(source->carry, behind + reach);
@@ -71,7 +75,7 @@ static bool add_launch(drs_levels *levels, const drs_demands *demands, const drs
                         .margin = drs_max(used->margin, used->reach + reach + level.view_reach[2]),
                         .carries = used->carries + source_carry - source->carry + level.carry,
                         .reach = used->reach + reach};
-    if (!fits(demands->problem, plan, &more))
+    if (plan->tier != DRS_TIER_DEVICE && !fits(demands->problem, plan, &more))
         return false;
     *used = more;
     source->carry = source_carry;
@@ -79,21 +83,22 @@ static bool add_launch(drs_levels *levels, const drs_demands *demands, const drs
     return true;
 }
 
-/* `reads` has, by field, how far across x and y the later levels read it. */
-static void find_needed_halo(drs_level *level, const drs_problem *problem, const drs_plan *plan, int64_t (*reads)[2])
+/* `reads` has, by field, how far the later levels read it along the axes that are exchanged. */
+static void find_needed_halo(drs_level *level, const drs_problem *problem, const drs_plan *plan,
+                             int64_t (*reads)[DRS_AXES])
 {
     for (int f = 0; f < problem->field_count; f++)
-        for (int axis = 0; axis < 2 && plan->halo[0] + plan->halo[1] > 0; axis++) {
+        for (int axis = 0; axis < drs_plan_exchanged_axes(plan) && drs_plan_exchanges_levels(plan); axis++) {
             reads[f][axis] = drs_max(reads[f][axis], level->view_reach[axis]);
             if (drs_level_gives(level, problem, f) && plan->halo[axis] > 0)
                 level->needed[axis] = drs_max(level->needed[axis], reads[f][axis]);
         }
 }
 
-static void note_reads(const drs_level *level, int field_count, int64_t (*reads)[2])
+static void note_reads(const drs_level *level, int field_count, int axes, int64_t (*reads)[DRS_AXES])
 {
     for (int f = 0; f < field_count && level->flows; f++)
-        for (int axis = 0; axis < 2 && level->flows[f].is_named; axis++)
+        for (int axis = 0; axis < axes && level->flows[f].is_named; axis++)
             reads[f][axis] = drs_max(level->flows[f].is_written ? 0 : reads[f][axis],
                                      level->computed[axis] + (int64_t)level->steps * level->reach[axis]);
 }
@@ -103,47 +108,47 @@ static void note_reads(const drs_level *level, int field_count, int64_t (*reads)
 static void place_exchanges(drs_levels *levels, const drs_demands *demands, const drs_plan *plan, int64_t interval)
 {
     const drs_problem *problem = demands->problem;
-    int64_t(*reads)[2] = drs_allocate((size_t)problem->field_count, sizeof *reads);
-    int64_t planes = 0;
+    const int axes = drs_plan_exchanged_axes(plan);
+    int64_t(*reads)[DRS_AXES] = drs_allocate((size_t)problem->field_count, sizeof *reads);
     for (int j = levels->count - 1; j >= 0; j--) {
         drs_level *level = &levels->items[j];
         find_needed_halo(level, problem, plan, reads);
-        for (int axis = 0; axis < 2; axis++)
+        for (int axis = 0; axis < axes; axis++)
             if (level->needed[axis] > 0)
                 level->exchanges |= j == 0 || level->needed[axis] + (int64_t)level->steps * level->reach[axis] >
                                                   interval * demands->reach[axis];
         level->inherits = level->steps == 1;
-        for (int axis = 0; axis < 2; axis++) {
+        for (int axis = 0; axis < axes; axis++) {
             level->computed[axis] = level->exchanges ? 0 : level->needed[axis];
             const int64_t view = j > 0 ? level[-1].view_reach[axis] : 0;
             level->inherits &= level->needed[axis] <= drs_max(level->computed[axis] + level->reach[axis], view);
         }
         level->exchanged = levels->exchanged + (size_t)j * (size_t)problem->field_count;
-        const drs_depth whole = drs_depth_of((int64_t[DRS_AXES]){level->needed[0], level->needed[1], 0});
-        for (int f = 0; f < problem->field_count && level->exchanges; f++)
-            level->exchanged[f] =
-                drs_level_gives(level, problem, f) && !drs_level_inherits(level, f) && reads[f][0] + reads[f][1] > 0
-                    ? whole
-                    : (drs_depth){0};
-        note_reads(level, problem->field_count, reads);
-        level->computed[2] = level->needed[2] = plan->halo[2] > 0 ? drs_max(planes, level->view_reach[2]) : 0;
-        planes = level->computed[2] + (int64_t)level->steps * level->reach[2];
+        for (int f = 0; f < problem->field_count; f++) {
+            const bool is_read = level->exchanges && reads[f][0] + reads[f][1] + reads[f][2] > 0;
+            level->exchanged[f] = drs_level_gives(level, problem, f) && !drs_level_inherits(level, f) && is_read
+                                      ? drs_depth_of(level->needed)
+                                      : (drs_depth){0};
+        }
+        note_reads(level, problem->field_count, axes, reads);
     }
     free(reads);
 }
 
-/* A streamed column brings in the margins of every field. */
+/* A streamed column brings in the margins of every field before the sweep, and its range shrinks from level to level.
+ */
 static void choose_margins(drs_levels *levels, const drs_problem *problem, const drs_plan *plan)
 {
-    const drs_depth whole = drs_depth_of((int64_t[DRS_AXES]){0, 0, levels->items->needed[2]});
-    levels->margins = levels->exchanged + (size_t)levels->count * (size_t)problem->field_count;
-    for (int f = 0; f < problem->field_count; f++) {
-        bool is_wanted = plan->tier != DRS_TIER_DEVICE;
-        for (const drs_level *level = levels->items; level < levels->items + levels->count && !is_wanted; level++)
-            is_wanted = level->view_reach[2] > 0 ||
-                        (level->flows && level->flows[f].is_named && level->computed[2] + level->reach[2] > 0);
-        levels->margins[f] = is_wanted && problem->fields[f].updated ? whole : (drs_depth){0};
+    const bool has_margins = plan->tier != DRS_TIER_DEVICE && plan->halo[2] > 0;
+    int64_t planes = 0;
+    for (int j = levels->count - 1; j >= 0 && has_margins; j--) {
+        drs_level *level = &levels->items[j];
+        level->computed[2] = level->needed[2] = drs_max(planes, level->view_reach[2]);
+        planes = level->computed[2] + (int64_t)level->steps * level->reach[2];
     }
+    levels->margins = levels->exchanged + (size_t)levels->count * (size_t)problem->field_count;
+    for (int f = 0; f < problem->field_count; f++)
+        levels->margins[f] = drs_depth_of((int64_t[DRS_AXES]){0, 0, problem->fields[f].updated ? planes : 0});
 }
 
 static void make_room(drs_levels *levels, int field_count)
@@ -176,7 +181,15 @@ static drs_place place_after(drs_update update, drs_place freed, drs_place *spar
     return taken;
 }
 
-static void assign_places(drs_levels *levels, const drs_demands *demands, const drs_plan *plan)
+static drs_place unshared(drs_place place, const drs_column *column)
+{
+    if (column && place.ring < column->problem->field_count && drs_held_is_shared(column, place.ring))
+        place.ring = drs_stand_in_ring(column->problem->field_count, place.ring);
+    return place;
+}
+
+static void assign_places(drs_levels *levels, const drs_demands *demands, const drs_plan *plan,
+                          const drs_column *column)
 {
     const size_t count = (size_t)demands->problem->field_count;
     drs_place *places = levels->places, *spares = places + (size_t)levels->count * count;
@@ -191,8 +204,8 @@ static void assign_places(drs_levels *levels, const drs_demands *demands, const 
         for (int f = 0; f < (int)count; f++) {
             const drs_field_flow *flow = &level->flows[f];
             if (drs_level_writes(level, f))
-                places[f] =
-                    place_after(plan->update, source->places[level->steps == 1 ? flow->dropped : f], &spares[f]);
+                places[f] = place_after(
+                    plan->update, unshared(source->places[level->steps == 1 ? flow->dropped : f], column), &spares[f]);
             else
                 places[f] = source->places[flow->copied == DRS_NO_FIELD ? f : flow->copied];
         }
@@ -234,7 +247,7 @@ void drs_levels_take(drs_levels *levels, const drs_demands *demands, const drs_p
     while (left > 0) {
         const int64_t stop =
             agenda->observations == agenda->observations_end ? agenda->end.step : agenda->observations->step;
-        assert(stop > agenda->moment.step || agenda->test);
+        assert(stop > agenda->moment.step || !drs_moment_is_between_steps(agenda->end));
         drs_iterations launch = drs_operations_next(operations, agenda->moment, stop);
         launch.count = drs_min(launch.count, drs_plan_kernel(plan, launch.operation).depth);
         /* A stage's launch that the sweep would cut short waits for the next, and so needs no other kernel. */
@@ -253,7 +266,7 @@ void drs_levels_take(drs_levels *levels, const drs_demands *demands, const drs_p
     choose_margins(levels, demands->problem, plan);
     place_checks(levels);
     drs_levels_narrow_copies(levels, demands, plan);
-    assign_places(levels, demands, plan);
+    assign_places(levels, demands, plan, agenda->column);
     if (plan->parks_carries)
         place_carries(levels, &plan->sizes);
 }
@@ -268,8 +281,17 @@ void drs_levels_release(drs_levels *levels)
 
 drs_planes drs_level_planes(const drs_level *level, const drs_column *column)
 {
-    const drs_box box = drs_grid_widen(&column->problem->grid, &column->site.owned, level->needed);
+    const drs_box box = drs_grid_widen(&column->problem->grid, &column->site.owned, level->computed);
     return drs_planes_of(&box);
+}
+
+void drs_levels_find_stand_ins(const drs_levels *levels, drs_column *column)
+{
+    const int count = column->problem->field_count, first = drs_stand_in_ring(count, 0);
+    const drs_place *last = drs_levels_last(levels)->places;
+    for (const drs_place *place = last; place < last + 2 * (ptrdiff_t)count; place++)
+        if (place->ring >= first)
+            column->rings[place->ring] = drs_held_replace(column, place->ring - first);
 }
 
 void drs_levels_settle(const drs_levels *levels, drs_column *column)

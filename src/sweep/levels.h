@@ -29,10 +29,10 @@ typedef struct {
 
     int64_t lag, carry; /* in planes */
     int64_t trail;      /* the greatest lag plus carry, up to this level */
-    int64_t
-        needed[DRS_AXES]; /* cells beyond the column's own that its readers need; across x and y, of what it writes */
+    /* Cells beyond the column's own that its readers need of what it writes; along z, if streamed, of every field. */
+    int64_t needed[DRS_AXES];
     int64_t computed[DRS_AXES]; /* and that its launch writes */
-    bool exchanges;             /* what it writes gets its halo across x and y from the neighbours */
+    bool exchanges;             /* what it writes gets its halo from the neighbours, and if resident its margins */
     drs_depth *exchanged;       /* by field: how much of that halo */
     bool inherits;              /* its copied fields are those of the level before, which have all the halo it needs */
 
@@ -47,7 +47,7 @@ typedef struct {
     int count, room;
     drs_place *places;    /* those of each level, then those of the spare rings after the last */
     drs_depth *exchanged; /* of each level, then `margins` */
-    drs_depth *margins;   /* by field: how far the sweep reads it beyond the column along z */
+    drs_depth *margins;   /* by field: how far a streamed sweep reads it beyond the column along z */
     size_t place_room;
 } drs_levels;
 
@@ -55,7 +55,8 @@ typedef struct {
 typedef struct {
     drs_moment moment, end;
     const drs_observation *observations, *observations_end;
-    const drs_observation *test; /* of a stage's condition, if `end` is within a step */
+    const drs_observation *test; /* of a stage's condition at `end`, or NULL */
+    const drs_column *column;    /* any, or NULL: all have the same shared rings */
 } drs_agenda;
 
 /* Takes the next sweep off the agenda: as many steps as the plan wants and its buffers allow, with exchanges `stretch`
@@ -91,6 +92,8 @@ static inline bool drs_level_inherits(const drs_level *level, int field)
 /* The planes of a level that a column works on. */
 drs_planes drs_level_planes(const drs_level *level, const drs_column *column);
 
+/* Gives the column the rings that the levels take in place of its shared ones. */
+void drs_levels_find_stand_ins(const drs_levels *levels, drs_column *column);
 /* Makes the last level level 0 of the column's next sweep. */
 void drs_levels_settle(const drs_levels *levels, drs_column *column);
 

@@ -41,16 +41,46 @@ void drs_levels_narrow_copies(drs_levels *levels, const drs_demands *demands, co
     const drs_problem *problem = demands->problem;
     if (!plan->narrows_copies[0] && !plan->narrows_copies[1] && !plan->narrows_copies[2])
         return;
+    const int axes = drs_plan_exchanged_axes(plan);
     drs_depth *needs = drs_allocate((size_t)problem->field_count, sizeof *needs);
     for (int j = levels->count - 1; j >= 0; j--) {
         drs_level *level = &levels->items[j];
         add_views(level, needs);
         for (int f = 0; f < problem->field_count && level->exchanges; f++)
-            for (int axis = 0; axis < 2 && drs_level_gives(level, problem, f) && !drs_level_inherits(level, f); axis++)
+            for (int axis = 0; axis < axes && drs_level_gives(level, problem, f) && !drs_level_inherits(level, f);
+                 axis++)
                 meet(plan, axis, &level->exchanged[f], &needs[f]);
         undo_launch(level, demands, needs);
     }
     for (int f = 0; f < problem->field_count; f++)
         meet(plan, 2, &levels->margins[f], &needs[f]);
     free(needs);
+}
+
+static bool is_written(const drs_levels *levels, int field)
+{
+    for (int j = 1; j < levels->count; j++)
+        if (levels->items[j].flows[field].is_written)
+            return true;
+    return false;
+}
+
+void drs_levels_reuse_copies(drs_levels *levels, int field_count, bool sends_ahead, drs_depth *fresh)
+{
+    drs_level *first = levels->items, *last = &levels->items[levels->count - 1];
+    sends_ahead &= first->exchanges && last > first;
+    for (int axis = 0; axis < DRS_AXES && sends_ahead; axis++)
+        last->needed[axis] = drs_max(last->needed[axis], first->needed[axis]);
+    last->exchanges |= sends_ahead;
+    for (int f = 0; f < field_count; f++) {
+        const drs_depth wanted = first->exchanged[f];
+        if (drs_depth_covers(&fresh[f], &wanted))
+            first->exchanged[f] = (drs_depth){0};
+        else
+            fresh[f] = wanted;
+        if (is_written(levels, f)) {
+            fresh[f] = sends_ahead ? wanted : (drs_depth){0};
+            drs_depth_include(&last->exchanged[f], &fresh[f]);
+        }
+    }
 }

@@ -4,15 +4,19 @@
 
 #include "exchange/exchange.h"
 #include "exchange/stretch.h"
+#include "spectrum/transform.h"
 #include "sweep/access/deferred.h"
+#include "sweep/access/parts.h"
 #include "sweep/levels.h"
+
+#include <string.h>
 
 /* Where a NaN or an infinity was flagged. */
 typedef struct {
     drs_column *column; /* NULL if none was */
     int field;
-    drs_plane_ring ring;
-    drs_planes planes;
+    drs_plane_ring ring, retainer; /* the latter has the planes that are `retained`, if it has an area */
+    drs_planes planes, retained;
     int64_t after_step, by_step;
     bool has_cell;
     int64_t cell[DRS_AXES];
@@ -36,6 +40,9 @@ struct drs_sweep {
     drs_scratch *scratch;
     drs_channel *sink, *caller, *checks;
     drs_deferred deferred;
+    drs_part_cache parts;
+    drs_transform *transform; /* NULL without spectra */
+    drs_depth *fresh;         /* by field: see drs_levels_reuse_copies */
 
     /* During a call. */
     const drs_advance *advance; /* NULL while fields are loaded, stored or fetched */
@@ -46,7 +53,13 @@ struct drs_sweep {
 
     drs_stretch stretch;
     drs_timeline timeline;
-    double compiling_s, running_s, output_s, disk_busy_s;
+    double compiling_s, running_s, output_s, spectra_s, disk_busy_s;
 };
+
+/* For all that change fields between sweeps. */
+static inline void drs_sweep_forget_halos(drs_sweep *sweep)
+{
+    memset(sweep->fresh, 0, (size_t)sweep->problem->field_count * sizeof *sweep->fresh);
+}
 
 #endif

@@ -1,7 +1,9 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "exchange/transport.h"
+#include "sweep/access/observe.h"
 #include "sweep/finite.h"
+#include "sweep/narrow.h"
 #include "sweep/traverse/traverse.h"
 
 #include <math.h>
@@ -40,12 +42,13 @@ static void bind_near_devices(const drs_sweep *sweep)
 
 static drs_status reserve_scratch(drs_sweep *sweep, drs_error *err)
 {
-    if (sweep->plan.tier != DRS_TIER_DISK || sweep->column_count == 0)
+    if (sweep->plan.sizes.tier_bytes[DRS_TIER_DISK] == 0 || sweep->column_count == 0)
         return DRS_OK;
     const int64_t bytes = sweep->column_count * sweep->plan.sizes.tier_bytes[DRS_TIER_DISK];
     const drs_machine_spec *spec = &sweep->problem->machine;
-    return drs_scratch_create(spec->scratch, spec->scratch_count, bytes, drs_plan_pads_to_pages(&sweep->plan),
-                              &sweep->scratch, err);
+    const drs_spectra_plan *spectra = &sweep->plan.spectra;
+    const bool is_aligned = spectra->blocks > 0 ? spectra->is_paged : drs_plan_pads_to_pages(&sweep->plan);
+    return drs_scratch_create(spec->scratch, spec->scratch_count, bytes, is_aligned, &sweep->scratch, err);
 }
 
 static drs_channel *add_host_channel(drs_sweep *sweep, const char *name, drs_channel_kind kind, drs_wait cause)
@@ -76,7 +79,9 @@ static drs_status create_locally(drs_sweep *sweep, const drs_sweep_setup *setup,
         drs_timeline_add_row(&sweep->timeline, (drs_timeline_row){"output files, from held memory", -1});
     sweep->caller = add_host_channel(sweep, "inputs, monitors and receivers", DRS_CHANNEL_CALLER, DRS_WAIT_DOWNLOAD);
     sweep->checks = add_host_channel(sweep, "checks", DRS_CHANNEL_CALLER, DRS_WAIT_DOWNLOAD);
-    return DRS_OK;
+    if (sweep->plan.spectra.blocks == 0)
+        return DRS_OK;
+    return drs_transform_create(sweep->comm, sweep->columns, sweep->column_count, &sweep->transform, err);
 }
 
 /* Collective. */
@@ -89,6 +94,8 @@ static void connect_ranks(drs_sweep *sweep)
         devices[c] = sweep->columns[c].device;
     }
     sweep->connected = drs_transport_connect(sweep->comm, &sweep->plan.machine, sweep->exchanges, sweep->column_count);
+    if (sweep->transform)
+        drs_transform_connect(sweep->transform, &sweep->plan.machine);
     if (sweep->plan.machine.ranks_take_turns)
         drs_turns_connect(sweep->comm, turns, devices, sweep->column_count);
 }
@@ -104,6 +111,7 @@ drs_status drs_sweep_create(const drs_sweep_setup *setup, drs_sweep **out, drs_e
                          .stretch = {.factor = 1, .most = setup->plan->most_stretch},
                          .timeline.keeps_spans = setup->keep_trace};
     sweep->table = drs_buffer_table_make(&sweep->demands, &sweep->plan);
+    sweep->fresh = drs_allocate((size_t)setup->problem->field_count, sizeof *sweep->fresh);
     sweep->rank.table = &sweep->table;
     const drs_status status = drs_comm_agree(sweep->comm, create_locally(sweep, setup, err), err);
     sweep->timeline.origin_s = drs_clock_s();
@@ -126,28 +134,31 @@ void drs_sweep_destroy(drs_sweep *sweep)
     if (sweep->connected)
         drs_transport_disconnect(sweep->comm, sweep->exchanges, sweep->column_count);
     drs_scratch_destroy(sweep->scratch);
+    drs_transform_destroy(sweep->transform);
     for (int c = 0; c < sweep->column_count; c++) {
         drs_exchange_release(&sweep->exchanges[c]);
         drs_column_release(&sweep->columns[c]);
     }
     drs_device_close(sweep->rank.workers);
     drs_levels_release(&sweep->levels);
+    drs_parts_release(&sweep->parts);
     drs_timeline_release(&sweep->timeline);
     drs_buffer_table_release(&sweep->table);
     drs_demands_release(&sweep->demands);
+    free(sweep->fresh);
     free(sweep->exchanges);
     free(sweep->columns);
     free(sweep);
 }
 
-static drs_status prepare_views(const drs_column *column, const drs_agenda *agenda, drs_error *err)
+static drs_status prepare_views(drs_sweep *sweep, const drs_column *column, const drs_agenda *agenda, drs_error *err)
 {
     drs_status status = DRS_OK;
     if (agenda->test)
         status = drs_kernels_prepare_view(column->operation_kernels[agenda->end.operation], agenda->test->view, err);
     for (const drs_observation *seen = agenda->observations; seen != agenda->observations_end && status == DRS_OK;
          seen++)
-        status = drs_kernels_prepare_view(column->kernels, seen->view, err);
+        status = drs_observe_prepare(sweep, column, seen, err);
     return status;
 }
 
@@ -167,7 +178,7 @@ static drs_status prepare(drs_sweep *sweep, const drs_agenda *agenda, drs_error 
                 if (used[o][steps])
                     status = drs_kernels_prepare_steps(column->operation_kernels[o], steps, err);
         if (status == DRS_OK)
-            status = prepare_views(column, agenda, err);
+            status = prepare_views(sweep, column, agenda, err);
     }
     return drs_comm_agree(sweep->comm, status, err);
 }
@@ -197,6 +208,10 @@ static drs_status play(drs_sweep *sweep, drs_agenda *agenda, drs_error *err)
     drs_scheduler_begin(sweep->rank.scheduler, sweep->advance->progress, sweep->advance->context);
     do {
         drs_levels_take(&sweep->levels, &sweep->demands, &sweep->plan, sweep->stretch.factor, agenda);
+        const bool halts = drs_moment_is(agenda->moment, agenda->end) && agenda->end.step != sweep->problem->steps;
+        if (sweep->plan.tier == DRS_TIER_DEVICE)
+            drs_levels_reuse_copies(&sweep->levels, sweep->problem->field_count, halts && sweep->plan.sends_ahead,
+                                    sweep->fresh);
         drs_traverse(sweep);
     } while (!drs_moment_is(agenda->moment, agenda->end) && !may_end_early(sweep));
     return drs_sweep_conclude(sweep, err);
@@ -242,7 +257,11 @@ static bool has_work(const drs_sweep *sweep, const drs_agenda *agenda)
 static drs_status run(drs_sweep *sweep, const drs_advance *advance, drs_error *err)
 {
     const drs_observation *first = advance->observation_count > 0 ? advance->observations : NULL;
-    drs_agenda agenda = {.moment.step = advance->first_step,
+    const drs_operations *operations = &sweep->demands.operations;
+    const drs_moment end =
+        drs_operations_moment(operations, advance->first_step + advance->steps, advance->iterations_after);
+    drs_agenda agenda = {.moment = drs_operations_moment(operations, advance->first_step, advance->iterations_before),
+                         .column = sweep->column_count > 0 ? sweep->columns : NULL,
                          .observations = first,
                          .observations_end = first ? first + advance->observation_count : NULL};
     sweep->advance = advance;
@@ -250,14 +269,15 @@ static drs_status run(drs_sweep *sweep, const drs_advance *advance, drs_error *e
     sweep->unsampled_step = advance->sample_first_step ? advance->first_step : -1;
     reclaim_held_memory(sweep);
     drs_status status = DRS_OK;
-    do {
-        agenda.end =
-            drs_operations_foresee(&sweep->demands.operations, agenda.moment, advance->first_step + advance->steps);
-        if (!drs_moment_is_between_steps(agenda.end))
+    for (bool is_tested = true; status == DRS_OK && is_tested;) {
+        const drs_moment test = drs_operations_foresee(operations, agenda.moment, end.step);
+        is_tested = !drs_moment_is_between_steps(test);
+        agenda.end = is_tested ? test : end;
+        if (is_tested)
             status = play_to_test(sweep, &agenda, err);
         else if (has_work(sweep, &agenda))
             status = play(sweep, &agenda, err);
-    } while (status == DRS_OK && !drs_moment_is_between_steps(agenda.end));
+    }
     if (status == DRS_OK)
         drs_deferred_hand_over(&sweep->deferred, advance);
     sweep->advance = NULL;
@@ -282,7 +302,8 @@ static void adapt_exchanges(drs_sweep *sweep, double waited_s, double running_s)
 
 drs_status drs_sweep_advance(drs_sweep *sweep, const drs_advance *advance, drs_error *err)
 {
-    if (advance->steps == 0 && advance->observation_count == 0 &&
+    const bool only_observes = drs_advance_only_observes(advance);
+    if (only_observes && advance->observation_count == 0 &&
         !(advance->sample_first_step && sweep->problem->probe_count > 0))
         return DRS_OK;
     const double begun_s = drs_clock_s(), disk_before_s = disk_busy_s(sweep), compiling_before_s = sweep->compiling_s;
@@ -296,8 +317,8 @@ drs_status drs_sweep_advance(drs_sweep *sweep, const drs_advance *advance, drs_e
     /* Outputs are not to blame for time that stepping would have taken anyway. */
     const double least_s = fmax(per_column(sweep, after->stepping_s - before.stepping_s), disk_s);
     sweep->running_s += running_s;
-    sweep->output_s += advance->steps == 0 ? running_s : fmax(0, fmin(output_s, running_s - least_s));
-    sweep->disk_busy_s += advance->steps == 0 ? 0 : disk_s;
+    sweep->output_s += only_observes ? running_s : fmax(0, fmin(output_s, running_s - least_s));
+    sweep->disk_busy_s += only_observes ? 0 : disk_s;
     if (status == DRS_OK && sweep->plan.most_stretch > 1 && advance->steps > 0)
         adapt_exchanges(sweep, after->waited_s[DRS_WAIT_HALO] - before.waited_s[DRS_WAIT_HALO], running_s);
     return status;
@@ -305,11 +326,12 @@ drs_status drs_sweep_advance(drs_sweep *sweep, const drs_advance *advance, drs_e
 
 static void gather_times(const drs_sweep *sweep, drs_sweep_figures *out)
 {
-    double most[] = {sweep->compiling_s, sweep->running_s, sweep->output_s};
+    double most[] = {sweep->compiling_s, sweep->running_s, sweep->output_s, sweep->spectra_s};
     drs_comm_reduce_double(sweep->comm, DRS_COMM_MAX, most, sizeof most / sizeof *most);
     out->compiling_s = most[0];
     out->stepping_s = most[1] - most[2];
     out->output_s = most[2];
+    out->spectra_s = most[3];
 
     drs_device_times times = sweep->timeline.totals;
     double sums[] = {times.stepping_s, sweep->disk_busy_s, sweep->column_count, sweep->column_count > 0};
@@ -347,7 +369,7 @@ void drs_sweep_statistics(const drs_sweep *sweep, drs_sweep_figures *out)
     gather_times(sweep, out);
     gather_bytes(sweep, out);
     const int64_t sweep_steps = drs_plan_longest_sweep(plan, sweep->stretch.factor);
-    if (plan->halo[0] > 0 || plan->halo[1] > 0)
+    if (drs_plan_exchanges_levels(plan))
         out->exchange_steps = drs_min(plan->exchange_steps * sweep->stretch.factor, sweep_steps);
     else if (plan->halo[2] > 0)
         out->exchange_steps = sweep_steps;

@@ -42,15 +42,20 @@ typedef struct {
  * It may be called again between advances, and starts the figures anew. */
 drs_status drs_sweep_load(drs_sweep *sweep, const drs_field_reader *loader, drs_error *err);
 
-/* Collective. Overwrites the cells that this rank owns of a box of an updated field. Ranks may name different boxes. */
+/* Collective. Overwrites the cells that this rank owns of a box of an updated field, with values in its element type.
+ * Ranks may name different boxes. */
 drs_status drs_sweep_store(drs_sweep *sweep, int field, const drs_box *cells, const void *values, drs_error *err);
 /* Collective. The other way: each rank gets the cells of the box that it owns, and its other values are left alone. */
 drs_status drs_sweep_fetch(drs_sweep *sweep, int field, const drs_box *cells, void *values, drs_error *err);
 
-/* Collective. Reserves room on the devices for that many copies of a field, once. The fields must be resident. */
-drs_status drs_sweep_reserve_copies(drs_sweep *sweep, int64_t count, drs_error *err);
-/* Collective. Saves an updated field as the copy with that number, or restores it from there. */
-drs_status drs_sweep_copy(drs_sweep *sweep, int field, int64_t copy, bool restores, drs_error *err);
+/* Collective. Reserves room on the devices for copies of forward fields, once: see plan/history/rings.h. The fields
+ * must be resident. */
+drs_status drs_sweep_reserve_copies(drs_sweep *sweep, int64_t copies, int64_t bytes, drs_error *err);
+/* These three move no values, and all ranks call them alike. The first saves a field as the copy with that number, or
+ * restores it from there. A field may only be stored to after it has been discarded, which leaves it any values. */
+void drs_sweep_copy(drs_sweep *sweep, int field, int64_t copy, bool restores);
+void drs_sweep_drop_copies(drs_sweep *sweep, int64_t first);
+void drs_sweep_discard(drs_sweep *sweep, int field);
 /* Collective. Takes the traces of the backward sources from the problem again. */
 drs_status drs_sweep_renew_residuals(drs_sweep *sweep, drs_error *err);
 
@@ -61,6 +66,12 @@ typedef struct {
      * pieces of any other view that has them are never late. */
     drs_tally *tallies;
     void *sink; /* for take_piece */
+    /* Its sink wants no points outside the boxes of model/lower/confined.h. A piece may then have only some results,
+     * which the observation that comes with it lists. */
+    bool is_confined;
+    const drs_view *part; /* NULL for all */
+    const int *part_results;
+    bool is_for_transform; /* the sweep's own: its values are kept, and go to no sink */
 } drs_observation;
 
 /* `points` is a box of the region's point numbers, and `values` holds reals, packed, one result after another. Each
@@ -92,7 +103,9 @@ static inline void drs_stage_record_add(drs_stage_record *record, int64_t iterat
 }
 
 typedef struct {
-    int64_t first_step, steps;           /* 0 steps only observe */
+    int64_t first_step, steps; /* 0 steps only observe */
+    /* Of stages without conditions: those of the first step that are done, and those to take after the last. */
+    int64_t iterations_before, iterations_after;
     const drs_observation *observations; /* the same on every rank, by step, from first_step to the last inclusive */
     int64_t observation_count;
     bool sample_first_step; /* else probes are sampled only after first_step */
@@ -101,7 +114,7 @@ typedef struct {
     void *context;
     drs_piece_sink *take_piece; /* on one worker thread, and on the late writer */
     /* On the calling thread. `rows` holds row_count rows of probe_count reals, for steps first_row * probe_every
-     * onwards; `probes` are numbers in problem->probes. Each sample comes once, on one rank. */
+     * onwards; `probes` are numbers in problem->probes. Each sample comes once, on one rank. NULL for none. */
     drs_status (*take_samples)(void *context, const int64_t *probes, int64_t probe_count, int64_t first_row,
                                int64_t row_count, const void *rows, drs_error *err);
     /* On the calling thread, some ten times a second, with this call's work so far in steps. May be NULL. */
@@ -115,14 +128,34 @@ typedef struct {
     drs_lane *late_writer;
 } drs_advance;
 
+static inline bool drs_advance_only_observes(const drs_advance *advance)
+{
+    return advance->steps == 0 && advance->iterations_after == 0;
+}
+
 /* Collective. Takes any number of steps, in as many sweeps as the plan needs (see drs_plan_next_steps), and returns
  * when all callbacks are done, but for late pieces. A NaN or an infinity gives DRS_NOT_FINITE, with the field, a cell
  * and the steps. */
 drs_status drs_sweep_advance(drs_sweep *sweep, const drs_advance *advance, drs_error *err);
 
 typedef struct {
+    const drs_output *output; /* a spectrum */
+    int64_t step;             /* that the fields are at */
+    double *sums;             /* by result and shell. This rank's share of |F|^2 is added, undivided */
+    /* Without shells, this gets the reals of each point of the file once, on one rank and on any thread. */
+    drs_status (*take_part)(void *sink, int result, const drs_box *points, const void *values, drs_error *err);
+    void *sink;
+    drs_status (*progress)(void *context, double steps_done, drs_error *err); /* as in drs_advance */
+    void *context;
+} drs_spectrum_request;
+
+/* Collective. */
+drs_status drs_sweep_transform(drs_sweep *sweep, const drs_spectrum_request *request, drs_error *err);
+
+typedef struct {
     /* Time in drs_sweep_advance, of the slowest rank, in three parts. */
     double compiling_s, stepping_s, output_s;
+    double spectra_s;                           /* of output_s */
     double device_busy_s, disk_busy_s;          /* means over devices and over ranks */
     double waited_s[DRS_WAIT_COUNT];            /* mean over devices */
     drs_traffic bytes;                          /* in drs_sweep_advance */

@@ -19,7 +19,8 @@ typedef struct drs_area {
     drs_tier tier;
     char *data; /* in device or pinned host memory */
     int64_t bytes;
-    int64_t cursor; /* as a pool */
+    int64_t cursor;  /* as a pool */
+    int64_t sharers; /* as a ring: its users, less one (column/held.h) */
     drs_tracker tracker;
 
     /* On disk. Slices count the bytes that the planes have in memory. */

@@ -14,10 +14,12 @@ AROUND_KERNELS = {
     "benchmark",
     "feedback",
     "gradient",
+    "half",
     "input_formats",
     "input_layouts",
     "many_fields",
     "signals",
+    "spectra",
     "stages",
 }
 

@@ -18,9 +18,11 @@ class Term:
 
 
 class Case:
-    def __init__(self, seed, most_steps, is_large=False, has_stages=False, has_feedback=False):
+    def __init__(self, seed, most_steps, is_large=False, has_stages=False, has_feedback=False, has_halves=False):
         self.random = random.Random(f"case {seed}")
         pick = self.random
+        self.halves = {} if has_halves else None  # the scale of each
+        self.aside = random.Random(f"storage {seed}")  # for draws that change no equation
         self.axes = pick.choice(["xy", "xyz", "xyz"])
         self.single = pick.random() < 0.5
         self.periodic = [axis for axis in self.axes if pick.random() < 0.3]
@@ -207,7 +209,8 @@ class Case:
         if self.random.random() < 0.6:
             faces = [axis + side for axis in self.axes if axis not in self.periodic for side in ("", "_low", "_high")]
             keys += [f"boundary.{face}" for face in faces if self.random.random() < 0.5]
-        return [f"{key} = {self.rule()}" for key in keys]
+        rules = [f"{key} = {self.rule()}" for key in keys]
+        return ["boundary = constant 0"] if self.aside.random() < 0.15 else rules  # kernels skip such faces
 
     def region(self):
         """Each list picks a cell of any axis of four or more."""
@@ -225,6 +228,14 @@ class Case:
         ]
         axes = [axis for axis in self.axes if self.has_regions and pick.random() < 0.25]
         return [f"region.{axis} = {pick.choice(lists).format(a=axis)}" for axis in axes]
+
+    def storage(self, name):
+        pick = self.aside
+        if self.halves is None or (name != "u" and pick.random() < 0.3):
+            return []
+        shares_ring = name == "old" and pick.random() < 0.7
+        self.halves[name] = self.halves["u"] if shares_ring else pick.choice(["1", "1", "2^-2", "2^8"])
+        return ["storage = half", f"scale = {self.halves[name]}"]
 
     def position(self):
         pick, parts = self.random, []
@@ -281,7 +292,13 @@ class Case:
         rule = pick.choice(["constant 0", "constant 1", "neumann", "even", "odd", "dirichlet 0.25"])
         offset = [pick.randint(-1, 1) for _ in self.axes]
         links = pick.choice([f"mask * (mask{offset} + 2 * (i == 0))", f"mask{offset} - 3 * mask", "-mask", "j % 5 - 2"])
-        lines = ["[field mask]", "initial = random(8) < 0.6", f"boundary = {rule}", *self.region()]
+        lines = [
+            "[field mask]",
+            "initial = random(8) < 0.6",
+            f"boundary = {rule}",
+            *self.region(),
+            *self.storage("mask"),
+        ]
         return [*lines, "[field links]", f"initial = {links}"]
 
     def layer(self):
@@ -290,25 +307,25 @@ class Case:
         a, b = pick.choice(self.axes), pick.choice(self.axes)
         initial = pick.choice([f"{a} / (1 + abs({a}))", f"0.7 / (1 + {a}^2 + {b}^2)", f"where({a} > 2, 0.3, -0.9)"])
         rule = pick.choice(["neumann", "neumann", "even", "odd", "fixed", "constant 0.5", "dirichlet 0.1 * cos(t)"])
-        return ["[field layer]", f"initial = {initial}", f"boundary = {rule}"]
+        return ["[field layer]", f"initial = {initial}", f"boundary = {rule}", *self.storage("layer")]
 
     def fields(self):
         lines = []
         if "label" in self.coefficients:
             offset = " ".join("0" for _ in self.axes)
-            lines += ["[field label]", "file = ../label.npy", f"offset = {offset}"]
+            lines += ["[field label]", "file = ../label.npy", f"offset = {offset}", *self.storage("label")]
             lines += [f"boundary = {self.random.choice(['neumann', 'even', 'fixed', 'constant 1'])}"]
         if "c" in self.coefficients:
             lines += ["[field c]", "initial = random(9)"]
             lines += [f"boundary = {self.random.choice(['neumann', 'odd', 'fixed', 'dirichlet 0.25'])}"]
-            lines += self.region()
+            lines += self.region() + self.storage("c")
         lines += self.mask() if "mask" in self.coefficients else []
         lines += self.layer() if "layer" in self.coefficients else []
         above = list(self.coefficients)
         for number, name in enumerate(self.updated + ["old"] * self.has_copy):
             shifted = f" + 0.1 * diff_{self.axes[-1]}({self.random.choice(above)})" if above else ""
             lines += [f"[field {name}]", f"initial = random({number}) - 0.5{shifted * self.random.randint(0, 1)}"]
-            lines += self.boundaries() + self.region()
+            lines += self.boundaries() + self.region() + self.storage(name)
             above += [name] * (number < 4)
         self.least_size = max(self.least_size, len(above) + 1)
         return lines
@@ -341,8 +358,14 @@ class Case:
         """For a source that has fallen on cells that take none, which is refused."""
         self.text = re.sub(rf"({re.escape(source)}\n.*\nvalue = ).*", r"\g<1>0", self.text)
 
+    def grows_with_planes(self):
+        """Whether an updated field has no region along the last axis."""
+        sections = (re.search(rf"\[field {name}\]\n(.*?)^\[", self.text, re.S | re.M)[1] for name in self.updated)
+        return any(f"region.{self.axes[-1]}" not in keys for keys in sections)
+
     def updated_bytes_per_cell(self):
-        return (len(self.updated) + self.has_copy) * (4 if self.single else 8)
+        names = self.updated + ["old"] * self.has_copy
+        return sum(2 if name in (self.halves or ()) else 4 if self.single else 8 for name in names)
 
     def save_inputs(self, folder, size):
         labels = np.random.default_rng(1).integers(0, 5, size[::-1])

@@ -299,7 +299,7 @@ def test_the_table_as_people_save_it(drsolve, text):
         ("shot\n1\n", {"output.image.every": 2}, "sums are written once"),
         ("shot\n1\n", {"checkpoint.file": "s{shot}.h5"}, "one checkpoint serves all cases"),
         ("shot\n1\n", {"field.image.initial": 1}, "starts each case at 0"),
-        ("shot\n1\n", {"field.c.cases": "sum"}, "nothing to sum"),
+        ("shot\n1\n", {"field.c.cases": "sum", "monitor.of_c": "sum(c)"}, "nothing to sum"),
         ("shot\n1\n", {"monitor.file": "shots.csv"}, "would overwrite the same file that is read"),
         ("shot\n1\n", {"machine.ranks_per_case": 2}, "the job has 1 rank"),
     ],
@@ -406,3 +406,8 @@ with drsolve.Run("run.ini", fields={"m": m}) as run:
 assert (ends[0] - ends[1]) / 2 == pytest.approx((gradient * change).sum(), rel=1e-6)
 """
     Job([*MPIRUN, "-n", 2, sys.executable, "-c", script], drsolve.folder, environment(python_environment())).wait()
+
+
+def test_each_case_may_add_to_a_sum_in_a_region_of_its_own(drsolve):
+    save_rows(drsolve)
+    assert_sums(run(drsolve, CASES, overrides={"field.image.region.x": "shot:shot+5"}))

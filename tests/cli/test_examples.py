@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 import tifffile
+from scipy.spatial.distance import pdist
 
 from harness import ROOT, assert_same_bits
 
@@ -103,7 +104,13 @@ def test_acoustic_matches_the_greens_function_of_a_half_space(example, tmp_path)
 
 
 def test_acoustic_model_lies_under_the_sea_surface(example):
-    overrides = {"grid.size": "61 10 81", "time.steps": 0, "output.file": "v.h5", "output.fields": "vp"}
+    overrides = {
+        "grid.size": "61 10 81",
+        "parameters.layer_y": 0,
+        "time.steps": 0,
+        "output.file": "v.h5",
+        "output.fields": "vp",
+    }
     found = example("acoustic", overrides | {"machine.backend": "reference"}).fields("v.h5")["vp"]
     section = np.load(CONFIG / "inputs/velocity.npy")[-81:, :, 70:131]
     assert_same_bits(found, np.repeat(section, 10, axis=1).astype("f4"))
@@ -147,10 +154,23 @@ def test_dendrite_is_cubic_and_conserves_enthalpy(example):
 
 
 def test_spinodal_gives_the_published_free_energy(example):
-    table = example("spinodal", {"time.end": 20}).table("spinodal/monitor.csv")
+    result = example("spinodal", {"time.end": 20, "spectrum.every": 1000})
+    table = result.table("spinodal/monitor.csv")
     assert table["time"].tolist() == [0, 10, 20]
     assert table["F"] == pytest.approx([319.0994, 297.7574, 209.2196], abs=1e-4)
     assert np.ptp(table["mass"]) < 1e-13
+    # While they are small, waves about c = 0.5 grow at the rate 5 k^2 (0.8 - 2 k^2).
+    k = result.dataset("spinodal/structure_00001000.h5", "k")
+    first, second = (result.fields(f"spinodal/structure_{step:08}.h5")["c"] for step in (0, 1000))
+    assert second[0] == pytest.approx(table["mass"][0] ** 2, rel=1e-12)
+    assert np.log(second / first)[:21] / 2 == pytest.approx((5 * k**2 * (0.8 - 2 * k**2))[:21], abs=0.015)
+
+
+def test_drmsd_is_that_of_scipy(example):
+    squares = example("drmsd", {}).fields("drmsd/square.h5")["square"].ravel()
+    frames = np.stack([np.load(CONFIG / f"inputs/chain_{axis}.npy") for axis in "xyz"], -1)
+    distances = np.array([pdist(frame) for frame in frames])
+    assert np.sqrt(squares) == pytest.approx(np.sqrt(((distances - distances[0]) ** 2).mean(1)), rel=1e-5)
 
 
 def tortuosity_by_conjugate_gradients(pore):
@@ -297,7 +317,11 @@ def test_incompressible_vortex_converges_to_the_spectral_run(example):
     errors = []
     for cells in (16, 32):
         overrides = {"grid.size": f"{cells} {cells} {cells}", "time.end": 1}
-        table = example("incompressible", overrides).table("incompressible/monitor.csv")
+        result = example("incompressible", overrides)
+        table = result.table("incompressible/monitor.csv")
+        first, last = (sum(result.fields(f"incompressible/energy_{step:08}.h5").values()) / 2 for step in (0, cells))
+        assert first == pytest.approx(np.eye(len(first))[2] / 8, abs=1e-15)
+        assert last.sum() == pytest.approx(table["kinetic"][-1], rel=1e-12) and last[2] > last[3] > 1e-3
         assert table["divergence"].max() < 1e-6
         assert table["kinetic"][-1] == pytest.approx(VORTEX_KINETIC, abs=5e-5)
         errors.append(VORTEX_ENSTROPHY - table["enstrophy"][-1])

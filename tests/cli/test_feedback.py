@@ -311,10 +311,6 @@ STAGE = {"stage.s.u'": "u / 2", "stage.s.repeat": 3}
         (STAGE | {"stage.s.test_every": 2}, "'test_every' needs a condition"),
         (STAGE | {"stage.s.until": "u < 1"}, "differs from cell to cell"),
         ({"stage.s.u'": "u / 2", "stage.s.until": "peak < 1"}, "'until' needs a limit"),
-        (
-            STAGE | {"stage.s.until": "peak < 1", "source.a.field": "u", "source.a.at": "3 3", "source.a.value": 1},
-            "name a 'stage' for it, or add a later stage",
-        ),
     ],
 )
 def test_mistakes_are_named(drsolve, keys, message):
@@ -324,3 +320,17 @@ def test_mistakes_are_named(drsolve, keys, message):
 def test_a_monitor_that_is_read_needs_every(drsolve):
     result = drsolve.run(HEAT.replace("every = 4", ""), overrides=FOLLOWS | REFERENCE, status=2)
     assert "[monitor] needs 'every'" in result.stderr
+
+
+@pytest.mark.parametrize(("backend", "every"), [("reference", 1), ("reference", 2), ("cpu", 2)])
+def test_a_source_follows_the_last_iteration_of_its_field(drsolve, backend, every):
+    halving = {"stage.s.u'": "u / 2", "stage.s.repeat": 50, "stage.s.until": "peak < 1", "stage.s.every": every}
+    source = {"source.a.field": "u", "source.a.at": "3 5", "source.a.value": "5 + 40 * t"}
+    keys = {"equations.u'": "3 * u", "field.u.initial": "1 + i", "machine.backend": backend}
+    u = np.tile(1.0 + np.arange(24), (17, 1))
+    for step in range(11):
+        u *= 3
+        while step % every == 0 and (u := u / 2).max() >= 1:
+            pass
+        u[5, 3] += 5 + 40 * (step * 0.1)
+    assert drsolve.run(HEAT, overrides=halving | source | keys).fields("out.h5")["u"] == pytest.approx(u, rel=1e-14)

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from harness import assert_same_bits
+
 REFERENCE = {"machine.backend": "reference"}
 
 
@@ -41,6 +43,36 @@ def test_values(drsolve, backend, precision):
     tolerance = 1e-13 if precision == "double" else 1e-5
     for n, (expression, expected) in enumerate(values_of(fields["a"].astype(float)).items()):
         assert_allclose(fields[f"e{n}"], expected, rtol=tolerance, atol=tolerance, err_msg=expression)
+
+
+LIBRARY = {name: getattr(np, name) for name in ["exp", "log", "sin", "cos", "tan", "tanh", "sinh", "cosh", "log10"]}
+LIBRARY |= {"atan": np.arctan, "asin": np.arcsin, "acos": np.arccos}
+LIBRARY |= {"erf": np.vectorize(math.erf), "erfc": np.vectorize(math.erfc)}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_vectors_on_the_cpu_have_the_bits_of_the_interpreters_single_values(drsolve, dtype):
+    """Magnitudes are mixed within a vector, since a library may pick its method by the greatest."""
+    pick, limits = np.random.default_rng(1), np.finfo(dtype)
+    exponents = np.where(pick.random((200, 64)) < 0.8, 3, limits.maxexp - 1) * pick.uniform(-1, 1, (200, 64))
+    a = (pick.choice([-1, 1], exponents.shape) * 2**exponents).astype(dtype)
+    a[0, :8] = [0, -0.0, 1, -1, limits.max, limits.smallest_normal, limits.smallest_subnormal, 1000]
+    np.save(drsolve.folder / "a.npy", a)
+    with np.errstate(all="ignore"):
+        exact = {f"{name}(a)": function(a.astype(float)) for name, function in LIBRARY.items()}
+        exact |= {"atan2(a, 1 - a)": np.arctan2(a, 1 - a, dtype=float), "abs(a)^a": np.power(abs(a), a, dtype=float)}
+    text = f"[grid]\nsize = 64 200\nprecision = {'single' if dtype == np.float32 else 'double'}\n[time]\nsteps = 1\n"
+    text += f"[output]\nfile = out.h5\nfields = {' '.join(f'e{n}' for n in range(len(exact)))}\n"
+    text += "[field a]\nfile = ../a.npy\n[equations]\na' = a\n" + "".join(f"e{n} = {e}\n" for n, e in enumerate(exact))
+    results = [
+        drsolve.run(text, overrides={"machine.backend": backend}, folder=backend).fields("out.h5")
+        for backend in ("cpu", "reference")
+    ]
+    assert_same_bits(*results)
+    for n, (name, expected) in enumerate(exact.items()):
+        with np.errstate(over="ignore"):
+            expected = expected.astype(dtype)
+        assert_allclose(results[0][f"e{n}"], expected, 4 * limits.eps, 4 * limits.smallest_subnormal, err_msg=name)
 
 
 @pytest.mark.parametrize("precision", ["single", "double"])

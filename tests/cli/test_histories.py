@@ -267,3 +267,49 @@ def test_each_entry_of_the_series_is_true_of_its_file(drsolve, change):
     drsolve.run(COOL, overrides=SAVED | change | {"time.steps": 90})
     later = [60, 90] if "output.every" in change else [50, 60, 70, 80, 90]
     assert listed(drsolve.folder / "o.xmf") == [0, 10, 20, 30, 40, *later]
+
+
+SHOWN = SAVED | {"machine.backend": "reference", "equations.e": "2 * u", "output.fields": "u e", "time.steps": 20}
+READS_MONITOR = {"equations.e": "u - s", "receivers.r.field": "e"}
+
+
+@pytest.mark.parametrize(
+    ("before", "change"),
+    [
+        ({}, {"equations.e": "3 * u"}),
+        ({"parameters.gain": 2, "equations.e": "gain * u"}, {"parameters.gain": 3, "time.steps": 20}),
+        (READS_MONITOR, {"monitor.s": "max(u)"}),
+        (READS_MONITOR, {"monitor.every": 4}),
+        ({"output.sum": "x", "output.region": ":8 :"}, {"output.region": "8:16 :"}),
+        ({"output.file": "o_{step}.png", "output.fields": "e"}, {"equations.e": "3 * u"}),
+        ({"output.file": "o_{step}.png", "output.fields": "e", "monitor.m": "max(e)"}, {"output.fields": "u"}),
+    ],
+    ids=["helper", "finished", "monitor", "rows", "summed cells", "picture", "pictured field"],
+)
+def test_a_name_has_one_meaning_in_a_series(drsolve, before, change):
+    drsolve.run(COOL, overrides=SHOWN | before)
+    kind = before.get("output.file", ".h5").split(".")[1]
+    first = (drsolve.folder / f"o_00000010.{kind}").read_bytes()
+    overrides = SHOWN | before | {"time.steps": 40} | change
+    result = drsolve.run(COOL, overrides=overrides)
+    assert (drsolve.folder / f"o_00000010.{kind}.before_20").read_bytes() == first
+    steps = sorted(int(path.stem[2:]) for path in drsolve.folder.glob(f"o_*.{kind}"))
+    assert steps[0] >= 20 and steps[-1] == overrides["time.steps"]
+    assert kind == "png" or listed(drsolve.folder / "o.xmf") == steps
+    assert (result.dataset("r.h5", "step")[0] >= 20) == ("receivers.r.field" in before)
+
+
+@pytest.mark.parametrize("file", ["o_{step}.h5", "o_{step}.png"])
+def test_another_spelling_of_a_helper_continues_its_series(drsolve, file):
+    shown = SHOWN | {"output.file": file, "output.fields": "e"}
+    drsolve.run(COOL, overrides=shown)
+    respelt = {"equations.e": "u * (1 + 1)", "monitor.other": "max(u)", "time.steps": 40}
+    drsolve.run(COOL, overrides=shown | respelt)
+    assert len(list(drsolve.folder.glob("o_*"))) == len(list(drsolve.folder.glob(file.replace("{step}", "*")))) == 5
+
+
+def test_a_series_is_not_taken_from_under_its_restart_file(drsolve):
+    drsolve.run(COOL, overrides=SHOWN)
+    changed = SHOWN | {"equations.e": "3 * u"}
+    assert "from a copy" in drsolve.run(COOL, "--restart", "o_00000010.h5", overrides=changed, status=2).stderr
+    assert listed(drsolve.folder / "o.xmf") == [0, 10, 20]

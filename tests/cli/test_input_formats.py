@@ -242,3 +242,13 @@ def test_a_file_that_gives_no_size_is_refused(drsolve, tmp_path, text, phrase):
     np.save(tmp_path / "v.npy", MODEL)
     np.save(tmp_path / "row.npy", MODEL[0, 0])
     assert phrase in drsolve.run(text, overrides=REFERENCE, status=2).stderr
+
+
+@pytest.mark.parametrize("stray", [b"\0\x4d", b"\xff\xf0"])
+def test_segy_of_revision_0_may_have_anything_in_its_unassigned_bytes(drsolve, tmp_path, stray):
+    write_bare_segy(tmp_path / "old.sgy", MODEL[:, 0].T.astype("f4"), 5)
+    with (tmp_path / "old.sgy").open("r+b") as file:
+        file.seek(3504)
+        file.write(stray)
+    text = "[grid]\nsize = shape(v)\n[time]\nsteps = 0\n[field v]\nfile = old.sgy\n[output]\nfile = v.h5"
+    assert (drsolve.run(text, overrides=REFERENCE).fields("v.h5")["v"] == MODEL[:, 0]).all()

@@ -71,6 +71,14 @@ def test_d3q19_sends_the_five_populations_that_cross_a_face(drsolve):
     assert result.report["bytes"]["between_nodes"] == pytest.approx(5 * 4 * 4 * 512 * 512 * 100, rel=0.02)
 
 
+def test_a_wave_hides_its_exchanges_without_a_second_copy(drsolve):
+    cluster = "nodes = 16\ngpus_per_node = 4\nnetwork = 1600 Gbit/s"
+    many = plan_for_cluster(drsolve, "acoustic", cluster, "4096 4096 4096")
+    one = plan_for_cluster(drsolve, "acoustic", "nodes = 1", "1024 1024 1024")
+    assert "in place" in many.stdout
+    assert one.report["seconds"]["predicted"] > 0.85 * many.report["seconds"]["predicted"]
+
+
 def test_fewer_ranks_are_advised_where_they_would_be_faster(drsolve):
     cluster = "nodes = 1\ngpus_per_node = 4\nlatency = 100 ms"
     assert re.search(

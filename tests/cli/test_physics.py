@@ -209,3 +209,20 @@ def test_a_short_benchmark_gives_the_fields_of_the_long_one(drsolve, name):
     found = drsolve.run(RUN_FILES / f"{name}_short.ini", overrides=small | short).fields("end.h5")
     for field, values in expected.items():
         assert abs(found[field] - values).max() < 1e-12 * abs(values).max()
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("[field v]\ninitial = 2", "nothing reads the field 'v'"),
+        ("[field epsilom]\ninitial = 0.1", "did you mean 'epsilon'"),
+        ("[field rho]\ninitial = 1000", "nothing reads the field 'rho'"),
+        ("layer = 45", "'layers_leave_cells_between_them_along_x' is not met"),
+        ("layer_y_low = -5", "'layers_are_not_negative_along_y' is not met"),
+        ("[field slowness]\ninitial = 2\n[field vp]\ninitial = 1 / slowness", None),
+    ],
+)
+def test_what_the_library_would_ignore_or_cannot_do_is_refused(drsolve, keys, message):
+    text = f"include = tti\n[grid]\nsize = 90 90\n[time]\nsteps = 1\n[parameters]\nfastest = 1\n{keys}"
+    result = drsolve.run(text, overrides=INTERPRETED, status=2 if message else 0)
+    assert message in result.stderr if message else result.stderr == ""

@@ -8,7 +8,8 @@ DRSOLVE_PROPERTY_PREFIX   a command that wraps each rank under test, such as `co
 
 Any 12 seeds in a row pair every tier with 1 to 4 ranks, every fifth is a system of 10 to 30 fields, and two in five
 have stages, except from disk on the shim. Three in seven (two on the shim) have feedback: monitors that expressions
-and dt read, and `until`. A failure shows the command; its folder has the run file.
+and dt read, and `until`. Four in eleven have fields in half storage.
+A failure shows the command; its folder has the run file.
 """
 
 import itertools
@@ -64,7 +65,7 @@ class Layout:
 
 def can_stream(case, target):
     """Streaming makes many launches, and on the stand-in those with wide halos are slow."""
-    return target != "shim" or case.reach <= 3
+    return case.grows_with_planes() and (target != "shim" or case.reach <= 3)
 
 
 def choose_case(target, seed):
@@ -72,8 +73,9 @@ def choose_case(target, seed):
     is_slow = target == "shim" and TIERS[seed % 3] == "disk"
     is_large, has_stages = seed % 5 == 4, seed % 5 in (0, 2) and not is_slow
     has_feedback = seed % 7 in ((0, 5) if target == "shim" else (0, 3, 5))  # the stand-in is slow at reductions
-    most_steps = 5 if target == "shim" or is_large or has_stages else 19
-    cases = (Case(name, most_steps, is_large, has_stages, has_feedback) for name in names)
+    has_halves = seed % 11 in (1, 2, 7, 9)
+    most_steps = 5 if target == "shim" or is_large or has_stages else 8 if has_halves else 19
+    cases = (Case(name, most_steps, is_large, has_stages, has_feedback, has_halves) for name in names)
     return next(case for case in cases if TIERS[seed % 3] == "device" or can_stream(case, target))
 
 
@@ -92,6 +94,7 @@ def choose_layout(pick, case, target, tier, ranks):
             grid[pick.randrange(len(grid))] *= factor
         keys["ranks"] = " ".join(map(str, grid))
     fused = ["cache"] if target == "cpu" else ["registers", "registers", "shared", "cache"]
+    fused = ["auto" if target == "cpu" else "shared"] * len(fused) if case.halves else fused
     keys["strategy"] = pick.choice(["auto", "split", "split", *fused])
     keys["strategy"] = os.environ.get("DRSOLVE_PROPERTY_STRATEGY", keys["strategy"])
     return Layout(target, tier, ranks, devices, keys, pick.choice([{}, {"DRSOLVE_CUT": pick.randrange(1000)}]))

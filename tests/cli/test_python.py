@@ -3,6 +3,7 @@
 Its cases run in processes of their own, since MPI starts once in a process and would be in the way of later mpiruns.
 """
 
+import re
 import shutil
 import sys
 
@@ -37,6 +38,21 @@ def test_opening_results(tmp_path):
 
 def test_three_ranks(tmp_path):
     run_cases(tmp_path, "rank_cases.py", launcher=[*MPIRUN, "-n", 3])
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "iterations", "share"), [("inversion", 20, 3, 0.95), ("conductivity", 8, 8, 0.5)]
+)
+def test_an_inverse_example_nears_the_truth(tmp_path, name, cells, iterations, share):
+    for path in ROOT.glob(f"examples/{name}*"):
+        shutil.copy(path, tmp_path)
+    with (tmp_path / f"{name}.ini").open("a") as run_file:
+        run_file.write("[machine]\nbackend = reference\n")  # which compiles nothing
+    command = [sys.executable, f"{name}.py", cells, iterations]
+    output = Job(command, tmp_path, variables({"MPLCONFIGDIR": tmp_path})).wait().stdout
+    first, last = map(float, re.search(r"error: from (\S+) to (\S+)", output).groups())
+    assert last < share * first
+    assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_notebook(tmp_path):

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from harness import assert_same_bits
 
-# The planes of `profile` and `across` are large enough for a kernel to add them.
+# Kernels add all but `projection`, which has strides.
 RUN = """
     [grid]
     size = 70 64 62
@@ -43,6 +44,16 @@ RUN = """
     every = 2
     region = 1::3 2:50 ::2
     sum = z
+    [output columns]
+    file = columns.h5
+    fields = u slope
+    region = 3:68 1: 2:
+    sum = z
+    [output rows]
+    file = rows.h5
+    fields = u
+    region = 9: : :
+    sum = x
 """
 SMALL = """
     [grid]
@@ -76,6 +87,8 @@ def assert_exact(result):
         projection = {name: reduced(values[::2, 2:50, 1::3], (0,)) for name, values in whole.items()}
         assert_same_bits(result.fields(f"projection_{step}.h5"), projection)
     assert_same_bits(result.fields("across_00000004.h5"), {"slope": reduced(whole["slope"], (0, 2), 70)})
+    assert_same_bits(result.fields("columns.h5"), {name: reduced(whole[name][2:, 1:, 3:68], (0,)) for name in whole})
+    assert_same_bits(result.fields("rows.h5"), {"u": reduced(whole["u"][:, :, 9:], (2,))})
 
 
 @pytest.mark.parametrize(
@@ -105,7 +118,7 @@ def test_a_plane_has_the_coordinates_of_its_first_cell(drsolve):
 def test_a_projection_can_be_drawn(drsolve):
     flat = drsolve.run(SMALL, overrides={"grid.size": "5 4 1", "output.file": "flat.png"})
     drsolve.run(SMALL, overrides={"grid.size": "5 4 3", "output.file": "mean.png", "output.mean": "z"})
-    assert (flat.folder / "mean.png").read_bytes() == (flat.folder / "flat.png").read_bytes()
+    assert np.array_equal(Image.open(flat.folder / "mean.png"), Image.open(flat.folder / "flat.png"))
 
 
 def test_a_run_of_reductions_alone_stores_no_whole_field(drsolve):

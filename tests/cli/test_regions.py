@@ -1,5 +1,6 @@
 """A field with a region is +0 elsewhere, wherever its values come from."""
 
+import h5py
 import numpy as np
 import pytest
 
@@ -143,3 +144,65 @@ def test_planes_across_x_are_stored_without_padding(drsolve, tier, ranks, keys):
     assert result.report["tier"] == tier
     assert_same_bits(result.fields("out.h5"), expected.fields("out.h5"))
     assert_same_bits(result.table("rows.csv"), expected.table("rows.csv"))
+
+
+SLIVERS = """
+[grid]
+size = 64 48 40
+periodic = x
+[time]
+steps = 4
+[field a]
+initial = 1 + random(1)
+region.x = :3 -2:
+region.y = 5 9:11
+[field b]
+initial = 1 + random(2)
+region.z = 7 -2:
+region.x = 30:35
+[equations]
+a' = a + 1
+b' = 2 * b
+twice = 2 * a
+[output]
+file = out.h5
+[output thin]
+file = thin.h5
+fields = a twice b
+region = 1::2 ::3 :7
+[checkpoint]
+file = state.h5
+"""
+
+
+def test_a_file_holds_only_the_region(drsolve):
+    whole = drsolve.run(SLIVERS, overrides={"machine.backend": "reference"}, folder="whole").fields("out.h5")
+    assert [np.count_nonzero(whole[name]) for name in "ab"] == [5 * 3 * 40, 3 * 5 * 48]
+    assert [whole["a"].max() // 1, whole["b"].max() // 16] == [5, 1]
+    machine = {"machine.backend": "cpu", "machine.ranks": "2 1 1", "machine.fused_steps": 1}
+    drsolve.run(SLIVERS, overrides=machine | {"time.steps": 2}, ranks=2)
+    result = drsolve.run(SLIVERS, overrides=machine, ranks=2)
+    assert result.report["resumed_from_step"] == 2
+    assert_same_bits(result.fields("out.h5"), whole)
+    thin = {name: values[:7, ::3, 1::2] for name, values in whole.items()}
+    assert_same_bits(result.fields("thin.h5"), thin | {"twice": 2 * thin["a"]})
+    for name in ("out.h5", "state.h5"):
+        assert (result.folder / name).stat().st_size < whole["a"].nbytes / 20
+
+
+def test_damage_to_a_region_is_found(drsolve):
+    reference = {"machine.backend": "reference"}
+    drsolve.run(SLIVERS, overrides=reference)
+    with h5py.File(drsolve.folder / "state.h5", "r+") as file:
+        file["regions/b.1"][1, 3, 2] += 1
+    assert "is damaged" in drsolve.run(SLIVERS, overrides=reference, status=2).stderr
+
+
+def test_vtk_reads_a_field_with_a_region(drsolve):
+    xdmf = pytest.importorskip("vtkmodules.vtkIOXdmf2")
+    result = drsolve.run(SLIVERS, overrides={"machine.backend": "reference"})
+    reader = xdmf.vtkXdmfReader()
+    reader.SetFileName(str(result.folder / "out.xmf"))
+    reader.Update()
+    shown = np.asarray(reader.GetOutputDataObject(0).GetPointData().GetArray("a"))
+    assert_same_bits(shown, result.fields("out.h5")["a"].ravel())

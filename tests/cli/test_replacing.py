@@ -2,6 +2,7 @@
 
 import os
 import stat
+import tempfile
 from pathlib import Path
 
 import h5py
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 
 from command_cases import COOL, contents_of
+from harness import assert_same_bits
 
 SAVED = COOL + "[checkpoint]\nfile = c.h5\nevery = 20\n[output last]\nfile = last.h5\n[output plot]\nfile = u.png\n"
 RESULTS = ["o_00000030.h5", "o.xmf", "last.h5", "u.png", "r.h5", "m.csv", "c.h5", "c.h5.1"]
@@ -155,3 +157,61 @@ def test_two_series_never_share_their_xmf(drsolve):
     names = ["u.h5", "./u_{step}.h5", "u.2.h5"]
     drsolve.run(COOL, overrides={f"output.n{number}.file": name for number, name in enumerate(names)})
     assert sorted(path.name for path in drsolve.folder.glob("u*.xmf")) == ["u.2.2.xmf", "u.2.xmf", "u.xmf"]
+
+
+def test_a_link_stays_and_its_file_is_written(drsolve):
+    # Another file system, as a larger disk would be.
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as store:
+        names = [name for name in RESULTS if name != "c.h5.1"]
+        for name in names:
+            (drsolve.folder / f"{name}.link").symlink_to(f"{store}/{name}.real")
+            (drsolve.folder / name).symlink_to(f"{name}.link")
+        for a in (0.1, 0.2):
+            overrides = {"parameters.a": a, "machine.backend": "reference"}
+            drsolve.run(SAVED, "--fresh", overrides=overrides | {"time.steps": 30})
+            linked = drsolve.run(SAVED, overrides=overrides)
+            assert (linked.report["resumed_from_step"], linked.stderr) == (30, "")
+            plain = drsolve.run(SAVED, overrides=overrides, folder=f"plain{a}")
+            for name in names:
+                assert (drsolve.folder / name).is_symlink()
+            for name in ("o_00000030.h5", "last.h5", "c.h5"):
+                assert_same_bits(linked.fields(name), plain.fields(name))
+            assert_same_bits(linked.dataset("r.h5", "traces"), plain.dataset("r.h5", "traces"))
+            for name in ("m.csv", "u.png", "o.xmf"):
+                assert (linked.folder / name).read_bytes() == (plain.folder / name).read_bytes()
+        others = {"c.h5.real.1", ".m.csv.real.drsolve-label"}
+        assert set(os.listdir(store)) == {f"{name}.real" for name in names} | others
+
+        kept = Path(store, "o_00000030.h5.real").read_bytes()
+        drsolve.run(SAVED, "--fresh", overrides={"time.steps": 20, "machine.backend": "reference"})
+        assert (drsolve.folder / "o_00000030.h5.before_0").read_bytes() == kept
+
+
+def test_a_report_goes_through_its_link(drsolve):
+    (drsolve.folder / "link.json").symlink_to("real.json")
+    drsolve.run(COOL, "--report", "link.json", overrides={"machine.backend": "reference"})
+    assert '"steps": 40' in (drsolve.folder / "real.json").read_text()
+
+
+def test_a_circle_of_links_is_refused(drsolve):
+    (drsolve.folder / "last.h5").symlink_to("last.h5")
+    assert "symbolic links" in drsolve.run(SAVED, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("o_00000030.h5", "run.ini"),
+        ("o_00000030.h5", "start.h5"),
+        ("o_00000030.h5", "o_00000040.h5"),
+        ("o_00000030.h5", "r.h5"),
+        ("last.h5", "o_00000040.h5"),
+    ],
+)
+def test_a_link_to_another_file_of_the_run_is_refused(drsolve, name, target):
+    overrides = {"machine.backend": "reference"}
+    drsolve.run(COOL, overrides=overrides, folder="first")
+    (drsolve.folder / "first/o_00000010.h5").rename(drsolve.folder / "start.h5")
+    (drsolve.folder / name).symlink_to(target)
+    said = drsolve.run(SAVED, "--restart", "start.h5", overrides=overrides, status=2).stderr
+    assert "links to another file" in said or "would overwrite the same file" in said

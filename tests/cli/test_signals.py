@@ -144,3 +144,28 @@ def test_the_bits_are_the_interpreters_on_the_cpu(drsolve, machine, ranks):
 @pytest.mark.parametrize("machine", [{"strategy": "split"}, {"strategy": "registers", "fused_steps": 2}])
 def test_the_bits_are_the_interpreters_with_cuda(drsolve, shim, machine):
     compare_with_the_interpreter(drsolve, {"backend": "cuda"} | machine, shim=shim)
+
+
+def test_a_crowd_of_sinc_points_adds_up_in_file_order(drsolve):
+    """Enough for their list to be made in several pieces. Rounding shows any other order on a cell."""
+    random = np.random.default_rng(1)
+    points = random.uniform(0, [11, 9, 7], (5000, 3))
+    write_hdf5(drsolve.folder / "in.h5", points=points, traces=random.normal(size=(4, len(points))))
+    crowd = {"grid.size": "12 10 8", "grid.periodic": "x", "field.u.boundary": "even", "source.s.interpolation": "sinc"}
+    crowd |= {"time.steps": 3, "grid.precision": "single"}
+    expected = drsolve.run(SUMS, overrides=crowd).fields("o.h5")
+    assert expected["u"].all()
+    assert_same_bits(drsolve.run(SUMS, overrides=crowd | {"machine.backend": "cpu"}).fields("o.h5"), expected)
+
+
+def test_a_crowd_of_sinc_receivers_reads_what_a_few_do(drsolve):
+    """Enough for several threads to share them."""
+    points = np.random.default_rng(1).uniform(0, [5, 4, 3], (1500, 3))
+    text = SUMS.split("[source")[0] + "[receivers r]\nfield = u\npoints = p.csv\ninterpolation = sinc"
+    noise = {"field.u.initial": "random(1)", "field.u.boundary": "even", "time.steps": 1}
+
+    def traces(picked):
+        np.savetxt(drsolve.folder / "p.csv", picked, delimiter=",")
+        return drsolve.run(text, overrides=noise).dataset("r.h5", "traces")
+
+    assert_same_bits(traces(points)[:, 4::5], traces(points[4::5]))

@@ -36,7 +36,7 @@ def test_it_depends_on_all_that_the_build_looks_for():
         *re.findall(r"pkg_check_modules\(.* (\w+)(?:>=)?([\d.]*)\)", BUILD),
     ]
     needed = [(SPACK_NAMES.get(name.lower(), name.lower()), least) for name, least in needed]
-    assert {name for name, _ in needed} == set(offered) - {"c"}
+    assert {name for name, _ in needed} == set(offered) - {"c", "cxx"}
     for name, least in needed:
         assert (*version(offered[name]), 0) >= version(least), name
 

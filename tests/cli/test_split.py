@@ -86,6 +86,13 @@ def test_a_chain_of_kernels_and_steps_keeps_the_bits(drsolve, shim):
     assert check_bits(drsolve, overrides, None, shim=shim)["fused_steps"] == 2
 
 
+def test_a_vector_that_straddles_a_face_of_zeros_reads_no_padding(drsolve, shim):
+    text = "[grid]\nsize = 253 16 8\nprecision = single\n[time]\nsteps = 2\n[equations]\nu' = u + laplace(u) / 8\n"
+    text += "[field u]\ninitial = random(1)\nboundary = constant 0\n[machine]\nbackend = cuda\nstrategy = split\n"
+    assert "bit for bit" in drsolve.run(text, "--verify", "--emit", "source", shim=shim).stdout
+    assert "#define DRS_WIDTH 4" in (drsolve.folder / "source/step_1/generated.h").read_text()
+
+
 @pytest.mark.parametrize("backend", ["cpu", "cuda"])
 def test_a_step_that_only_copies_fields_runs(drsolve, backend):
     text = "[grid]\nsize = 16 8 8\n[time]\nsteps = 3\n[field u]\ninitial = 1\n[field v]\ninitial = 2\n"

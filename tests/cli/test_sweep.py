@@ -63,6 +63,31 @@ def test_labels_stay_narrow_and_are_never_written_back(drsolve):
     assert_same_bits(result.fields("out.h5"), interpreted(drsolve, labelled))
 
 
+# Too short to be measured, so the plan is always the same.
+UP_AND_DOWN = {"time.steps": 48} | machine(device_memory=30 * PLANE_BYTES, host_memory=46 * PLANE_BYTES, round_steps=16)
+
+
+@on_cpu_and_gpu
+def test_rounds_go_up_and_down_and_keep_their_last_planes_in_memory(drsolve, backend):
+    overrides = UP_AND_DOWN | machine(backend=backend)
+    planned = drsolve.run(HEAT, "--plan", overrides=overrides)
+    assert "up and down in turn" in planned.stdout
+    assert re.search(r"twice the disks would be 1\.\d+ times as fast; 2 such nodes [\d.]+ times", planned.stdout)
+    result = drsolve.run(HEAT, overrides=overrides, env=SHUFFLED)
+    assert result.report["round_steps"] == 16
+    for way in ("disk_read", "disk_written"):
+        assert result.report["bytes"][way] <= 3 * (NZ - 12) * PLANE_BYTES
+        assert result.report["bytes"][way] == pytest.approx(planned.report["bytes"][way], rel=0.05)
+    assert_same_bits(result.fields("out.h5"), interpreted(drsolve, {"time.steps": 48}))
+
+
+@pytest.mark.parametrize("plane", [2, NZ - 3])
+def test_an_infinity_is_found_among_the_planes_that_stay_in_memory(drsolve, plane):
+    spoilt = {"equations.u'": "0.5 * u[0, 0, 1] + 1 / (abs(i - 5) + abs(j - 6) + abs(k - plane) + abs(step - 47))"}
+    result = drsolve.run(HEAT, overrides=UP_AND_DOWN | spoilt | {"parameters.plane": plane}, status=3)
+    assert f"field u became NaN or infinite at cell (5, 6, {plane})" in result.stderr
+
+
 @on_cpu_and_gpu
 @pytest.mark.parametrize(("ranks", "device_memory"), [(1, "1 MB"), (2, "100 KB")])
 def test_small_planes_are_packed_on_scratch(drsolve, backend, ranks, device_memory):

@@ -117,3 +117,20 @@ def test_what_cannot_be_opened_says_why(states):
     os.rename("state.h5", "a [1]/u_00000008.h5")
     with pytest.raises(drsolve.InputError, match="other fields or another region"):
         drsolve.open("a [1]/u_{step}.h5")
+
+
+def test_spectra_have_their_wave_numbers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    spectra = {
+        "spectrum.file": "s_{step}.h5",
+        "spectrum.every": 3,
+        "spectrum.all.file": "all.h5",
+        "spectrum.all.shells": "no",
+    }
+    with drsolve.Run(text=TEXT, set=SETTINGS | spectra, fields={"u": U, "c": C}) as run:
+        run.advance()
+        last = run["u"][...]
+    shells, whole = drsolve.open("s_{step}.h5").u, drsolve.open("all.h5").u
+    assert (shells.dims, list(shells.step), whole.dims) == (("time", "k"), [0, 3, 6], ("kz", "ky", "kx"))
+    assert float(shells[-1].sum()) == pytest.approx((last**2).mean(), rel=1e-6)
+    assert complex(whole.sel(kx=0, ky=0, kz=0)) == pytest.approx(last.sum(), rel=1e-6)

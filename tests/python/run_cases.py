@@ -13,6 +13,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import xarray
 from common import RAMP, SHAPE, TEXT, history, noise, same, slope
 
 import drsolve
@@ -72,6 +73,24 @@ def test_fields_helpers_and_records_equal_numpy_before_and_after_a_reset(place):
         same(run["u"][...], history(changed, c, mask)[6])
     if place in ("resident", "streamed"):
         assert json.loads(Path("report.json").read_text())["tier"] == ("device" if place == "resident" else "host")
+
+
+@pytest.mark.parametrize("place", ["streamed", "interpreted"])
+def test_boxes_of_a_half_are_rounded_as_they_are_written(place):
+    def rounded(values):
+        return (values * 4).astype(np.float16).astype(np.float32) / 4
+
+    with start(PLACES[place] | {"field.u.storage": "half", "field.u.scale": 0.25}) as run:
+        expected, written = rounded(U), noise(3)[4:9, 2:5]
+        same(run["u"][...], expected)
+        run["u"][4:9, 2:5] = given = written.copy()
+        same(given, written)
+        expected[4:9, 2:5] = rounded(written)
+        with pytest.raises(drsolve.InputError, match="up to 16376"):
+            run["u"][0] = 16380
+        same(run["u"][...], expected)
+        run.advance(1)
+        same(run["u"][...], rounded(history(expected, C, run["mask"][...])[1]))
 
 
 def test_a_run_describes_itself():
@@ -321,3 +340,16 @@ def test_gradient_follows_the_fields_of_a_reset():
         same(run["u"][...], c * c * c * c)
         run.reset(fields={"c": c + 1})
         same(run.gradient("c"), 4 * (c + 1) * (c + 1) * (c + 1))
+
+
+def test_an_xarray_goes_by_the_names_of_its_dimensions():
+    values = np.arange(25.0).reshape(5, 5)
+    by_x = xarray.DataArray(values.T, dims=("x", "y"))
+    with drsolve.Run(text=FLAT, set={"grid.size": [5, 5]}, fields={"u": by_x}) as run:
+        assert (run["u"][...] == values).all()
+        run.reset(fields={"u": by_x.isel(x=0)})
+        assert (run["u"][...] == values[:, :1]).all()
+        run["u"][1:4, :3] = by_x[:3, 1:4]
+        assert (run["u"][1:4, :3] == values[1:4, :3]).all()
+        with pytest.raises(drsolve.InputError, match="dimensions"):
+            run["u"][0] = by_x.isel(x=0)

@@ -1,4 +1,4 @@
-# Stand-ins for libcuda.so.1 and libnvrtc.so.13, with which the unmodified command runs its CUDA backend on the CPU.
+# Stand-ins for libcuda, libnvrtc and libcufft, with which the unmodified command runs its CUDA backend on the CPU.
 # See docs/testing.md.
 function(add_stand_in name version)
     add_library(shim_${name} SHARED ${ARGN})
@@ -13,6 +13,8 @@ endfunction()
 
 set(base ${PROJECT_SOURCE_DIR}/src/base)
 add_stand_in(cuda 1 driver.c launch.c memory.c block.c)
+add_stand_in(cufft 12 cufft.c)
+target_link_libraries(shim_cufft shim_cuda m)
 add_stand_in(nvrtc 13 nvrtc.c ${base}/child.c ${base}/error.c ${base}/guard.c ${base}/host_files.c ${base}/memory.c)
 target_compile_definitions(shim_nvrtc PRIVATE SHIM_HEADERS="${CMAKE_CURRENT_SOURCE_DIR}/headers"
                                               SHIM_DRIVER="$<TARGET_FILE:shim_cuda>")
@@ -28,4 +30,4 @@ endforeach()
 string(SUBSTRING ${digest} 0 6 digest)
 target_compile_definitions(shim_nvrtc PRIVATE SHIM_DIGEST=0x${digest})
 
-add_custom_target(shim DEPENDS shim_cuda shim_nvrtc)
+add_custom_target(shim DEPENDS shim_cuda shim_cufft shim_nvrtc)

@@ -15,13 +15,15 @@ enum {
     SHOWN_CHARACTERS = 100
 };
 
-static drs_status checksum_input(const drs_comm *comm, const drs_grid *grid, const drs_input_spec *spec,
-                                 uint64_t *checksum, drs_error *err)
+static drs_status checksum_input(const drs_comm *comm, const drs_grid *grid, const drs_field *field, uint64_t *checksum,
+                                 drs_error *err)
 {
     drs_input *input = NULL;
-    drs_status status = drs_input_open(spec, grid, &input, err);
+    *checksum = 0;
+    const drs_box cells = drs_input_distinct_cells(grid, field);
+    drs_status status = drs_input_open(field->input, grid, &input, err);
     if (status == DRS_OK)
-        status = drs_input_checksum(input, grid->real, drs_comm_rank(comm), drs_comm_size(comm), checksum, err);
+        status = drs_input_checksum(input, &cells, grid->real, drs_comm_rank(comm), drs_comm_size(comm), checksum, err);
     drs_input_close(input);
     drs_comm_reduce_uint64(comm, DRS_COMM_SUM, checksum, 1);
     return drs_comm_agree(comm, status, err);
@@ -38,7 +40,7 @@ drs_status drs_definition_create(const drs_comm *comm, const drs_problem *proble
         if (!field->input)
             continue;
         uint64_t checksum = 0;
-        status = checksum_input(comm, &problem->grid, field->input, &checksum, err);
+        status = checksum_input(comm, &problem->grid, field, &checksum, err);
         fprintf(stream, "field.%s.file%svalues with checksum %016" PRIx64 "\n", field->name, SEPARATOR, checksum);
     }
     *out = drs_text_close(&text);

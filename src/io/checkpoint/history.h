@@ -13,6 +13,7 @@
 /* The point at which a run takes up the records that it finds. */
 typedef struct {
     const char *history; /* the run's own */
+    const char *path;    /* of the saved state, or NULL */
     int64_t step;        /* -1 if it starts from its initial values */
     bool is_last_step;
     bool is_repeat;            /* nothing but its history decides the later steps, so files that share it are right */

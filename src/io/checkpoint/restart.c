@@ -253,15 +253,24 @@ static drs_status open_field(const drs_comm *comm, drs_restart *restart, int fie
         spec->axes[stated] = drs_axis_of(grid, grid->dimensions - 1 - stated);
     drs_status status = drs_input_open(spec, grid, &restart->fields[field].input, err);
 
+    drs_h5 file = drs_restart_file(restart, err);
+    struct {
+        int count;
+        drs_box items[DRS_MOST_CONFINED_BOXES];
+    } boxes = {0};
+    if (status == DRS_OK && restart->state.is_checkpoint && drs_comm_rank(comm) == 0) {
+        boxes.count = drs_layout_read_boxes(&file, spec->dataset, grid, boxes.items);
+        status = file.status;
+    }
+    drs_comm_broadcast(comm, &boxes, sizeof boxes, 0);
     uint64_t checksum = 0;
-    if (status == DRS_OK && restart->state.is_checkpoint)
-        status = drs_input_checksum(restart->fields[field].input, restart->saved_as[field], drs_comm_rank(comm),
-                                    drs_comm_size(comm), &checksum, err);
+    for (int n = 0; n < boxes.count && status == DRS_OK; n++)
+        status = drs_input_checksum(restart->fields[field].input, &boxes.items[n], restart->saved_as[field],
+                                    drs_comm_rank(comm), drs_comm_size(comm), &checksum, err);
     if (drs_comm_agree(comm, status, err) != DRS_OK)
         return DRS_FAILED;
 
     drs_comm_reduce_uint64(comm, DRS_COMM_SUM, &checksum, 1);
-    drs_h5 file = drs_restart_file(restart, err);
     if (restart->state.is_checkpoint && drs_comm_rank(comm) == 0)
         drs_sealed_expect(&file, spec->dataset, checksum);
     return drs_comm_agree(comm, file.status, err);
@@ -471,6 +480,7 @@ drs_continuation drs_restart_continuation(const drs_restart *restart)
 {
     const drs_saved_state *state = &restart->state;
     return (drs_continuation){.history = restart->history,
+                              .path = restart->path,
                               .step = state->step,
                               .is_last_step =
                                   state->step >= restart->problem->steps || state->stop_met || state->gave_up,

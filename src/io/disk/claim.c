@@ -1,6 +1,7 @@
 #include "io/disk/claim.h"
 
 #include "base/clock.h"
+#include "base/host_files.h"
 #include "base/memory.h"
 #include "io/disk/files.h"
 #include "io/disk/lock.h"
@@ -15,7 +16,7 @@
 #include <unistd.h>
 
 struct drs_claim {
-    char *folder;
+    char *pattern, *folder;
     drs_lock *lock;
     _Atomic int64_t next_name;
 };
@@ -58,11 +59,17 @@ drs_status drs_claim_acquire(const char *pattern, drs_claim **out, drs_error *er
 {
     *out = NULL;
     struct stat target;
-    if (stat(pattern, &target) == 0 && !S_ISREG(target.st_mode))
+    const bool exists = stat(pattern, &target) == 0;
+    if (!exists && errno == ELOOP)
+        return DRS_FAIL(err, DRS_BAD_INPUT, "cannot write %s: %m", pattern);
+    if (exists && !S_ISREG(target.st_mode))
         return DRS_FAIL(err, DRS_BAD_INPUT, "cannot write %s: it is a folder or a device, not a file", pattern);
 
     drs_claim *claim = drs_allocate(1, sizeof *claim);
-    claim->folder = folder_for(pattern);
+    claim->pattern = drs_format("%s", pattern);
+    char *real = drs_follow_links(pattern);
+    claim->folder = folder_for(real);
+    free(real);
     /* A rank that outlived a killed run must not find one of its names in use again. */
     claim->next_name = (int64_t)(drs_clock_s() * 1e9);
     const drs_status status = take_lock(claim, pattern, err);
@@ -75,6 +82,13 @@ drs_status drs_claim_acquire(const char *pattern, drs_claim **out, drs_error *er
     return DRS_OK;
 }
 
+drs_status drs_claim_beside(const drs_claim *claim, const char *path, drs_claim **out, drs_error *err)
+{
+    *out = NULL;
+    const bool lies_apart = strcmp(path, claim->pattern) != 0 && (drs_is_link(path) || drs_is_link(claim->pattern));
+    return lies_apart ? drs_claim_acquire(path, out, err) : DRS_OK;
+}
+
 void drs_claim_release(drs_claim *claim)
 {
     if (!claim)
@@ -84,6 +98,7 @@ void drs_claim_release(drs_claim *claim)
     drs_lock_release(claim->lock);
     rmdir(claim->folder); /* fails, as it should, if another job's lock is in it */
     free(claim->folder);
+    free(claim->pattern);
     free(claim);
 }
 

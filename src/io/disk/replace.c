@@ -1,5 +1,6 @@
 #include "io/disk/replace.h"
 
+#include "base/host_files.h"
 #include "base/memory.h"
 #include "io/checkpoint/checkpoint.h"
 #include "io/disk/files.h"
@@ -90,8 +91,9 @@ drs_status drs_replace_prepare(const char *temporary, const char *path, drs_erro
     return DRS_OK;
 }
 
-drs_status drs_replace(const char *temporary, const char *path, drs_error *err)
+drs_status drs_replace(const char *temporary, const char *name, drs_error *err)
 {
+    char *path = drs_follow_links(name);
     drs_status status = drs_replace_prepare(temporary, path, err);
     if (status == DRS_OK)
         status = drs_file_publish(temporary, path, err);
@@ -99,17 +101,37 @@ drs_status drs_replace(const char *temporary, const char *path, drs_error *err)
     if (status == DRS_OK)
         unlink(retired);
     free(retired);
+    free(path);
     return status;
+}
+
+bool drs_replace_has_retired(const char *path)
+{
+    char *real = drs_follow_links(path), *retired = drs_format("%s" DRS_RETIRED_SUFFIX, real);
+    const bool has_retired = drs_file_exists(retired);
+    free(retired);
+    free(real);
+    return has_retired;
+}
+
+/* Takes the path over. */
+static void plan(drs_moves *moves, char *path, const char *reason)
+{
+    moves->moves = drs_grow(moves->moves, moves->count, sizeof(drs_move));
+    moves->moves[moves->count++] = (drs_move){path, reason};
 }
 
 drs_status drs_moves_set_aside(drs_moves *moves, const char *path, const char *reason, drs_error *err)
 {
     const drs_status status = drs_replace_check(path, err);
-    if (status == DRS_OK) {
-        moves->moves = drs_grow(moves->moves, moves->count, sizeof(drs_move));
-        moves->moves[moves->count++] = (drs_move){drs_format("%s", path), reason};
-    }
+    if (status == DRS_OK)
+        plan(moves, drs_follow_links(path), reason);
     return status;
+}
+
+void drs_moves_set_link_aside(drs_moves *moves, const char *path, const char *reason)
+{
+    plan(moves, drs_format("%s", path), reason);
 }
 
 drs_status drs_moves_retire(drs_moves *moves, const char *path, drs_error *err)

@@ -4,7 +4,8 @@
  *     retired    renamed to NAME.drsolve-old, and deleted once a new file has its name
  *     set aside  renamed to NAME.before_STEP, for good
  *
- * None of these happens to a file that is read-only, and one that drsolve did not make is only ever set aside. */
+ * None of these happens to a file that is read-only, and one that drsolve did not make is only ever set aside. Under a
+ * symbolic link they happen to the file that it leads to, and the link stays. */
 #ifndef DRS_IO_DISK_REPLACE_H
 #define DRS_IO_DISK_REPLACE_H
 
@@ -33,7 +34,8 @@ drs_status drs_replace_check(const char *path, drs_error *err);
 /* Gives a finished file the mode of the one that it will replace, or fails if that must stay. */
 drs_status drs_replace_prepare(const char *temporary, const char *path, drs_error *err);
 /* That, and then gives it its name, and deletes the one that was retired. */
-drs_status drs_replace(const char *temporary, const char *path, drs_error *err);
+drs_status drs_replace(const char *temporary, const char *name, drs_error *err);
+bool drs_replace_has_retired(const char *path);
 
 /* Renames that are planned while a run may still be refused, and made once it is sure to begin. Zeroed, it is empty. */
 typedef struct {
@@ -44,6 +46,8 @@ typedef struct {
 /* Each checks the file first. `reason` is a literal that follows the file's name in a sentence. */
 drs_status drs_moves_retire(drs_moves *moves, const char *path, drs_error *err);
 drs_status drs_moves_set_aside(drs_moves *moves, const char *path, const char *reason, drs_error *err);
+/* For a name that the run will not write, whose link would otherwise lead nowhere. */
+void drs_moves_set_link_aside(drs_moves *moves, const char *path, const char *reason);
 /* For a name that the run will write: sets a foreign file aside. */
 drs_status drs_moves_clear(drs_moves *moves, const char *path, drs_file_kind kind, drs_error *err);
 

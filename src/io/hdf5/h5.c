@@ -299,6 +299,28 @@ void drs_h5_create_external(drs_h5 *file, const char *array, hid_t type, drs_h5_
     H5Dclose(create_unfilled(file, array, type, shape, creation));
 }
 
+void drs_h5_create_virtual(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape, const drs_h5_patch *patches,
+                           int count)
+{
+    DRS_H5_QUIETLY;
+    if (file->status != DRS_OK)
+        return;
+    const hid_t creation = create_timeless_list(H5P_DATASET_CREATE),
+                space = H5Screate_simple(shape.rank, shape.size, NULL);
+    H5Pset_fill_value(creation, H5T_NATIVE_DOUBLE, &(double){0});
+    for (const drs_h5_patch *patch = patches; patch < patches + count; patch++) {
+        const hid_t own = H5Screate_simple(shape.rank, patch->shape.size, NULL);
+        H5Sselect_hyperslab(space, H5S_SELECT_SET, patch->corner.size, NULL, (hsize_t[]){1, 1, 1}, patch->shape.size);
+        drs_h5_check(file, H5Pset_virtual(creation, space, ".", patch->array, own));
+        H5Sclose(own);
+    }
+    const hid_t dataset = H5Dcreate2(file->id, array, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+    drs_h5_check(file, dataset);
+    H5Dclose(dataset);
+    H5Sclose(space);
+    H5Pclose(creation);
+}
+
 static hid_t open_array(drs_h5 *file, const char *array)
 {
     if (file->status != DRS_OK)
@@ -332,6 +354,32 @@ drs_h5_shape drs_h5_get_shape(drs_h5 *file, const char *array, size_t *element_b
     H5Sclose(space);
     H5Dclose(dataset);
     return shape;
+}
+
+int drs_h5_get_patches(drs_h5 *file, const char *array, drs_h5_patch *patches, int most)
+{
+    DRS_H5_QUIETLY;
+    const hid_t dataset = open_array(file, array);
+    if (dataset < 0)
+        return 0;
+    const hid_t creation = H5Dget_create_plist(dataset);
+    size_t count = 0;
+    if (H5Pget_layout(creation) == H5D_VIRTUAL)
+        drs_h5_check(file, H5Pget_virtual_count(creation, &count));
+    count = count < (size_t)most ? count : (size_t)most;
+    for (size_t n = 0; n < count; n++) {
+        const hid_t space = H5Pget_virtual_vspace(creation, n);
+        hsize_t first[H5S_MAX_RANK] = {0}, last[H5S_MAX_RANK] = {0};
+        drs_h5_check(file, H5Sget_select_bounds(space, first, last));
+        const int rank = H5Sget_simple_extent_ndims(space);
+        patches[n] =
+            (drs_h5_patch){.corner = {rank, {first[0], first[1], first[2]}},
+                           .shape = {rank, {last[0] + 1 - first[0], last[1] + 1 - first[1], last[2] + 1 - first[2]}}};
+        H5Sclose(space);
+    }
+    H5Pclose(creation);
+    H5Dclose(dataset);
+    return (int)count;
 }
 
 int64_t drs_h5_get_offset(drs_h5 *file, const char *array)

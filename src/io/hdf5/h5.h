@@ -13,6 +13,7 @@
 #include <stdint.h>
 
 #define DRS_FIELDS_GROUP "/fields"
+#define DRS_REGIONS_GROUP "/regions" /* the values behind the fields that have a region */
 
 enum {
     DRS_FORMAT_VERSION = 2
@@ -79,6 +80,18 @@ int64_t drs_h5_create_chunked(drs_h5 *file, const char *array, hid_t type, drs_h
 /* An array whose values are the first `bytes` of a plain file. That is named from the folder of this one. */
 void drs_h5_create_external(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape, const char *storage,
                             int64_t bytes);
+
+/* Another array of the same file, and where it lies in a larger one. */
+typedef struct {
+    const char *array;
+    drs_h5_shape corner, shape;
+} drs_h5_patch;
+
+/* An array that shows these, and zeros elsewhere. It needs HDF5 1.10 to be read. */
+void drs_h5_create_virtual(drs_h5 *file, const char *array, hid_t type, drs_h5_shape shape, const drs_h5_patch *patches,
+                           int count);
+/* Gives up to `most` of its patches, without their names, and returns their number: 0 for any other kind of array. */
+int drs_h5_get_patches(drs_h5 *file, const char *array, drs_h5_patch *patches, int most);
 
 /* `element_bytes` may be NULL. */
 drs_h5_shape drs_h5_get_shape(drs_h5 *file, const char *array, size_t *element_bytes);

@@ -137,7 +137,8 @@ static herr_t verify_link(hid_t root, const char *name, const H5L_info_t *link, 
     char *path = drs_format("/%s", name);
     const hid_t object = H5Oopen(root, name, H5P_DEFAULT);
     const bool is_checked = drs_h5_check(task->file, object) && H5Iget_type(object) == H5I_DATASET &&
-                            strncmp(path, task->skipped, strlen(task->skipped)) != 0;
+                            strncmp(path, task->skipped, strlen(task->skipped)) != 0 &&
+                            strncmp(path, DRS_REGIONS_GROUP "/", strlen(DRS_REGIONS_GROUP "/")) != 0;
     const hid_t type = is_checked ? H5Dget_type(object) : H5I_INVALID_HID;
     H5Oclose(object); /* or it could not be opened again with its external storage */
     if (is_checked) {

@@ -23,7 +23,7 @@ uint64_t drs_sealed_get_file(drs_h5 *file, const char *array, hid_t type, int64_
 void drs_sealed_put_text(drs_h5 *file, const char *array, const char *text);
 char *drs_sealed_get_text(drs_h5 *file, const char *array);
 
-/* Checks every array whose path does not start with `skipped`. */
+/* Checks every array whose path does not start with `skipped`, but for the regions, which their fields vouch for. */
 void drs_sealed_verify(drs_h5 *file, const char *skipped);
 
 #endif

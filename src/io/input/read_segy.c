@@ -142,17 +142,36 @@ static drs_status read_format(segy_model *file, char binary[SEGY_BINARY_HEADER_S
     return DRS_OK;
 }
 
+static bool leaves_whole_traces(const segy_model *file, const char *binary, int64_t bytes)
+{
+    return bytes > 0 &&
+           bytes % (SEGY_TRACE_HEADER_SIZE + segy_trsize(file->format, (uint16_t)segy_samples(binary))) == 0;
+}
+
+/* Before revision 1 that field was free for any use, but not every writer of extended headers states a revision. */
+static int count_extended_headers(const segy_model *file, const char *binary, int64_t file_bytes)
+{
+    int32_t field = 0, revision = 0;
+    segy_get_bfield(binary, SEGY_BIN_EXT_HEADERS, &field);
+    segy_get_bfield(binary, SEGY_BIN_SEGY_REVISION, &revision);
+    const int count = (int16_t)field;
+    const int64_t rest = file_bytes - SEGY_TEXT_HEADER_SIZE - SEGY_BINARY_HEADER_SIZE;
+    const bool fits = count >= 0 && leaves_whole_traces(file, binary, rest - (int64_t)count * SEGY_TEXT_HEADER_SIZE);
+    return revision == 0 && !fits && leaves_whole_traces(file, binary, rest) ? 0 : count;
+}
+
 static drs_status count_traces(segy_model *file, const char *path, const char *binary, drs_error *err)
 {
     drs_segy_traces *traces = &file->traces;
-    int32_t extended = 0;
-    segy_get_bfield(binary, SEGY_BIN_EXT_HEADERS, &extended);
-    if ((int16_t)extended < 0)
-        return DRS_FAIL(err, DRS_BAD_INPUT, "it does not say how many extended headers it has");
-    traces->first_at = segy_trace0(binary);
-    char header[SEGY_TRACE_HEADER_SIZE];
     struct stat info;
-    if (!drs_segy_read_header(traces, 0, header) || stat(path, &info) != 0)
+    if (stat(path, &info) != 0)
+        return DRS_FAIL(err, DRS_BAD_INPUT, "%m");
+    const int extended = count_extended_headers(file, binary, info.st_size);
+    if (extended < 0)
+        return DRS_FAIL(err, DRS_BAD_INPUT, "it does not say how many extended headers it has");
+    traces->first_at = SEGY_BINARY_HEADER_SIZE + (1L + extended) * SEGY_TEXT_HEADER_SIZE;
+    char header[SEGY_TRACE_HEADER_SIZE];
+    if (!drs_segy_read_header(traces, 0, header))
         return DRS_FAIL(err, DRS_BAD_INPUT, "it is cut short before its first trace");
     file->delay = drs_segy_field(header, SEGY_TR_DELAY_REC_TIME);
     file->samples = (uint16_t)segy_samples(binary);

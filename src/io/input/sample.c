@@ -1,5 +1,7 @@
 #include "io/input/sample.h"
 
+#include "base/half.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -31,15 +33,6 @@ drs_element drs_sample_element(drs_sample sample)
     return DRS_FLOAT64;
 }
 
-static double decode_half(uint64_t bits)
-{
-    const int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
-    double magnitude = exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
-    if (exponent == 31)
-        magnitude = fraction ? NAN : INFINITY;
-    return bits >> 15 ? -magnitude : magnitude;
-}
-
 static void swap_bytes(unsigned char *bytes, int64_t count, int width)
 {
     for (unsigned char *sample = bytes; sample < bytes + count * width; sample += width)
@@ -63,7 +56,7 @@ void drs_sample_decode(drs_sample sample, void *values, int64_t count)
         memcpy(&bits, bytes + i * sample.bytes, (size_t)sample.bytes);
         double value = sample.kind == 'i' ? (double)(int64_t)bits : (double)bits;
         if (sample.kind == 'f')
-            value = decode_half(bits);
+            value = drs_half_value((uint16_t)bits);
         memcpy(bytes + i * (int64_t)sizeof value, &value, sizeof value);
     }
 }

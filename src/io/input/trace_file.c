@@ -1,14 +1,17 @@
 #include "io/input/trace_file.h"
 
+#include "base/parallel.h"
 #include "io/hdf5/h5.h"
 #include "io/input/segy_grid.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 enum {
+    TRACES_AT_ONCE = 4096,
     ROWS_AT_ONCE = 16, /* fill a cache line of each trace */
     DEAD_TRACE = 2,
     COORDINATES_ARE_LENGTHS = 1
@@ -70,25 +73,60 @@ static drs_status refuse_sample(const reading *self, int64_t trace, int64_t samp
                     sample + 1, trace + 1);
 }
 
+/* Some rows of an HDF5 file, on their way into the traces. */
+typedef struct {
+    const reading *reading;
+    drs_element element;
+    void *values;
+    int64_t first, count;
+    atomic_bool has_bad_sample;
+} row_block;
+
+static drs_status turn_rows(void *context, size_t number, drs_error *err)
+{
+    (void)err;
+    row_block *rows = context;
+    const reading self = *rows->reading;
+    const drs_element element = rows->element;
+    const void *values = rows->values;
+    const int64_t width = self.out->count, first = rows->first, count = rows->count;
+    const int64_t begin = (int64_t)number * TRACES_AT_ONCE, end = drs_min(begin + TRACES_AT_ONCE, width);
+    bool are_finite = true;
+    for (int64_t trace = begin; trace < end; trace++)
+        for (int64_t row = 0; row < count; row++)
+            are_finite &= put_sample(&self, trace, first + row, drs_element_at(element, values, row * width + trace));
+    if (!are_finite)
+        rows->has_bad_sample = true;
+    return DRS_OK;
+}
+
+/* Samples that have not been read are 0. */
+static drs_status refuse_first_bad_sample(const reading *self)
+{
+    int64_t at = 0;
+    while (isfinite(drs_element_at(self->grid->real, self->out->samples, at)))
+        at++;
+    return refuse_sample(self, at / self->out->length, at % self->out->length);
+}
+
 static drs_status read_rows(const reading *self, drs_h5 *file, size_t stored_bytes)
 {
     const drs_trace_file *out = self->out;
-    const drs_element element = stored_bytes > sizeof(float) ? DRS_FLOAT64 : self->grid->real;
-    const int64_t most = drs_min(drs_max(ROWS_AT_ONCE, (1 << 20) / out->count), out->length);
-    void *rows = calloc((size_t)(most * out->count), drs_element_bytes(element));
-    drs_status status = rows ? DRS_OK : refuse(self, "there is no memory for its traces");
-    for (int64_t first = 0; first < out->length && status == DRS_OK; first += most) {
-        const int64_t count = drs_min(most, out->length - first);
-        drs_h5_read_rows(file, "/traces", drs_h5_type(element), first, count, rows);
+    const int64_t most = drs_min(drs_max(ROWS_AT_ONCE, (1 << 22) / out->count), out->length);
+    row_block rows = {.reading = self, .element = stored_bytes > sizeof(float) ? DRS_FLOAT64 : self->grid->real};
+    rows.values = calloc((size_t)(most * out->count), drs_element_bytes(rows.element));
+    drs_status status = rows.values ? DRS_OK : refuse(self, "there is no memory for its traces");
+    for (; rows.first < out->length && status == DRS_OK; rows.first += most) {
+        rows.count = drs_min(most, out->length - rows.first);
+        drs_h5_read_rows(file, "/traces", drs_h5_type(rows.element), rows.first, rows.count, rows.values);
         status = file->status;
-        for (int64_t trace = 0; trace < out->count && status == DRS_OK; trace++)
-            for (int64_t row = 0; row < count; row++)
-                if (!put_sample(self, trace, first + row, drs_element_at(element, rows, row * out->count + trace))) {
-                    status = refuse_sample(self, trace, first + row);
-                    break;
-                }
+        if (status == DRS_OK)
+            status =
+                drs_work_in_parallel(turn_rows, &rows, (size_t)drs_divide_up(out->count, TRACES_AT_ONCE), self->err);
+        if (status == DRS_OK && rows.has_bad_sample)
+            status = refuse_first_bad_sample(self);
     }
-    free(rows);
+    free(rows.values);
     return status;
 }
 

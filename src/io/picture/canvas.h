@@ -25,7 +25,9 @@ void drs_canvas_fill(const drs_canvas *canvas, int x, int y, int width, int heig
 /* In black, with dots of `scale` pixels, and the top left corner at x and y. Has letters, digits and _ . + - = , */
 void drs_canvas_print(const drs_canvas *canvas, int x, int y, int scale, const char *text);
 
-/* Sets errno on failure. */
-bool drs_canvas_save(const drs_canvas *canvas, const char *path);
+/* The label goes into a text chunk. Sets errno on failure. */
+bool drs_canvas_save(const drs_canvas *canvas, const char *label, const char *path);
+/* False for a file without a label. */
+bool drs_canvas_has_other_label(const char *path, const char *label);
 
 #endif

@@ -4,6 +4,7 @@
 #include "io/disk/files.h"
 #include "io/picture/canvas.h"
 #include "model/axes.h"
+#include "model/meaning.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -242,6 +243,18 @@ static void draw_bar(const figure *fig)
     }
 }
 
+static label meaning_of(const drs_output *output)
+{
+    label meaning;
+    snprintf(meaning.text, sizeof meaning.text, "%016" PRIx64, drs_result_meaning(output, 0));
+    return meaning;
+}
+
+bool drs_picture_means_the_same(const char *path, const drs_output *output)
+{
+    return !drs_canvas_has_other_label(path, meaning_of(output).text);
+}
+
 static bool draw(figure *fig, const drs_output *output, const char *title, const char *path)
 {
     if (!output->has_range && !find_range(fig))
@@ -253,7 +266,7 @@ static bool draw(figure *fig, const drs_output *output, const char *title, const
     drs_canvas_print(&fig->canvas, text_width(fig, 1), line_height(fig) / 3, fig->scale, title);
     draw_axes(fig);
     draw_bar(fig);
-    return draw_plane(fig) && drs_canvas_save(&fig->canvas, path);
+    return draw_plane(fig) && drs_canvas_save(&fig->canvas, meaning_of(output).text, path);
 }
 
 bool drs_picture_draw(const drs_problem *problem, const drs_output *output, int64_t step, const char *values_path,

@@ -1,5 +1,6 @@
 #include "io/records/monitor_table.h"
 
+#include "base/host_files.h"
 #include "base/memory.h"
 #include "io/disk/files.h"
 #include "io/hdf5/sealed.h"
@@ -140,8 +141,11 @@ static drs_status copy_saved_rows(drs_monitor_table *table, drs_h5 *restart, int
 
 static char *label_path(const char *file)
 {
-    const char *name = basename(file);
-    return drs_format("%.*s.%s.drsolve-label", (int)(name - file), file, name);
+    char *real = drs_follow_links(file);
+    const char *name = basename(real);
+    char *path = drs_format("%.*s.%s.drsolve-label", (int)(name - real), real, name);
+    free(real);
+    return path;
 }
 
 /* Why the table's own file cannot be continued, or NULL. */

@@ -69,11 +69,6 @@ void drs_parameters_fill(const drs_problem *problem, int steps, drs_launch *laun
         drs_problem_uniforms(problem, launch->step + later, uniforms + later * problem->uniform_count);
 }
 
-static drs_element profile_element(const drs_profile *profile)
-{
-    return profile->is_single ? DRS_FLOAT32 : DRS_FLOAT64;
-}
-
 static int64_t padded_bytes(drs_element real, int64_t count)
 {
     return drs_round_up(count * (int64_t)drs_element_bytes(real), TABLE_ALIGNMENT);
@@ -82,8 +77,10 @@ static int64_t padded_bytes(drs_element real, int64_t count)
 int64_t drs_profile_start(const drs_problem *problem, int slot)
 {
     int64_t start = drs_table_start(problem, problem->table_count, false);
-    for (const drs_profile *profile = problem->profiles; slot > 0; slot--, profile++)
-        start += padded_bytes(profile_element(profile), drs_box_cells(&profile->cells));
+    const int holder = slot < problem->profile_count ? problem->profiles[slot].holder : slot;
+    for (int p = 0; p < holder; p++)
+        if (problem->profiles[p].holder == p)
+            start += drs_round_up(drs_profile_bytes(&problem->profiles[p]), TABLE_ALIGNMENT);
     return start;
 }
 
@@ -102,11 +99,6 @@ static void pack_tables(const drs_problem *problem, char *buffer)
         write_reals(buffer + drs_table_start(problem, t, false), problem->grid.real, table->entries, table->count);
         write_reals(buffer + drs_table_start(problem, t, true), DRS_FLOAT64, table->entries, table->count);
     }
-    for (int p = 0; p < problem->profile_count; p++) {
-        const drs_profile *profile = &problem->profiles[p];
-        write_reals(buffer + drs_profile_start(problem, p), profile_element(profile), profile->values,
-                    drs_box_cells(&profile->cells));
-    }
 }
 
 drs_status drs_tables_upload(const drs_problem *problem, drs_device *device, drs_queue *queue, void **out,
@@ -115,12 +107,17 @@ drs_status drs_tables_upload(const drs_problem *problem, drs_device *device, drs
     *out = NULL;
     if (problem->table_count + problem->profile_count == 0)
         return DRS_OK;
-    const int64_t bytes = drs_profile_start(problem, problem->profile_count);
-    char *buffer = drs_allocate((size_t)bytes, 1);
+    const int64_t table_bytes = drs_table_start(problem, problem->table_count, false);
+    char *buffer = drs_allocate((size_t)table_bytes, 1);
     pack_tables(problem, buffer);
-    drs_status status = drs_device_allocate_private(device, bytes, out, err);
+    drs_status status =
+        drs_device_allocate_private(device, drs_profile_start(problem, problem->profile_count), out, err);
     if (status == DRS_OK)
-        status = drs_queue_copy(queue, *out, buffer, bytes, err);
+        status = drs_queue_copy(queue, *out, buffer, table_bytes, err);
+    for (int p = 0; p < problem->profile_count && status == DRS_OK; p++)
+        if (problem->profiles[p].holder == p)
+            status = drs_queue_copy(queue, (char *)*out + drs_profile_start(problem, p), problem->profiles[p].values,
+                                    drs_profile_bytes(&problem->profiles[p]), err);
     if (status == DRS_OK)
         status = drs_queue_drain(queue, err);
     free(buffer);

@@ -1,6 +1,7 @@
 #include "kernel/code/code.h"
 
 #include "kernel/kernels.h"
+#include "model/storage.h"
 
 #include <stdlib.h>
 
@@ -32,8 +33,10 @@ static int copied_by(const drs_problem *problem, const drs_array *line)
     const drs_array *read = &problem->step.arrays[value->slot];
     if (read->value != DRS_NO_NODE || !problem->fields[read->field].updated)
         return DRS_NO_FIELD;
-    /* A ring can be handed over only with its layout. */
-    return drs_keeps_every_cell(&problem->fields[read->field]) ? read->field : DRS_NO_FIELD;
+    /* A ring can be handed over only with its layout and its storage. */
+    const drs_field *from = &problem->fields[read->field], *to = &problem->fields[line->field];
+    const bool is_alike = from->element == to->element && (!drs_is_half(from) || from->scale == to->scale);
+    return is_alike && drs_keeps_every_cell(from) ? read->field : DRS_NO_FIELD;
 }
 
 /* The first field whose line only copies `field`. */
@@ -62,6 +65,27 @@ int drs_kernel_overwritten_field(const drs_problem *problem, int field)
 {
     const int copier = copier_of(problem, field);
     return copier == DRS_NO_FIELD ? field : drs_kernel_overwritten_field(problem, copier);
+}
+
+/* Rings drift apart if stages write them at different times, or if they are handed over. */
+bool *drs_rings_in_step(const drs_problem *problem)
+{
+    enum {
+        FEWEST = 6 /* to gain anything */
+    };
+    bool *marks = drs_allocate((size_t)problem->field_count, sizeof *marks);
+    int count = 0;
+    for (int f = 0; f < problem->field_count && !problem->longest_launch; f++)
+        marks[f] = problem->fields[f].updated && problem->fields[f].kept[2].count == 0;
+    for (int r = 0; r < problem->step.result_count; r++) {
+        const drs_array *line = &problem->step.arrays[problem->step.results[r]];
+        const int copied = copied_by(problem, line);
+        if (copied != DRS_NO_FIELD)
+            marks[copied] = marks[line->field] = false;
+    }
+    for (int f = 0; f < problem->field_count; f++)
+        count += marks[f];
+    return count >= FEWEST ? marks : memset(marks, 0, (size_t)problem->field_count * sizeof *marks);
 }
 
 static void add_tap(drs_array_code *code, drs_tap tap)

@@ -46,6 +46,10 @@ typedef struct {
 drs_array_code *drs_code_of(const drs_problem *problem, const drs_graph *graph, const drs_program *program,
                             const drs_source *sources, drs_role role, drs_arena *arena);
 
+/* By field: whether its ring is expected to have the length and shift of the others that are marked, so that a kernel
+ * finds the plane once for all. Release with free(). */
+bool *drs_rings_in_step(const drs_problem *problem);
+
 /* The grid, without ends along its periodic axes. */
 drs_box drs_grid_cells_unwrapped(const drs_grid *grid);
 /* The same without the field's fixed layers. */

@@ -10,7 +10,7 @@ const char *drs_element_type_name(drs_element element)
     static const char *const names[] = {
         [DRS_UINT8] = "unsigned char", [DRS_INT8] = "signed char", [DRS_UINT16] = "unsigned short",
         [DRS_INT16] = "short",         [DRS_INT32] = "int",        [DRS_FLOAT32] = "float",
-        [DRS_FLOAT64] = "double"};
+        [DRS_FLOAT64] = "double",      [DRS_FLOAT16] = "Half"};
     return names[element];
 }
 

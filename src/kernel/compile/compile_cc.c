@@ -5,7 +5,9 @@
 #include "base/memory.h"
 #include "kernel/compile/compilers.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <sleef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,10 +19,11 @@
 #define TARGET_FLAGS "-mcpu=native"
 #endif
 
-/* None of these changes a result. Anything from -ffast-math would. */
+/* None of these changes a result. Anything from -ffast-math would. The parameter keeps GCC from moving a call
+ * into the arm of a `where` that uses it, where it could not be vectorised. */
 #define FLAGS                                                                                                          \
     "-std=gnu11", "-O3", TARGET_FLAGS, "-fopenmp", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math",       \
-        "-fPIC", "-shared", "-pipe"
+        "--param=sink-frequency-threshold=0", "-fPIC", "-shared", "-pipe"
 
 static const char *variable_or(const char *name, const char *otherwise)
 {
@@ -31,6 +34,14 @@ static const char *variable_or(const char *name, const char *otherwise)
 static const char *program(void)
 {
     return variable_or("DRSOLVE_CC", "cc");
+}
+
+/* The file that this process has loaded, which needs no development package to be found. */
+static const char *sleef_library(void)
+{
+    Dl_info found = {.dli_fname = "-lsleef"};
+    dladdr((const void *)Sleef_cinz_expd1_u10purec, &found);
+    return found.dli_fname;
 }
 
 /* The path, size and date of the file that the name runs. Wrappers that add options all print the same version. */
@@ -63,7 +74,7 @@ static drs_status identify(const drs_device_traits *target, char **signature, dr
     }
     text[strcspn(text, "\n")] = '\0';
     const char *file = drs_arena_adopt(&arena, describe_file(program(), &arena));
-    text = drs_format("%s; %s;", (char *)drs_arena_adopt(&arena, text), file);
+    text = drs_format("%s; %s; %s;", (char *)drs_arena_adopt(&arena, text), file, sleef_library());
     for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
         text = drs_format("%s %s", (char *)drs_arena_adopt(&arena, text), flags[i]);
     for (size_t i = 0; i < sizeof facts / sizeof *facts; i++) {
@@ -80,7 +91,7 @@ static drs_status build(const char *source, const char *object, drs_image *out, 
 {
     char *log = NULL;
     drs_status status = DRS_OK;
-    if (!drs_child_run((const char *[]){program(), FLAGS, "-o", object, "-x", "c", source, "-lm", NULL}, &log))
+    if (!drs_child_run((const char *[]){program(), FLAGS, "-o", object, source, sleef_library(), "-lm", NULL}, &log))
         status = DRS_FAIL(err, DRS_FAILED, "%s could not compile a CPU kernel:\n%s", program(), log);
     else if (!(out->data = drs_read_file(object, &out->bytes)))
         status = DRS_FAIL(err, DRS_FAILED, "cannot read %s: %s", object, strerror(errno));

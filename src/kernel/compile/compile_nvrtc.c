@@ -5,9 +5,9 @@
 #ifdef DRS_HAVE_CUDA
 
 #include "base/memory.h"
+#include "device/toolkit.h"
 
 #include <dlfcn.h>
-#include <glob.h>
 #include <limits.h>
 #include <nvrtc.h>
 #include <stdio.h>
@@ -67,31 +67,6 @@ static void open_builtins(const nvrtc_library *nvrtc)
     free(path);
 }
 
-/* Every name under which that version may load, the preferred first, separated by colons. Release with free(). */
-static char *list_libraries(int major)
-{
-    drs_text text;
-    FILE *list = drs_text_open(&text);
-    fprintf(list, "libnvrtc.so.%d", major); /* the loader's search, which ends at the first */
-    char *search = drs_format("%s", getenv("LD_LIBRARY_PATH") ? getenv("LD_LIBRARY_PATH") : "");
-    for (char *rest = search, *folder; (folder = strsep(&rest, ":"));)
-        if (*folder)
-            fprintf(list, ":%s/libnvrtc.so.%d", folder, major);
-    free(search);
-
-    const char *const named[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), DRS_CUDA_ROOT};
-    const size_t named_count = sizeof named / sizeof *named;
-    glob_t installed = {0};
-    glob("/usr/local/cuda*", 0, NULL, &installed);
-    for (size_t i = 0; i < named_count + installed.gl_pathc; i++) {
-        const char *root = i < named_count ? named[i] : installed.gl_pathv[i - named_count];
-        if (root && *root)
-            fprintf(list, ":%s/lib64/libnvrtc.so.%d:%s/lib/libnvrtc.so.%d", root, major, root, major);
-    }
-    globfree(&installed);
-    return drs_text_close(&text);
-}
-
 static bool supports(const nvrtc_library *nvrtc, int architecture)
 {
     int count = 0;
@@ -114,7 +89,7 @@ static drs_status open_for(const drs_device_traits *target, nvrtc_library *out, 
                   newest, newest);
     bool found = false;
     for (int major = newest; major >= OLDEST_MAJOR && !found; major--) {
-        char *names = list_libraries(major);
+        char *names = drs_toolkit_libraries("nvrtc", major);
         for (char *rest = names, *name; !found && (name = strsep(&rest, ":"));) {
             if (!open_library(name, out))
                 continue;

@@ -40,3 +40,17 @@ drs_status drs_source_compile(const char *main_template, const drs_source_file *
     free(include);
     return status;
 }
+
+drs_status drs_source_load_plain(const char *main_template, drs_element real, drs_device *device, const char *folder,
+                                 drs_module **out, drs_error *err)
+{
+    drs_image image = {0};
+    const drs_source_file generated = {"generated.h",
+                                       real == DRS_FLOAT64 ? "#define DRS_DOUBLE 1\n" : "#define DRS_DOUBLE 0\n"};
+    drs_status status =
+        drs_source_compile(main_template, &generated, 1, drs_device_describe(device), folder, &image, err);
+    if (status == DRS_OK)
+        status = drs_module_load(device, image.data, image.bytes, out, err);
+    free(image.data);
+    return status;
+}

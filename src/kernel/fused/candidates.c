@@ -178,6 +178,11 @@ drs_status drs_fused_list(const drs_problem *problem, const drs_device_traits *d
     for (int f = 0; f < problem->field_count; f++)
         if (!drs_keeps_every_cell(&problem->fields[f]))
             return DRS_FAIL(err, DRS_BAD_INPUT, "it cannot store '%s' in its region alone", problem->fields[f].name);
+    for (const drs_array *array = problem->step.arrays; array < problem->step.arrays + problem->step.array_count;
+         array++)
+        if (array->field != DRS_NO_FIELD && problem->fields[array->field].element == DRS_FLOAT16)
+            return DRS_FAIL(err, DRS_BAD_INPUT, "it cannot keep '%s' in half storage",
+                            problem->fields[array->field].name);
     if (strategy != DRS_STRATEGY_CACHE && !found->device->is_gpu)
         return DRS_FAIL(err, DRS_BAD_INPUT, "it needs a GPU; the CPU backend blocks for its caches");
     if (strategy == DRS_STRATEGY_PARTITION && !problem->machine.may_round_differently)

@@ -167,6 +167,13 @@ double drs_access_bytes(const drs_problem *problem, const drs_access *access)
     return (double)drs_element_bytes(access->element) * share;
 }
 
+static drs_access with_element(const drs_problem *problem, drs_access access)
+{
+    access.element = access.field == DRS_NO_FIELD ? problem->grid.real : problem->fields[access.field].element;
+    access.scale = access.element == DRS_FLOAT16 ? problem->fields[access.field].scale : 1;
+    return access;
+}
+
 drs_access drs_body_read(const drs_body *body, int array)
 {
     const drs_uncut *uncut = body->cut->uncut;
@@ -176,12 +183,11 @@ drs_access drs_body_read(const drs_body *body, int array)
                          .sink = DRS_NO_SINK,
                          .field = is_input || uncut->is_result[array] ? own->field : DRS_NO_FIELD,
                          .is_new = !is_input,
-                         .is_in_memory = true,
-                         .element = is_input ? uncut->problem->fields[own->field].element : uncut->problem->grid.real};
+                         .is_in_memory = true};
     if (is_input || body->cut->arrays[array].is_read_later)
         memcpy(access.margin, is_input ? uncut->program->reach : own->margin, sizeof access.margin);
     access.has_rim = uncut->is_result[array] && access.margin[2] > 0;
-    return access;
+    return with_element(uncut->problem, access);
 }
 
 bool drs_body_write(const drs_body *body, int item, drs_access *out)
@@ -193,13 +199,9 @@ bool drs_body_write(const drs_body *body, int item, drs_access *out)
         return uncut->is_result[own->array] || body->cut->arrays[own->array].is_read_later;
     }
     const int field = uncut->role == DRS_ROLE_INITIAL ? uncut->program->arrays[own->array].field : DRS_NO_FIELD;
-    *out = (drs_access){.array = own->array,
-                        .sink = own->sink,
-                        .field = field,
-                        .is_new = true,
-                        .is_in_memory = true,
-                        .element =
-                            field == DRS_NO_FIELD ? uncut->problem->grid.real : uncut->problem->fields[field].element};
+    *out = with_element(
+        uncut->problem,
+        (drs_access){.array = own->array, .sink = own->sink, .field = field, .is_new = true, .is_in_memory = true});
     return true;
 }
 

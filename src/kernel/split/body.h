@@ -60,18 +60,26 @@ typedef struct {
     bool is_new;  /* in the launch's `to` */
     bool has_rim; /* the planes beyond the launch's box are in the workspace */
     drs_element element;
+    double scale;         /* of a half */
     int margin[DRS_AXES]; /* how far past the box it may be touched */
     bool is_in_memory;
 
     /* In a chain. */
     drs_residence residence;
-    int planes, start; /* its first plane in shared memory, or its number among the values in registers */
+    int planes, start; /* bytes for each cell of the tile before it in shared memory, or its number among the values in
+                          registers */
     int age;           /* in planes, when it is read */
     bool is_probed;    /* it is the field at a step within the launch, and has receivers */
 } drs_access;
 
 /* Per cell of the grid, in memory. */
 double drs_access_bytes(const drs_problem *problem, const drs_access *access);
+
+/* Instructions for each cell, between a half and a real. */
+static inline int drs_conversion_cost(const drs_access *access)
+{
+    return (access->element == DRS_FLOAT16) + (access->scale != 1);
+}
 
 drs_access drs_body_read(const drs_body *body, int array);
 /* Returns false if the item is only of use within its kernel. */

@@ -75,6 +75,7 @@ static void add_stations(linker *self, const drs_cut *cut, bool prefetches)
         *station = drs_station_create(body);
         station->level = level;
         station->prefetches = prefetches;
+        station->lead = 1 + prefetches;
         memset(station->margin, 0, sizeof station->margin);
     }
     free(is_on_chip);
@@ -127,14 +128,25 @@ static void size_values(linker *self)
                         (int)drs_max(read->planes, age_of(self, read, s) - offsets_of(self, load).low[2] + 1);
             }
         }
-    value *end = self->values + (ptrdiff_t)chain->levels * self->uncut->program->array_count;
-    for (value *own = self->values; own < end; own++) {
+}
+
+/* Values keep their field's element on the chip. The rings of halves come last, so that all are aligned. */
+static void place_values(linker *self, bool of_halves)
+{
+    drs_chain *chain = self->chain;
+    const int arrays = self->uncut->program->array_count;
+    for (int v = 0; v < chain->levels * arrays; v++) {
+        value *own = &self->values[v];
+        const drs_element element = drs_body_read(&chain->stations->body, v % arrays).element;
+        if ((element == DRS_FLOAT16) != of_halves)
+            continue;
+        const drs_delay held = {own->planes, (int)drs_element_bytes(element)};
         if (own->is_shared) {
-            own->start = chain->shared_planes;
-            chain->shared_planes += own->planes;
+            own->start = chain->shared_bytes;
+            chain->shared_bytes += held.planes * held.cell_bytes;
         } else if (own->planes > 0) {
             chain->delays = drs_grow(chain->delays, (size_t)chain->delay_count, sizeof *chain->delays);
-            chain->delays[own->start = chain->delay_count++] = own->planes;
+            chain->delays[own->start = chain->delay_count++] = held;
         }
     }
 }
@@ -205,6 +217,8 @@ drs_chain drs_chain_create(const drs_cut *cut, int levels, int width, bool prefe
         self.results[program->arrays[program->results[r]].field] = program->results[r];
     add_stations(&self, cut, prefetches);
     size_values(&self);
+    for (int of_halves = 0; of_halves < 2 && chain.count > 0; of_halves++)
+        place_values(&self, of_halves);
     for (int s = 0; s < chain.count; s++)
         connect(&self, s);
     for (int v = 0; v < values; v++)

@@ -6,13 +6,18 @@
 
 #include "kernel/split/station.h"
 
+/* A value in registers. */
+typedef struct {
+    int planes, cell_bytes;
+} drs_delay;
+
 typedef struct {
     drs_station *stations;
     int count, levels, width;
     int rim[DRS_AXES][2]; /* the greatest margins; along x, whole vectors */
     int overreach[2];     /* how far a read of shared memory may lie from the thread's own cells, along x and y */
-    int shared_planes;    /* of all rings together */
-    int *delays;          /* the planes of each value in registers */
+    int shared_bytes;     /* of all rings together, for each cell of the tile */
+    drs_delay *delays;
     int delay_count;
     bool ends_with_barrier;
     bool is_possible; /* vectors are aligned, and no mirror lies further on than its reader can wait for */

@@ -15,9 +15,17 @@ enum {
     CHUNK = 256
 };
 
+/* Of an instruction's time: conversions depend on nothing else, and fill slots that a chain leaves empty. */
+static const double conversion_share = 0.3;
+
 static int real_bytes(const drs_chain *chain)
 {
     return (int)drs_element_bytes(chain->stations->body.cut->uncut->problem->grid.real);
+}
+
+static double packed_words(int cells, int cell_bytes)
+{
+    return ceil(cells * cell_bytes / 4.0);
 }
 
 drs_tile_size drs_chain_tile_size(const drs_chain *chain, const drs_kernel_choice *choice)
@@ -30,8 +38,8 @@ drs_tile_size drs_chain_tile_size(const drs_chain *chain, const drs_kernel_choic
 
 int64_t drs_chain_shared_bytes(const drs_chain *chain, const drs_kernel_choice *choice)
 {
-    const int64_t cells = (int64_t)chain->shared_planes * choice->width * choice->height;
-    return cells ? (cells + 2L * drs_chain_padding(chain, choice->width)) * real_bytes(chain) : 0;
+    const int64_t bytes = (int64_t)chain->shared_bytes * choice->width * choice->height;
+    return bytes ? bytes + 2L * drs_chain_padding(chain, choice->width) * real_bytes(chain) : 0;
 }
 
 /* Of one thread at one station, for one plane. */
@@ -63,7 +71,12 @@ static station_work work_of(const drs_chain *chain, int s, const drs_device_trai
         const drs_access *access = &station->accesses[drs_station_reading(station, load->array)];
         const double held = load->count * words * (load->dz_high - load->dz_low);
         work.instructions += access->is_in_memory ? 7 + held : access->residence == DRS_IN_SHARED ? 2.5 : 0;
-        work.held_words += held + (access->is_in_memory && station->prefetches ? load->count * words : 0);
+        work.instructions += conversion_share * load->count * drs_conversion_cost(access);
+        work.held_words += held + (access->is_in_memory && station->prefetches
+                                       ? packed_words(load->count, (int)drs_element_bytes(access->element))
+                                       : 0);
+        if (access->element == DRS_FLOAT16 && s > 1) /* fitted to where long chains of halves spill */
+            work.held_words += packed_words(load->count, 2);
         work.passing_words += access->residence == DRS_IN_REGISTERS ? 0 : load->count * words;
     }
     for (int a = 0; a < station->access_count; a++) {
@@ -74,7 +87,8 @@ static station_work work_of(const drs_chain *chain, int s, const drs_device_trai
             continue;
         }
         work.written_bytes += bytes;
-        work.instructions += 8 * access->is_in_memory + 2 * (access->residence != DRS_OFF_CHIP);
+        work.instructions += 8 * access->is_in_memory + 2 * (access->residence != DRS_OFF_CHIP) +
+                             conversion_share * chain->width * drs_conversion_cost(access);
     }
     return work;
 }
@@ -88,7 +102,7 @@ typedef struct {
     drs_candidates *list;
 } search;
 
-/* The constants are fitted to the tuner's tables for an H100. */
+/* The constants are fitted to timings on an H100 and an H200. */
 static double plane_s(const search *self, const drs_kernel_choice *choice)
 {
     const drs_device_traits *device = self->device;
@@ -104,13 +118,14 @@ static double plane_s(const search *self, const drs_kernel_choice *choice)
         issued += ceil(blocks * warps / DRS_SCHEDULERS) * work->instructions;
         bytes += own * (work->first_bytes + work->written_bytes) +
                  0.3 * ((rows * choice->width - own) * work->first_bytes + rows * choice->width * work->later_bytes);
-        waits += work->instructions + (work->first_bytes + work->later_bytes > 0 && !station->prefetches ? 660 : 0);
+        waits += 270 + 0.8 * work->instructions +
+                 (work->first_bytes + work->later_bytes > 0 && !station->prefetches ? 600 : 0);
     }
-    const double memory = blocks * bytes / bytes_per_clock, core = 1.3 * issued + waits;
+    const double memory = 1.15 * blocks * bytes / bytes_per_clock, core = 1.17 * issued + waits;
     /* Near the limit the compiler spills, or computes again what it would have kept. */
     const double crowding =
         fmax(1.05 * self->registers / drs_register_limit(choice->threads, choice->blocks_per_processor) - 1, 0);
-    return 1.15 * hypot(memory, core) * (1 + 0.3 * crowding) / clock_hz;
+    return hypot(memory, core) * (1 + 0.3 * crowding) / clock_hz;
 }
 
 static void try_tile(const search *self, drs_kernel_choice choice)
@@ -143,7 +158,7 @@ static void try_tiles(search *self, drs_kernel_choice choice)
         rings += 2 * chain->stations[s].access_count;
     }
     for (int d = 0; d < chain->delay_count; d++)
-        held += (chain->delays[d] - 1) * chain->width * real_bytes(chain) / 4.0;
+        held += (chain->delays[d].planes - 1) * packed_words(chain->width, chain->delays[d].cell_bytes);
     self->registers = (int)(held + (choice.prefetches ? 0.6 : 1) * passing) + OTHER_REGISTERS;
     if (!chain->is_possible || (nodes > MOST_NODES && choice.depth * chain->width > 1) ||
         drs_parameter_bytes(self->problem, choice.depth, rings) > DRS_MOST_PARAMETER_BYTES)

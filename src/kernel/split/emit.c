@@ -34,19 +34,42 @@ static const drs_ranges *kept_of(const writer *self, const drs_access *access, i
     return access->field == DRS_NO_FIELD ? &all : &self->uncut->problem->fields[access->field].kept[axis];
 }
 
-static bool has_zero_faces(const writer *self, const drs_access *access)
+static int zero_faces(const writer *self, const drs_access *access)
 {
     const drs_problem *problem = self->uncut->problem;
     const int field = self->uncut->program->arrays[access->array].field;
+    int faces = (1 << 2 * DRS_AXES) - 1;
     for (int face = 0; field != DRS_NO_FIELD && face < 2 * DRS_AXES; face++) {
         const drs_face *own = &problem->fields[field].faces[face / 2][face % 2];
         if (own->rule != DRS_RULE_NONE && !(own->rule == DRS_RULE_CONSTANT && drs_is_zero(&problem->graph, own->value)))
-            return false;
+            faces &= ~(1 << face);
     }
-    return true;
+    return faces;
 }
 
-static void emit_access(const writer *self, const drs_station *station, const drs_access *access, int *ranges)
+static bool may_share_plane(const bool *in_step, const drs_access *access)
+{
+    return access->is_in_memory && !access->has_rim && access->field != DRS_NO_FIELD && in_step[access->field];
+}
+
+/* The first access whose planes lie in its ring as those of this one do, or -1. A kernel that is short of registers has
+ * none to hold what they share. */
+static int leader_of(const writer *self, const bool *in_step, const drs_access *access)
+{
+    if (self->uncut->role != DRS_ROLE_STEP || self->layout->rings_differ || !self->stations->loads_first ||
+        !may_share_plane(in_step, access))
+        return -1;
+    int number = 0;
+    for (const drs_station *station = self->stations;; station++)
+        for (const drs_access *other = station->accesses; other < station->accesses + station->access_count;
+             other++, number++)
+            if (may_share_plane(in_step, other) && other->is_new == access->is_new &&
+                other->margin[2] == access->margin[2])
+                return number;
+}
+
+static void emit_access(const writer *self, const drs_station *station, const drs_access *access, int leader,
+                        int *ranges)
 {
     const drs_problem *problem = self->uncut->problem;
     int64_t padding[2];
@@ -58,15 +81,15 @@ static void emit_access(const writer *self, const drs_station *station, const dr
     const int later = station->level + (self->uncut->role == DRS_ROLE_STEP && access->is_new);
     fprintf(self->out, "    {%td, %d, %d, %d, %d, %d, %d, %d, ", station - self->stations,
             access->field != DRS_NO_FIELD, access->sink != DRS_NO_SINK, later, access->has_rim,
-            has_zero_faces(self, access), access->is_in_memory, access->is_probed);
-    fprintf(self->out, "%d, %d, %d, %d, %zu, {%d, %d, %d}, ", access->residence == DRS_IN_SHARED, access->planes,
-            access->start, access->element, drs_element_bytes(access->element), access->margin[0], access->margin[1],
-            access->margin[2]);
+            zero_faces(self, access), access->is_in_memory, access->is_probed);
+    fprintf(self->out, "%d, %d, %d, %d, %zu, %a, {%d, %d, %d}, ", access->residence == DRS_IN_SHARED, access->planes,
+            access->start, access->element, drs_element_bytes(access->element), access->scale, access->margin[0],
+            access->margin[1], access->margin[2]);
     drs_emit_cells(self->out, &cells);
     fprintf(self->out, ", %" PRId64 ", %" PRId64 ", {%d", layout.pitch, layout.plane_cells, *ranges);
     for (int axis = 0; axis < DRS_AXES; axis++)
         fprintf(self->out, ", %d", *ranges += kept_of(self, access, axis)->count);
-    fputs("}},\n", self->out);
+    fprintf(self->out, "}, %d},\n", leader);
 }
 
 static void emit_kept_ranges(const writer *self, const drs_access *access)
@@ -91,9 +114,10 @@ static void emit_tables(const writer *self)
     }
     fputs("};\nDRS_TABLE drs_access drs_accesses[] = {\n", out);
     int *fields = NULL, count = 0, ranges = 0;
+    bool *in_step = drs_rings_in_step(self->uncut->problem);
     for (const drs_station *station = self->stations; station < self->end; station++)
         for (int a = 0; a < station->access_count; a++) {
-            emit_access(self, station, &station->accesses[a], &ranges);
+            emit_access(self, station, &station->accesses[a], leader_of(self, in_step, &station->accesses[a]), &ranges);
             fields = drs_grow(fields, (size_t)count, sizeof *fields);
             fields[count++] =
                 a < station->reads ? self->uncut->program->arrays[station->accesses[a].array].field : DRS_NO_FIELD;
@@ -105,6 +129,7 @@ static void emit_tables(const writer *self)
     fputs("{0, 0}};\n", out);
     drs_emit_faces(out, self->uncut->problem, fields, count);
     free(fields);
+    free(in_step);
 }
 
 static void emit_constants(const writer *self, const drs_kernel_choice *choice, bool is_for_cpu)
@@ -125,15 +150,17 @@ static void emit_constants(const writer *self, const drs_kernel_choice *choice, 
             self->stations->access_count - self->stations->reads);
     fprintf(out, "#define DRS_IS_VIEW %d\n#define DRS_IS_REDUCTION %d\n", uncut->role == DRS_ROLE_VIEW,
             uncut->role == DRS_ROLE_REDUCTION);
+    fprintf(out, "#define DRS_IS_LIGHT %d\n", self->stations->is_light);
+    fprintf(out, "#define DRS_KEEPS %d\n", choice->keeps);
     fprintf(out, "typedef %s drs_offset;\n", !is_for_cpu && widest.plane_cells < INT32_MAX / 2 ? "int" : "long long");
 }
 
-static void emit_for_gpu(const writer *self, const int *delays, int delay_count)
+static void emit_for_gpu(const writer *self, const drs_delay *delays, int delay_count)
 {
     FILE *out = self->out;
     fputs("\n#include \"split_gpu.cuh\"\n\nstruct Delays {\n", out);
     for (int d = 0; d < delay_count; d++)
-        fprintf(out, "    Reals<DRS_WIDTH> value%d[%d];\n", d, delays[d]);
+        fprintf(out, "    Bits<%d * DRS_WIDTH> value%d[%d];\n", delays[d].cell_bytes, d, delays[d].planes);
     fputs("};\n\nDRS_INLINE void drs_age(Delays &delays)\n{\n", out);
     for (int d = 0; d < delay_count; d++)
         fprintf(out, "    push(delays.value%d, {});\n", d);
@@ -152,6 +179,10 @@ static void emit_for_cpu(const writer *self)
     bool has_deposits = false;
     for (int i = 0; i < kernel->count; i++)
         has_deposits |= self->uncut->code[kernel->items[i].array].source_count > 0;
+    bool has_halves = false;
+    for (int a = 0; a < self->stations->access_count; a++)
+        has_halves |= self->stations->accesses[a].element == DRS_FLOAT16;
+    fprintf(self->out, "#define DRS_HAS_HALVES %d\n", has_halves);
     fprintf(self->out, "#define DRS_HAS_DEPOSITS %d\n#define DRS_LOADS %d\n", has_deposits, body->load_count);
     fprintf(self->out, "#define DRS_SEGMENT_CELLS %d\n#define DRS_SEGMENT_PITCH %d\n#define DRS_REACH_0 %d\n",
             DRS_SEGMENT_CELLS, drs_segment_pitch(self->uncut->program), self->uncut->program->reach[0]);

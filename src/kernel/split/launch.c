@@ -1,8 +1,9 @@
 #include "kernel/split/launch.h"
 
-#include "kernel/compile/parallel.h"
+#include "base/parallel.h"
 #include "kernel/compile/source.h"
 #include "kernel/occupancy.h"
+#include "kernel/split/axes.h"
 #include "kernel/split/emit.h"
 #include "kernel/tiling.h"
 
@@ -12,6 +13,7 @@ enum {
     ALIGNMENT = 256,
     STAGGER_BYTES = 1280, /* between arrays, so that equal offsets fall into different sets of a cache */
     TRIFLING_SPILL_BYTES = 48,
+    FEW_ARRAYS = 4, /* so few that one plane of each does not keep the memory busy */
     REGISTERS_PER_TRY = 32,
     FLAT_CHUNK_DIVISOR = 64 /* blocks that all work in the same few planes are kindest to the memory */
 };
@@ -52,6 +54,11 @@ static drs_status compile_shape(const job *self, int k, const drs_kernel_shape *
     drs_station station = drs_station_create(body);
     station.loads_first = shape->loads_first;
     station.prefetches = shape->loads_first && !shape->skips && recipe->choice.prefetches;
+    if (shape->loads_first && !shape->skips && !shape->is_flat)
+        station.lead = station.prefetches || station.reads <= FEW_ARRAYS ? 2 : 1;
+    station.is_light = station.lead > 0 && station.reads <= FEW_ARRAYS && shape->layers == 1;
+    for (int a = 0; a < station.access_count; a++)
+        station.is_light &= drs_element_bytes(station.accesses[a].element) <= 2;
     own->shape = *shape;
     own->access_count = station.access_count;
     own->reads = station.reads;
@@ -79,8 +86,10 @@ static drs_status compile_shape(const job *self, int k, const drs_kernel_shape *
         folder = drs_arena_adopt(&own->arena, drs_format("%s/kernel_%d", folder, k + 1));
     free(kernel->image.data);
     kernel->image = (drs_image){0};
-    return drs_source_compile(compiled->traits.is_gpu ? "split_kernel.cuh" : "split_kernel.h", &generated, 1,
-                              &compiled->traits, folder, &kernel->image, err);
+    const char *loops = !compiled->traits.is_gpu ? "split_kernel.h"
+                        : recipe->choice.keeps   ? "axes_kernel.cuh"
+                                                 : "split_kernel.cuh";
+    return drs_source_compile(loops, &generated, 1, &compiled->traits, folder, &kernel->image, err);
 }
 
 /* The compiler has the last word on registers: while it spills, the kernel takes the next leaner shape. */
@@ -235,8 +244,9 @@ static drs_status launch_kernel(drs_compiled *compiled, int k, drs_queue *queue,
             drs_blocks_that_fit(&compiled->traits, choice.threads, compiled->kernels[k].image.registers, 0), 1);
     if (kernel->shape.is_flat)
         choice.chunk = (int)drs_max(choice.chunk / FLAT_CHUNK_DIVISOR, 1);
-    const drs_tile_size size = tile_size(compiled, kernel, &domain);
-    const drs_tiling tiling = drs_tiling_for(&choice, &compiled->traits, &size, &domain);
+    drs_tile_size size = tile_size(compiled, kernel, &domain);
+    const drs_tiling tiling = choice.keeps ? drs_axes_tiling(compiled, kernel->shape.width, &domain, size.own)
+                                           : drs_tiling_for(&choice, &compiled->traits, &size, &domain);
     drs_tiling_describe(&tiling, launch);
     launch->domain = drs_cells_of(&domain);
     memcpy(launch->tile, size.own, sizeof launch->tile);
@@ -252,6 +262,15 @@ static int64_t buffer_bytes(const drs_compiled *compiled)
     return drs_round_up(compiled->traits.processors * buffers * drs_segment_pitch(compiled->recipe.program) *
                             (int64_t)drs_element_bytes(compiled->recipe.problem->grid.real),
                         ALIGNMENT);
+}
+
+/* Of a reduction that keeps z. */
+static int64_t plane_tally_bytes(const drs_compiled *compiled, const drs_launch *launch)
+{
+    int64_t bytes = launch->view_cells * (int64_t)sizeof(drs_tally);
+    for (int axis = 0; axis < 2; axis++)
+        bytes *= compiled->recipe.choice.keeps >> axis & 1 ? launch->box.high[axis] - launch->box.low[axis] : 1;
+    return bytes;
 }
 
 /* A step has a workspace of its own. Other programs take their box in as many parts as the shared one asks for. */
@@ -277,6 +296,8 @@ drs_status drs_split_launch(drs_compiled *compiled, drs_queue *queue, drs_worksp
             launch->values = values + (part.box.low[2] - place->box.low[2]) / stride * launch->view_cells /
                                           drs_divide_up(drs_box_extent(&place->box, 2), stride) *
                                           (int64_t)drs_element_bytes(compiled->recipe.problem->grid.real);
+        if (compiled->recipe.choice.keeps & 4)
+            launch->values = values + (part.box.low[2] - place->box.low[2]) * plane_tally_bytes(compiled, launch);
         for (int k = 0; k < compiled->count && status == DRS_OK; k++)
             status = launch_kernel(compiled, k, queue, &part, launch, err);
     }

@@ -24,7 +24,8 @@ typedef struct {
     double load_bytes;           /* that pass through the first cache */
     double arithmetic, accesses; /* instructions */
     double words;                /* per thread: the registers that its loads fill */
-    int arrays, held_planes;     /* those read or written, and the most that are held of one */
+    double arrays;               /* read or written at the average cell, which lies outside most regions */
+    int held_planes;             /* the most of one array */
 } tally;
 
 struct drs_kernel_work {
@@ -56,9 +57,10 @@ static void tally_array(tally *sum, const drs_body *body, const drs_load *first,
         sum->words += load->count * real_words * (load->dz_high + 1 - load->dz_low);
         sum->load_bytes += fmax(bytes, 4.0 / body->width);
         sum->accesses += (5 + load->count * real_words * (load->dz_high - load->dz_low)) / body->width;
+        sum->accesses += (double)load->count * drs_conversion_cost(&access) / body->width;
     }
     sum->bytes += bytes;
-    sum->arrays++;
+    sum->arrays += bytes / (double)drs_element_bytes(access.element);
     sum->held_planes = (int)drs_max(sum->held_planes, held);
     sum->held_bytes += bytes * (double)drs_max(held, spread.high[2] - spread.low[2]);
     sum->again[0] += spread.high[0] > spread.low[0] ? 64 : 0; /* a sector at each end of a row */
@@ -86,8 +88,8 @@ static tally tally_body(drs_body *body, drs_loading loading, double *share)
             continue;
         *share = fmin(*share + drs_access_bytes(problem, &access) / (double)drs_element_bytes(access.element), 1);
         sum.bytes += drs_access_bytes(problem, &access);
-        sum.arrays++;
-        sum.accesses += 12.0 / body->width;
+        sum.arrays += drs_access_bytes(problem, &access) / (double)drs_element_bytes(access.element);
+        sum.accesses += 12.0 / body->width + drs_conversion_cost(&access);
     }
     sum.arithmetic = drs_subgraph_cost(&(drs_subgraph){body->nodes.graph.nodes, body->nodes.graph.count}) / body->width;
     return sum;
@@ -130,24 +132,34 @@ static double busy_s(const drs_kernel_work *work, const tally *sum, const drs_ke
     const double slowdown = real_bytes > 4 ? device->double_slowdown : 1;
     const double lanes_per_s = 128 * device->processors * device->clock_hz;
     const double times[] = {memory / (0.9 * device->memory_bytes_per_s), cache / (3.3 * device->memory_bytes_per_s),
-                            work->share * sum->load_bytes / (0.55 * lanes_per_s),
-                            work->share * (slowdown * sum->arithmetic + sum->accesses) / (0.58 * lanes_per_s)};
+                            work->share * sum->load_bytes / (0.47 * lanes_per_s),
+                            work->share * (slowdown * sum->arithmetic + sum->accesses) / (0.7 * lanes_per_s)};
     double total = 0;
     for (size_t t = 0; t < sizeof times / sizeof *times; t++)
         total += pow(times[t], 4);
     return pow(total, 0.25);
 }
 
-/* The constants of this and of busy_s are fitted to the tuner's tables for an H100. */
+/* Tiles share a row equally, so a block may have threads that fill no whole row of its tile. */
+static double working_threads(const drs_kernel_work *work, const drs_kernel_choice *choice,
+                              const drs_kernel_shape *shape)
+{
+    const drs_grid *grid = &work->uncut->problem->grid;
+    const int64_t widest = (int64_t)choice->width / choice->thread_width * shape->width;
+    const int64_t lanes = drs_divide_up(grid->size[0], drs_divide_up(grid->size[0], widest) * shape->width);
+    return (double)(lanes < choice->threads ? drs_round_down(choice->threads, lanes) : choice->threads);
+}
+
+/* The constants of this and of busy_s are fitted to timings on an H100 and an H200. */
 static double gpu_cell_s(const drs_kernel_work *work, const tally *sum, const drs_kernel_choice *choice,
                          const drs_kernel_shape *shape)
 {
     const drs_device_traits *device = &work->device;
-    const double cells_at_once = shape->width * choice->threads * choice->blocks_per_processor;
+    const double cells_at_once = shape->width * working_threads(work, choice, shape) * choice->blocks_per_processor;
     const bool prefetches = choice->prefetches && shape->loads_first;
     /* A thread waits for its loads, and then works alone. Only the other threads hide that. */
     const double latency_s =
-        prefetches ? (0.45 + 0.005 * sum->held_planes * sum->held_planes) * 1e-6 : (0.2 + 0.03 * sum->arrays) * 1e-6;
+        prefetches ? (0.4 + 0.002 * sum->held_planes * sum->held_planes) * 1e-6 : (0.06 + 0.056 * sum->arrays) * 1e-6;
     const double trip_s = latency_s + 1.8 * shape->width * (sum->arithmetic + sum->accesses) / device->clock_hz;
     const double waiting_s = work->share * trip_s / cells_at_once / device->processors;
     /* Near the limit the compiler spills; and too many loads at once push each other out of the first cache. */
@@ -156,7 +168,9 @@ static double gpu_cell_s(const drs_kernel_work *work, const tally *sum, const dr
         0.3 * shape->loads_first *
             fmax(wanted / drs_register_limit(choice->threads, choice->blocks_per_processor) - 1, 0) +
         0.05 * fmax(cells_at_once * sum->bytes / 160e3 - 1, 0);
-    return cbrt(pow(busy_s(work, sum, choice, shape), 3) + pow(waiting_s, 3)) * (1 + crowding);
+    /* Narrow loads take fewer registers than that, and only a small block fits into what is left. */
+    const double unfilled = sum->bytes <= 2 * sum->arrays && sum->held_planes > 0 && choice->threads > 128 ? 0.04 : 0;
+    return cbrt(pow(busy_s(work, sum, choice, shape), 3) + pow(waiting_s, 3)) * (1 + crowding + unfilled);
 }
 
 static double cpu_cell_s(const drs_kernel_work *work, const tally *sum)
@@ -164,9 +178,9 @@ static double cpu_cell_s(const drs_kernel_work *work, const tally *sum)
     const drs_device_traits *device = &work->device;
     const double real_bytes = (double)drs_element_bytes(work->uncut->problem->grid.real);
     const double row_cells = (double)drs_min(work->uncut->problem->grid.size[0], 512);
-    const double clocks = 0.55 * fmax(sum->arithmetic, sum->accesses / 4) * real_bytes / CPU_VECTOR_BYTES +
-                          25 * sum->accesses / row_cells;
-    return 1.3 * sum->bytes / device->memory_bytes_per_s +
+    const double clocks = 0.35 * fmax(sum->arithmetic, sum->accesses / 8) * real_bytes / CPU_VECTOR_BYTES +
+                          (300 + sum->accesses) / row_cells;
+    return 0.6 * sum->bytes / device->memory_bytes_per_s +
            work->share * clocks / (device->processors * device->clock_hz);
 }
 

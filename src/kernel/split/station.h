@@ -11,8 +11,10 @@ typedef struct {
     int margin[DRS_AXES][2]; /* how far below and above the cells of the results it runs */
     bool loads_first;        /* else each tap is loaded where it is used, since they would not all fit in registers */
     bool prefetches;         /* it loads from memory one plane ahead */
-    bool waits;              /* at a barrier, for what other threads have left in shared memory */
-    drs_access *accesses;    /* those that it reads, and then those that it writes */
+    int lead;                /* if not 0, it announces its loads that many planes ahead */
+    bool is_light; /* it moves so few bytes that its instructions set its speed, so it spends registers to save some */
+    bool waits;    /* at a barrier, for what other threads have left in shared memory */
+    drs_access *accesses; /* those that it reads, and then those that it writes */
     int access_count, reads;
 } drs_station;
 

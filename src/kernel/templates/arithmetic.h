@@ -2,7 +2,7 @@
 #ifndef DRS_TEMPLATES_ARITHMETIC_H
 #define DRS_TEMPLATES_ARITHMETIC_H
 
-#include "dialect.h"
+#include "functions.h"
 
 /* As kernel/arguments.c fills it. */
 typedef struct {

@@ -34,7 +34,7 @@ template <int S> struct Station {
         const int z = front + AHEAD;
         const bool owns = t.owns && z >= own.low[2] && z < own.high[2];
         if (z >= low && z < high)
-            drs_advance({t.p, t.tallies, t.x, t.y, z, t.place, owns}, held, delays, z + 1 < high);
+            drs_advance({t.p, t.tallies, t.x, t.y, z, t.place, owns}, held, delays, high - z);
         if constexpr (S + 1 < DRS_STATIONS)
             next.advance(t, delays, own, front);
     }

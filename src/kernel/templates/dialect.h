@@ -28,7 +28,9 @@ typedef unsigned long long drs_word;
 #define DRS_THREAD ((int)threadIdx.x)
 #define DRS_THREAD_COUNT ((int)blockDim.x)
 #define DRS_BARRIER() __syncthreads()
+#ifndef DRS_READ_ONLY
 #define DRS_READ_ONLY(pointer) __ldg(pointer)
+#endif
 #define DRS_MAYBE_UNUSED [[maybe_unused]]
 
 DRS_INLINE drs_word drs_bits_of(double value)

@@ -56,6 +56,12 @@ static __device__ __forceinline__ double pick(bool first, double a, double b)
     return b;
 }
 
+/* The compiler computes a cheap value again in every trip of a loop, but not one that has been through a shuffle. */
+template <class Value> static __device__ __forceinline__ Value kept_in_register(Value value)
+{
+    return __shfl_sync(__activemask(), value, threadIdx.x % 32);
+}
+
 static __device__ __forceinline__ void copy_async_commit()
 {
 #if __CUDA_ARCH__ >= 800
@@ -121,6 +127,51 @@ template <int BYTES> static __device__ __forceinline__ void store_bits(void *glo
     else
         asm volatile(DRS_IF_WANTED(2, "st.global.u%3 [%0], %1")::"l"(global), "r"(w[0]), "r"((int)wanted),
                      "n"(8 * BYTES));
+}
+
+/* As in base/half.h. */
+static __device__ __forceinline__ float drs_half_value(unsigned short half)
+{
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));
+    return value;
+}
+
+static __device__ __forceinline__ unsigned short drs_half_of(float value)
+{
+    unsigned short half;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(value));
+    return half;
+}
+
+static __device__ __forceinline__ unsigned short drs_half_of(double value)
+{
+    unsigned short half;
+    asm("cvt.rn.f16.f64 %0, %1;" : "=h"(half) : "d"(value));
+    return half;
+}
+
+template <class Real> static __device__ __forceinline__ unsigned two_halves_of(Real low, Real high)
+{
+#if __CUDA_ARCH__ >= 800
+    if constexpr (sizeof(Real) == 4) {
+        unsigned both;
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(both) : "f"(high), "f"(low));
+        return both;
+    }
+#endif
+    return drs_half_of(low) | (unsigned)drs_half_of(high) << 16;
+}
+
+/* Taken apart here, the word's half becomes an operand of the conversion, and costs no instruction. */
+template <bool HIGH> static __device__ __forceinline__ float value_of_half_in(unsigned word)
+{
+    float value;
+    if constexpr (HIGH)
+        asm("{ .reg .b16 low, high; mov.b32 {low, high}, %1; cvt.f32.f16 %0, high; }" : "=f"(value) : "r"(word));
+    else
+        asm("{ .reg .b16 low, high; mov.b32 {low, high}, %1; cvt.f32.f16 %0, low; }" : "=f"(value) : "r"(word));
+    return value;
 }
 
 static __device__ __forceinline__ float rough_reciprocal(float value)

@@ -3,7 +3,8 @@
 #define DRS_TEMPLATES_PARAMETERS_H
 
 enum {
-    DRS_MOVES_PER_LAUNCH = 16
+    DRS_MOVES_PER_LAUNCH = 16,
+    DRS_KEPT_ROW_CELLS = 32 /* in a tile of a CPU whose sums keep x */
 };
 
 /* Plane z is at index z + shift, less `planes` if that is past the end. */
@@ -60,7 +61,7 @@ typedef struct {
 
     int stride[3];        /* a view keeps every stride-th cell from box.low on, packed in `values` */
     void *values;         /* or the tallies of a reduction */
-    long long view_cells; /* of each result */
+    long long view_cells; /* of each result; in a reduction, the tallies of each point */
 } drs_launch;
 
 /* Cell (x, y, z) is x * x_step + y * pitch + wrap(first_plane + z * z_step, planes) * plane_cells after `corner`. */
@@ -72,7 +73,7 @@ typedef struct {
 
 typedef struct {
     drs_move_side to, from;
-    long long extent[3];
+    long long extent[3], element;
 } drs_move;
 
 typedef struct {
@@ -97,8 +98,8 @@ typedef struct {
     const drs_probe_place *probes;
     long long count, field, plane_cells;
     drs_stored ring;
-    int whole_bytes; /* of a cell that holds a whole number, and negative if that has a sign; 0 for a real */
-    int rows;
+    double scale;
+    int element, rows;
     long long row_length;
     void *samples;
 } drs_sample_launch;

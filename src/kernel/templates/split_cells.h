@@ -20,6 +20,31 @@
 #define DRS_IF_KNOWN(condition) if (condition)
 #endif
 
+DRS_INLINE bool drs_count_range(int low, int high, int index, int *below, int *all)
+{
+    *below += drs_least(drs_most(index, low), high) - low;
+    *all += high - low;
+    return (unsigned)(index - low) < (unsigned)(high - low);
+}
+
+/* Adds up the cells of some of drs_kept_ranges, and those below the index. Returns whether one holds it. A GPU's
+ * compiler would take minutes to unroll a loop here for each access of a large kernel. */
+DRS_GENERIC(bool, drs_count_kept, (int first, int end), int index, int *below, int *all)
+{
+    bool is_inside = false;
+#if DRS_GPU
+    if constexpr (first < end) {
+        constexpr int low = drs_kept_ranges[first][0], high = drs_kept_ranges[first][1];
+        is_inside = drs_count_range(low, high, index, below, all);
+        is_inside |= drs_count_kept<first + 1, end>(index, below, all);
+    }
+#else
+    for (int r = first; r < end; r++)
+        is_inside |= drs_count_range(drs_kept_ranges[r][0], drs_kept_ranges[r][1], index, below, all);
+#endif
+    return is_inside;
+}
+
 /* The kept index of a cell (kernel/layout.h). Clears *is_kept if it has none of its own. */
 DRS_GENERIC(int, drs_kept, (int a, int axis), int index, bool *is_kept)
 {
@@ -28,14 +53,7 @@ DRS_GENERIC(int, drs_kept, (int a, int axis), int index, bool *is_kept)
         int wrapped = index, below = 0, all = 0;
         DRS_IF_KNOWN (DRS_PERIODIC >> axis & 1)
             wrapped = drs_wrapped(index, drs_size(axis));
-        bool is_inside = false;
-        DRS_UNROLL_ON_GPU
-        for (int r = first; r < end; r++) {
-            const int low = drs_kept_ranges[r][0], high = drs_kept_ranges[r][1];
-            below += drs_least(drs_most(wrapped, low), high) - low;
-            all += high - low;
-            is_inside |= (unsigned)(wrapped - low) < (unsigned)(high - low);
-        }
+        const bool is_inside = DRS_CALL(drs_count_kept, (first, end), wrapped, &below, &all);
         *is_kept &= is_inside;
         DRS_IF_KNOWN (DRS_PERIODIC >> axis & 1)
             below += (index - wrapped) / drs_size(axis) * all;
@@ -244,29 +262,52 @@ DRS_INLINE drs_cells drs_block_cells(const drs_launch *launch, int block)
     return cells;
 }
 
-/* A thread's tallies, one for each write of a reduction. */
+/* A thread's tallies: one for each write of a reduction, and where a CPU keeps x, for each cell of a tile's row. */
+enum {
+    DRS_POINTS = DRS_KEEPS & 1 && !DRS_GPU ? DRS_KEPT_ROW_CELLS : 1,
+    DRS_SUMS = DRS_IS_REDUCTION ? DRS_WRITES * DRS_POINTS : 1
+};
+
 typedef struct {
-    drs_sum sums[DRS_IS_REDUCTION ? DRS_WRITES : 1];
+    drs_sum sums[DRS_SUMS];
 } drs_tallies;
 
 DRS_INLINE void drs_tallies_begin(drs_tallies *tallies, drs_word (*words)[DRS_SUM_WORDS])
 {
-    DRS_UNROLL
-    for (int w = 0; w < (DRS_IS_REDUCTION ? DRS_WRITES : 0); w++) {
-        const drs_sum empty = {{0, 0, 0}, 0, words[w], 0, 0, 0};
-        tallies->sums[w] = empty;
-        for (int n = 0; drs_is_sink(DRS_READS + w) && n < DRS_SUM_WORDS; n++)
-            words[w][n] = 0;
+    DRS_UNROLL_ON_GPU
+    for (int s = 0; s < (DRS_IS_REDUCTION ? DRS_SUMS : 0); s++) {
+        const drs_sum empty = {{0, 0, 0}, 0, words[s], 0, 0, 0};
+        tallies->sums[s] = empty;
+        for (int n = 0; drs_is_sink(DRS_READS + s % DRS_WRITES) && n < DRS_SUM_WORDS; n++)
+            words[s][n] = 0;
     }
 }
 
-DRS_INLINE void drs_tallies_merge(drs_tallies *tallies, const drs_parameters *p)
+/* The tallies of the point to which a cell adds. One outside the box adds nothing, so any point will do for it. */
+DRS_INLINE drs_word *drs_tallies_of(drs_cell cell, int dx)
+{
+    const drs_launch *launch = &cell.p->launch;
+    long long point = 0;
+    DRS_UNROLL
+    for (int axis = 2; axis >= 0; axis--) {
+        const int extent = launch->box.high[axis] - launch->box.low[axis];
+        const int index = cell.at[axis] + (axis == 0 ? dx : 0) - launch->box.low[axis];
+        if (DRS_KEEPS >> axis & 1)
+            point = point * extent + drs_most(drs_least(index, extent - 1), 0);
+    }
+    return (drs_word *)launch->values + point * launch->view_cells * DRS_SUM_WORDS;
+}
+
+/* `first` is the first of the cells that were added. */
+DRS_INLINE void drs_tallies_merge(drs_tallies *tallies, drs_cell first)
 {
     DRS_UNROLL_ON_GPU
-    for (int w = 0; w < (DRS_IS_REDUCTION ? DRS_WRITES : 0); w++)
-        if (drs_is_sink(DRS_READS + w))
-            drs_sum_merge(tallies->sums + w,
-                          (drs_word *)p->launch.values + drs_number_of(p, DRS_READS + w) * DRS_SUM_WORDS);
+    for (int s = 0; s < (DRS_IS_REDUCTION ? DRS_SUMS : 0); s++) {
+        const int a = DRS_READS + s % DRS_WRITES;
+        if (drs_is_sink(a))
+            drs_sum_merge(tallies->sums + s,
+                          drs_tallies_of(first, s / DRS_WRITES) + drs_number_of(first.p, a) * DRS_SUM_WORDS);
+    }
 }
 
 #endif

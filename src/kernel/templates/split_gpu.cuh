@@ -10,17 +10,18 @@ struct Thread {
     drs_tallies &tallies;
     const int x, y;
     int z;
-    const int place; /* of its first cell in the tile of a chain */
-    bool owns;       /* it writes these cells to memory */
+    const int place;   /* of its first cell in the tile of a chain */
+    bool owns;         /* it writes these cells to memory */
+    drs_offset offset; /* of its first cell in a plane of access 0, if DRS_IS_LIGHT */
 
     __device__ __forceinline__ drs_cell cell(int level = 0) const
     {
         return drs_cell_at(&p, x, y, z, level);
     }
 
-    __device__ __forceinline__ Thread above() const
+    __device__ __forceinline__ Thread above(int planes = 1) const
     {
-        return {p, tallies, x, y, z + 1, place, owns};
+        return {p, tallies, x, y, z + planes, place, owns, offset};
     }
 };
 
@@ -32,13 +33,49 @@ template <int A, int AXIS, int OFFSET, int COUNT = 1> DRS_INLINE drs_spot locate
     return drs_locate<A, AXIS, OFFSET, COUNT>(&t.p.launch, AXIS == 0 ? t.x : AXIS == 1 ? t.y : t.z);
 }
 
+/* Whether the array keeps the thread's cells. */
+template <int A> DRS_INLINE bool is_kept(const Thread &t)
+{
+    bool kept = true;
+    drs_kept<A, 0>(t.x, &kept);
+    drs_kept<A, 1>(t.y, &kept);
+    drs_kept<A, 2>(t.z, &kept);
+    return kept;
+}
+
+/* Four threads' cells are one sector of the cache where elements are narrow. So they announce four planes at once. */
+constexpr int ANNOUNCED_PLANES = DRS_IS_LIGHT ? 4 : 1;
+
+DRS_INLINE bool announces_now(const Thread &t)
+{
+    return (t.z & (ANNOUNCED_PLANES - 1)) == 0;
+}
+
+DRS_INLINE int further_lead(const Thread &t)
+{
+    return DRS_THREAD & (ANNOUNCED_PLANES - 1);
+}
+
+/* Whether its cells lie in a plane as those of any field that keeps them all. */
+DRS_FOLDED bool has_whole_planes(int a)
+{
+    return drs_accesses[a].is_field && drs_accesses[a].first_range[0] == drs_accesses[a].first_range[2];
+}
+
 /* The thread's own place comes first, so that most taps differ from it by a constant. */
 template <class Element, int A> DRS_INLINE Element *address(const Thread &t, drs_spot xs, drs_spot ys, drs_spot zs)
 {
     constexpr drs_offset PITCH = drs_accesses[A].pitch;
     const int own_x = drs_kept_below<A, 0>(t.x), own_y = drs_kept_below<A, 1>(t.y);
-    return (Element *)drs_plane_start<A>(&t.p, zs) + drs_offset_of<A>(&t.p.launch, own_x, own_y) +
-           ((ys.kept - own_y) * PITCH + (xs.kept - own_x));
+    constexpr bool IS_HELD = DRS_IS_LIGHT && has_whole_planes(0) && has_whole_planes(A);
+    const drs_offset own = IS_HELD ? t.offset : drs_offset_of<A>(&t.p.launch, own_x, own_y);
+    const drs_offset tap = (ys.kept - own_y) * PITCH + (xs.kept - own_x);
+    if constexpr (constexpr int LEADER = drs_accesses[A].leader; LEADER >= 0) { /* all but `data` is then shared */
+        constexpr long long BYTES = sizeof(Element), PLANE_BYTES = drs_accesses[A].plane_cells * BYTES;
+        const long long from_start = drs_ring_index(t.p.rings + 2 * LEADER, zs.kept) * PLANE_BYTES + own * BYTES;
+        return (Element *)((char *)t.p.rings[2 * A].data + from_start) + tap;
+    }
+    return (Element *)drs_plane_start<A>(&t.p, zs) + own + tap;
 }
 
 template <int COUNT> struct Reals {
@@ -50,17 +87,70 @@ template <class Element, int COUNT> union Packed {
     Element at[COUNT];
 };
 
+struct Half {
+    unsigned short bits;
+};
+
+template <class Element> constexpr bool IS_HALF = false;
+template <> constexpr bool IS_HALF<Half> = true;
+
+/* Cell I. Only a half has a scale. */
+template <class Element, int I, int BYTES> DRS_INLINE drs_real unpack(Bits<BYTES> bits, drs_real scale)
+{
+    if constexpr (IS_HALF<Element>)
+        return (drs_real)value_of_half_in<I % 2>(bits.words[I / 2]) * scale;
+    else
+        return (drs_real)Packed<Element, BYTES / sizeof(Element)>{bits}.at[I];
+}
+
+template <class Element, int I = 0>
+DRS_INLINE Reals<DRS_WIDTH> unpack_all(Bits<sizeof(Element) * DRS_WIDTH> bits, drs_real scale)
+{
+    Reals<DRS_WIDTH> reals = {};
+    if constexpr (I + 1 < DRS_WIDTH)
+        reals = unpack_all<Element, I + 1>(bits, scale);
+    reals.at[I] = unpack<Element, I>(bits, scale);
+    return reals;
+}
+
+template <class Element> DRS_INLINE Bits<sizeof(Element) * DRS_WIDTH> pack(Reals<DRS_WIDTH> values, drs_real scale)
+{
+    Packed<Element, DRS_WIDTH> packed = {};
+    DRS_UNROLL
+    for (int i = 0; i < DRS_WIDTH; i += IS_HALF<Element> ? 2 : 1)
+        if constexpr (IS_HALF<Element>)
+            packed.bits.words[i / 2] = two_halves_of(values.at[i] * (1 / scale),
+                                                     DRS_WIDTH > 1 ? values.at[(i + 1) % DRS_WIDTH] * (1 / scale) : 0);
+        else
+            packed.at[i] = (Element)values.at[i];
+    return packed.bits;
+}
+
 #ifdef DRS_STATIONS
 template <int BYTES> struct alignas(BYTES) SharedBits : Bits<BYTES> {
+};
+
+/* A single half has no word of its own. */
+template <> struct SharedBits<2> {
+    unsigned short half;
+    SharedBits() = default;
+    __device__ SharedBits(Bits<2> bits) : half((unsigned short)bits.words[0])
+    {
+    }
+    __device__ operator Bits<2>() const
+    {
+        return {half};
+    }
 };
 
 template <int BYTES, int A>
 DRS_INLINE SharedBits<BYTES> &in_shared(const Thread &t, drs_spot xs, drs_spot ys, drs_spot zs)
 {
-    constexpr int PLANES = drs_accesses[A].planes, START = DRS_PADDING + drs_accesses[A].start * DRS_TILE_CELLS;
+    constexpr int PLANES = drs_accesses[A].planes, CELL_BYTES = drs_accesses[A].bytes;
+    constexpr int START = DRS_PADDING * sizeof(drs_real) + drs_accesses[A].start * DRS_TILE_CELLS;
     const int plane = (unsigned)(zs.index + DRS_FAR) % PLANES;
-    return *(SharedBits<BYTES> *)((drs_real *)dynamic_shared() + t.place + plane * DRS_TILE_CELLS +
-                                  (START + (ys.index - t.y) * DRS_TILE_WIDTH + (xs.index - t.x)));
+    return *(SharedBits<BYTES> *)(dynamic_shared() + (t.place + plane * DRS_TILE_CELLS) * CELL_BYTES +
+                                  (START + ((ys.index - t.y) * DRS_TILE_WIDTH + (xs.index - t.x)) * CELL_BYTES));
 }
 
 /* The samples of a step within the launch. */
@@ -99,10 +189,28 @@ DRS_INLINE Bits<sizeof(Element) * COUNT> read(const Thread &t, drs_spot xs, drs_
 
 /* COUNT cells of access A, from that offset on. ONCE means that nothing else reads them. */
 template <class Element, int COUNT, bool ONCE, int A, int DX, int DY, int DZ> struct Load {
+    static constexpr drs_real SCALE = drs_accesses[A].scale;
+
     static __device__ constexpr bool meets(int axis, int offset, int least_rule)
     {
         return (drs_may_pass(A, axis, 0, offset) && drs_rules[A][axis][0] >= least_rule) ||
                (drs_may_pass(A, axis, 1, offset) && drs_rules[A][axis][1] >= least_rule);
+    }
+
+    /* A face of zeros needs no rule, unless a vector straddles it and so brings in what lies in the padding. */
+    static __device__ constexpr bool needs_rules(int dx)
+    {
+        for (int face = 0; face < 6; face++) {
+            const bool is_straddled = face == 1 && DRS_SIZE_0 % COUNT != 0;
+            if (drs_rules[A][face / 2][face % 2] != DRS_NO_RULE &&
+                drs_may_pass(A, face / 2, face % 2,
+                             face < 2   ? dx
+                             : face < 4 ? DY
+                                        : DZ) &&
+                (is_straddled || !(drs_accesses[A].zero_faces >> face & 1)))
+                return true;
+        }
+        return false;
     }
 
     static __device__ __forceinline__ Bits<sizeof(Element) * COUNT> fetch(const Thread &t)
@@ -111,14 +219,22 @@ template <class Element, int COUNT, bool ONCE, int A, int DX, int DY, int DZ> st
         return read<Element, COUNT, ONCE, A>(t, xs, ys, zs, true);
     }
 
+    /* Starts them on their way to the second cache, which takes no register and no room in the first. */
+    static __device__ __forceinline__ void announce(const Thread &t)
+    {
+        const drs_spot xs = locate<A, 0, DX, COUNT>(t), ys = locate<A, 1, DY>(t), zs = locate<A, 2, DZ>(t);
+        if (xs.exists & ys.exists & zs.exists)
+            prefetch_l2(address<const Element, A>(t, xs, ys, zs));
+    }
+
     /* Applies the rules of the faces that cell I lies beyond. */
     template <int I> static __device__ __forceinline__ drs_real apply_rules(const Thread &t, drs_real value)
     {
         const drs_spot xs = locate<A, 0, DX + I>(t), ys = locate<A, 1, DY>(t), zs = locate<A, 2, DZ>(t);
         if constexpr (COUNT > 1 && meets(0, DX + I, DRS_CONSTANT + 1)) {
             const bool is_outside = (xs.outside[0] > 0) | (xs.outside[1] > 0);
-            const Packed<Element, 1> mirror = {read<Element, 1, ONCE, A>(t, xs, ys, zs, is_outside)};
-            value = is_outside ? (drs_real)mirror.at[0] : value;
+            const auto mirror = read<Element, 1, ONCE, A>(t, xs, ys, zs, is_outside);
+            value = is_outside ? unpack<Element, 0>(mirror, SCALE) : value;
         }
         drs_cell cell = drs_cell_at(&t.p, xs.index, ys.index, zs.index, drs_accesses[A].later);
         value = drs_pass_faces<A, 0, DX + I>(xs, t.x + DX + I, value, &cell);
@@ -132,10 +248,8 @@ template <class Element, int COUNT, bool ONCE, int A, int DX, int DY, int DZ> st
         Reals<COUNT> reals = {};
         if constexpr (I + 1 < COUNT)
             reals = complete<I + 1>(t, bits);
-        const Packed<Element, COUNT> packed = {bits};
-        reals.at[I] = (drs_real)packed.at[I];
-        if constexpr (!drs_accesses[A].has_zero_faces &&
-                      (meets(0, DX + I, DRS_CONSTANT) || meets(1, DY, DRS_CONSTANT) || meets(2, DZ, DRS_CONSTANT)))
+        reals.at[I] = unpack<Element, I>(bits, SCALE);
+        if constexpr (needs_rules(DX + I))
             reals.at[I] = apply_rules<I>(t, reals.at[I]);
         return reals;
     }
@@ -146,7 +260,7 @@ template <class Element, int COUNT, bool ONCE, int A, int DX, int DY, int DZ> st
     }
 };
 
-template <int COUNT, int PLANES> DRS_INLINE void push(Reals<COUNT> (&planes)[PLANES], Reals<COUNT> newest)
+template <class Cells, int PLANES> DRS_INLINE void push(Cells (&planes)[PLANES], Cells newest)
 {
     DRS_UNROLL
     for (int n = 1; n < PLANES; n++)
@@ -155,8 +269,16 @@ template <int COUNT, int PLANES> DRS_INLINE void push(Reals<COUNT> (&planes)[PLA
 }
 
 /* Stores the whole vector, so cells beside those that are wanted may get junk. */
-template <class Element, int A> DRS_INLINE void write(const Thread &t, Reals<DRS_WIDTH> values)
+template <class Element, int A>
+DRS_INLINE void write(const Thread &t, Reals<DRS_WIDTH> values, Bits<sizeof(Element) * DRS_WIDTH> bits)
 {
+    if constexpr (drs_is_sink(A) && DRS_KEEPS && !DRS_DOUBLE) {
+        DRS_UNROLL
+        for (int i = 0; i < DRS_WIDTH; i++)
+            values.at[i] = drs_has_cell(t.p.launch.box, t.cell(), i) ? values.at[i] : 0;
+        if (drs_sum_add_easily(t.tallies.sums + (A - DRS_READS), values.at))
+            return;
+    }
     if constexpr (drs_is_sink(A)) {
         DRS_UNROLL
         for (int i = 0; i < DRS_WIDTH; i++)
@@ -167,18 +289,14 @@ template <class Element, int A> DRS_INLINE void write(const Thread &t, Reals<DRS
         return;
     }
     const drs_spot xs = locate<A, 0, 0, DRS_WIDTH>(t), ys = locate<A, 1, 0>(t), zs = locate<A, 2, 0>(t);
-    Packed<Element, DRS_WIDTH> packed = {};
-    DRS_UNROLL
-    for (int i = 0; i < DRS_WIDTH; i++)
-        packed.at[i] = (Element)values.at[i];
 #ifdef DRS_STATIONS
     if constexpr (drs_accesses[A].is_shared)
-        in_shared<sizeof packed.at, A>(t, {t.x}, {t.y}, {t.z}) = {packed.bits};
+        in_shared<sizeof(Element) * DRS_WIDTH, A>(t, {t.x}, {t.y}, {t.z}) = {bits};
     if constexpr (drs_accesses[A].is_probed)
         record<A>(t, values);
 #endif
     if constexpr (drs_accesses[A].is_in_memory)
-        store_bits(address<Element, A>(t, xs, ys, zs), packed.bits, t.owns & xs.exists & ys.exists & zs.exists);
+        store_bits(address<Element, A>(t, xs, ys, zs), bits, t.owns & xs.exists & ys.exists & zs.exists);
 }
 
 template <class Element, int A> DRS_INLINE void check(const Thread &t, Reals<DRS_WIDTH> values)

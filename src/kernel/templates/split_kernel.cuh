@@ -17,7 +17,7 @@ extern "C" __global__ void __launch_bounds__(DRS_THREADS, DRS_BLOCKS_PER_PROCESS
     const drs_launch *launch = &p.launch;
     const drs_cells own = drs_block_cells(launch, (int)blockIdx.x);
     const int lanes = launch->tile[0] / DRS_WIDTH, row = DRS_THREAD / lanes, layer = row / launch->tile[1];
-    drs_word words[DRS_IS_REDUCTION ? DRS_WRITES : 1][DRS_SUM_WORDS];
+    drs_word words[DRS_SUMS][DRS_SUM_WORDS];
     drs_tallies tallies;
     drs_tallies_begin(&tallies, words);
     Thread t = {p,
@@ -30,13 +30,15 @@ extern "C" __global__ void __launch_bounds__(DRS_THREADS, DRS_BLOCKS_PER_PROCESS
     const bool has_cells =
         layer < DRS_LAYERS && t.x + DRS_WIDTH > launch->domain.low[0] && t.x < own.high[0] && t.y < own.high[1];
     if (has_cells && writes_at<0, DRS_WIDTH>(launch, t.x) && writes_at<1>(launch, t.y)) {
+        if (DRS_IS_LIGHT)
+            t.offset = kept_in_register(drs_offset_of<0>(launch, t.x, t.y));
         Held<0> held;
         Delays none;
         drs_begin(t, held);
 #pragma unroll 1
         for (; t.z < own.high[2]; t.z += DRS_LAYERS)
             if (writes_at<2>(launch, t.z))
-                drs_advance(t, held, none, t.z + 1 < own.high[2]);
+                drs_advance(t, held, none, own.high[2] - t.z);
     }
-    drs_tallies_merge(&tallies, &p);
+    drs_tallies_merge(&tallies, t.cell());
 }

@@ -4,29 +4,27 @@
 #include "generated.h"
 
 enum {
-    LANES = (__BIGGEST_ALIGNMENT__ > 16 ? __BIGGEST_ALIGNMENT__ : 16) / sizeof(drs_real),
-    REAL_ELEMENT = DRS_DOUBLE ? 6 : 5
+    LANES = (__BIGGEST_ALIGNMENT__ > 16 ? __BIGGEST_ALIGNMENT__ : 16) / sizeof(drs_real)
 };
 
-/* In the order of drs_element. */
-#define EACH_ELEMENT(CASE)                                                                                             \
-    CASE(0, unsigned char)                                                                                             \
-    CASE(1, signed char) CASE(2, unsigned short) CASE(3, short) CASE(4, int) CASE(5, float) CASE(6, double)
-
-static void read_cells(drs_real *restrict to, const void *restrict from, int element, int count)
+static void read_cells(drs_real *restrict to, const void *restrict from, const drs_access *restrict access, int count)
 {
 #define READ(number, type)                                                                                             \
-    for (int i = 0; element == number && i < count; i++)                                                               \
+    for (int i = 0; access->element == number && i < count; i++)                                                       \
         to[i] = (drs_real)((const type *)from)[i];
-    EACH_ELEMENT(READ)
+    DRS_EACH_PLAIN_ELEMENT(READ)
+    if (DRS_HAS_HALVES && access->element == DRS_HALF_ELEMENT)
+        drs_from_halves(to, from, access->scale, count);
 }
 
-static void write_cells(void *restrict to, const drs_real *restrict from, int element, int count)
+static void write_cells(void *restrict to, const drs_real *restrict from, const drs_access *restrict access, int count)
 {
 #define WRITE(number, type)                                                                                            \
-    for (int i = 0; element == number && i < count; i++)                                                               \
+    for (int i = 0; access->element == number && i < count; i++)                                                       \
         ((type *)to)[i] = (type)from[i];
-    EACH_ELEMENT(WRITE)
+    DRS_EACH_PLAIN_ELEMENT(WRITE)
+    if (DRS_HAS_HALVES && access->element == DRS_HALF_ELEMENT)
+        drs_to_halves(to, from, access->scale, count);
 }
 
 /* A row of an access, and the cells of it that may be touched. */
@@ -34,31 +32,46 @@ typedef struct {
     drs_spot y, z;
     char *start; /* of kept index 0 */
     int low, high;
+    bool is_altered;
+    bool is_plain; /* those cells are reals, which lie side by side and are read as they are */
 } row;
 
-DRS_INLINE row open_row(const drs_parameters *p, int a, int y, int z)
+/* Whether a face's rule makes more of the row than a copy of its mirror. */
+DRS_INLINE bool is_altered(int a, int axis, drs_spot spot)
+{
+    const int rule = drs_rules[a][axis][spot.outside[1] > 0];
+    return (spot.outside[0] > 0 || spot.outside[1] > 0) && rule != DRS_EVEN && rule != DRS_FIXED;
+}
+
+DRS_OUTLINE row open_row(const drs_parameters *p, int a, int y, int z)
 {
     const drs_launch *launch = &p->launch;
     const drs_access *access = &drs_accesses[a];
     row own = {drs_locate(a, 1, 0, 1, launch, y), drs_locate(a, 2, 0, 1, launch, z), 0, 0, 0};
+    own.is_altered = is_altered(a, 1, own.y) || is_altered(a, 2, own.z);
     if (!own.y.exists || !own.z.exists)
         return own;
     own.start = drs_plane_start(a, p, own.z) + drs_offset_of(a, launch, 0, own.y.kept) * access->bytes;
+    own.is_plain =
+        !own.is_altered && access->element == DRS_REAL_ELEMENT && access->first_range[0] == access->first_range[1];
     own.low = DRS_WRAPS & 1 ? 0 : drs_most(launch->box.low[0] - access->margin[0], access->cells.low[0]);
     own.high = DRS_WRAPS & 1 ? DRS_SIZE_0 : drs_least(launch->box.high[0] + access->margin[0], access->cells.high[0]);
     return own;
 }
 
-DRS_INLINE bool is_outside(drs_spot spot)
+/* Whether each row from low + 1 to high - 1 follows the one before it in memory, or none of them is stored. */
+static bool are_rows_alike(const drs_launch *launch, int a, int low, int high)
 {
-    return spot.outside[0] > 0 || spot.outside[1] > 0;
+    const drs_spot first = drs_locate(a, 1, 0, 1, launch, low), last = drs_locate(a, 1, 0, 1, launch, high - 1);
+    return first.exists == last.exists && last.kept - first.kept == (first.exists ? high - 1 - low : 0);
 }
 
 /* Those cells as they are stored, if that is a plain row of reals, else NULL. */
 DRS_INLINE drs_real *plain_cells(int a, const row *own, int x, int count)
 {
-    if (x < own->low || x + count > own->high || drs_accesses[a].element != REAL_ELEMENT || is_outside(own->y) ||
-        is_outside(own->z))
+    if (own->is_plain)
+        return x >= own->low && x + count <= own->high ? (drs_real *)own->start + x : 0;
+    if (x < own->low || x + count > own->high || drs_accesses[a].element != DRS_REAL_ELEMENT || own->is_altered)
         return 0;
     const int kept = drs_kept_below(a, 0, x);
     return drs_kept_below(a, 0, x + count) == kept + count ? (drs_real *)own->start + kept : 0;
@@ -78,50 +91,92 @@ static void move_cells(int a, const row *own, int x, int count, drs_real *buffer
         bool is_kept = true;
         char *stored = own->start + (drs_offset)drs_kept(a, 0, first, &is_kept) * access->bytes;
         if (is_kept && stores)
-            write_cells(stored, buffer + (first - x), access->element, next - first);
+            write_cells(stored, buffer + (first - x), access, next - first);
         else if (is_kept)
-            read_cells(buffer + (first - x), stored, access->element, next - first);
+            read_cells(buffer + (first - x), stored, access, next - first);
     }
 }
 
-static drs_real outside_cell(const drs_parameters *p, int a, const row *own, int x)
+DRS_OUTLINE drs_real outside_cell(const drs_parameters *p, int a, const row *own, int x)
 {
     const drs_spot spot = drs_locate(a, 0, 0, 1, &p->launch, x);
     drs_real value = 0;
     if (spot.exists && own->start)
-        read_cells(&value, own->start + (drs_offset)spot.kept * drs_accesses[a].bytes, drs_accesses[a].element, 1);
+        read_cells(&value, own->start + (drs_offset)spot.kept * drs_accesses[a].bytes, &drs_accesses[a], 1);
     drs_cell cell = drs_cell_at(p, x, own->y.index, own->z.index, drs_accesses[a].later);
     return drs_pass_faces(a, 0, 0, spot, x, value, &cell);
 }
 
-static void gather(const drs_parameters *p, int a, const row *own, const int at[3], int count, drs_real *buffer)
+/* Fills the cells beyond one x face, among `count` from `first` on. Most have their mirror in the buffer already. */
+DRS_OUTLINE void fill_side(const drs_parameters *p, int a, const row *own, int side, int first, int count,
+                           drs_real *buffer)
 {
-    memset(buffer, 0, (size_t)count * sizeof *buffer);
-    move_cells(a, own, at[0], count, buffer, false);
-    if (drs_accesses[a].has_zero_faces && !(DRS_WRAPS & 1))
+    if (!(DRS_WRAPS & 1) && drs_accesses[a].zero_faces >> side & 1)
         return;
-    for (int x = at[0]; (drs_rules[a][0][0] || DRS_WRAPS & 1) && x < drs_least(at[0] + count, 0); x++)
-        buffer[x - at[0]] = outside_cell(p, a, own, x);
-    for (int x = drs_most(at[0], DRS_SIZE_0);
-         (drs_rules[a][0][1] || DRS_WRAPS & 1) && x < drs_least(at[0] + count, DRS_SIZE_0 + DRS_REACH_0); x++)
-        buffer[x - at[0]] = outside_cell(p, a, own, x);
-    for (int i = 0; (is_outside(own->y) || is_outside(own->z)) && i < count; i++) {
-        drs_cell cell = drs_cell_at(p, at[0] + i, own->y.index, own->z.index, drs_accesses[a].later);
-        buffer[i] = drs_pass_faces(a, 1, 0, own->y, at[1], buffer[i], &cell);
-        buffer[i] = drs_pass_faces(a, 2, 0, own->z, at[2], buffer[i], &cell);
+    const int low = side ? drs_most(first, DRS_SIZE_0) : first;
+    const int high = drs_least(first + count, side ? DRS_SIZE_0 + DRS_REACH_0 : 0);
+    for (int x = low; x < high; x++) {
+        const int n = drs_outside_by(0, side, x);
+        const int from = DRS_WRAPS & 1 ? drs_wrapped(x, DRS_SIZE_0) : drs_mirror_index(a, 0, side, n);
+        const drs_cell cell = drs_cell_at(p, x, own->y.index, own->z.index, drs_accesses[a].later);
+        if (from < drs_most(first, 0) || from >= drs_least(first + count, DRS_SIZE_0))
+            buffer[x - first] = outside_cell(p, a, own, x);
+        else
+            buffer[x - first] =
+                DRS_WRAPS & 1 ? buffer[from - first] : drs_apply_rule(a, 0, side, n, buffer[from - first], cell);
     }
 }
 
-DRS_OUTLINE void evaluate(const drs_real *const *rows, drs_real *const *results, drs_cell cell, int count)
+/* Turns the row of a mirror into that beyond a y or z face. The commonest rules get loops that can be vectorised. */
+DRS_OUTLINE void pass_face(int a, int axis, drs_spot spot, drs_cell cell, int count, drs_real *buffer)
+{
+    const int side = spot.outside[1] > 0;
+    if (!is_altered(a, axis, spot))
+        return;
+    if (drs_accesses[a].zero_faces >> (2 * axis + side) & 1)
+        memset(buffer, 0, (size_t)count * sizeof *buffer);
+    else if (drs_rules[a][axis][side] == DRS_ODD)
+        for (int i = 0; i < count; i++)
+            buffer[i] = -buffer[i];
+    else
+        for (int i = 0; i < count; i++, cell.at[0]++)
+            buffer[i] = drs_apply_rule(a, axis, side, spot.outside[side], buffer[i], cell);
+}
+
+static void gather(const drs_parameters *p, int a, const row *own, const int at[3], int count, drs_real *buffer)
+{
+    const bool has_gaps = drs_accesses[a].first_range[0] < drs_accesses[a].first_range[1];
+    const int first = drs_least(drs_most(own->low - at[0], 0), count);
+    const int end = has_gaps ? first : drs_least(drs_most(own->high - at[0], first), count);
+    memset(buffer, 0, (size_t)first * sizeof *buffer);
+    memset(buffer + end, 0, (size_t)(count - end) * sizeof *buffer);
+    move_cells(a, own, at[0], count, buffer, false);
+    fill_side(p, a, own, 0, at[0], count, buffer);
+    fill_side(p, a, own, 1, at[0], count, buffer);
+    pass_face(a, 1, own->y, drs_cell_at(p, at[0], at[1], own->z.index, drs_accesses[a].later), count, buffer);
+    pass_face(a, 2, own->z, drs_cell_at(p, at[0], at[1], at[2], drs_accesses[a].later), count, buffer);
+}
+
+/* `ahead` has, for each access, the cells that the next row is the first to touch. A system has more such streams than
+ * the processor would follow by itself. */
+DRS_OUTLINE void evaluate(const drs_real *const *rows, drs_real *const *results, const char *const *ahead,
+                          drs_cell cell, int count)
 {
     const drs_parameters p = *cell.p; /* a copy that no result can alias */
     const int first = cell.at[0];
     cell.uniforms = p.uniforms;
     cell.p = &p;
+    for (int vector = 0; vector < count; vector += LANES) {
+        DRS_UNROLL
+        for (int a = 0; a < DRS_READS + DRS_WRITES; a++)
+            if (!drs_is_sink(a))
+                __builtin_prefetch(ahead[a] + vector * drs_accesses[a].bytes);
 #pragma GCC ivdep /* a result may take the place of an input only at its own cell */
-    for (drs_offset x = 0; x < (count & -LANES); x++) {
-        cell.at[0] = first + (int)x;
-        drs_evaluate(rows, results, x, cell, false);
+#pragma GCC unroll 1
+        for (int lane = 0; lane < LANES; lane++) {
+            cell.at[0] = first + vector + lane;
+            drs_evaluate(rows, results, (drs_offset)vector + lane, cell, false);
+        }
     }
 }
 
@@ -151,7 +206,10 @@ typedef struct {
     drs_real *buffers;
     drs_tallies tallies;
     row rows[DRS_LOADS + DRS_WRITES];
+    int alike[DRS_LOADS + DRS_WRITES][2]; /* the block's rows in which each is found from the one before */
     bool has_deposits;
+    int tile_low;                        /* along x */
+    int leaders[DRS_READS + DRS_WRITES]; /* of each access, the row that lies furthest on */
 } worker;
 
 static void deliver(worker *self, int a, const drs_real *values, drs_cell cell, int count)
@@ -168,16 +226,18 @@ static void deliver(worker *self, int a, const drs_real *values, drs_cell cell, 
         *launch->not_finite = 1 + drs_number_of(self->p, a);
     for (int i = skipped; i < end && drs_is_sink(a); i++)
         if (DRS_IS_REDUCTION)
-            drs_sum_add(self->tallies.sums + (a - DRS_READS), values[i]);
+            drs_sum_add(self->tallies.sums + (DRS_KEEPS & 1 ? cell.at[0] + i - self->tile_low : 0) * DRS_WRITES +
+                            (a - DRS_READS),
+                        values[i]);
         else
             drs_put_in_view(launch, drs_number_of(self->p, a),
                             drs_cell_at(self->p, cell.at[0] + i, cell.at[1], cell.at[2], 0), values[i]);
 }
 
-/* Whole vectors are evaluated, of which the first `count` cells are kept. */
-static void run_segment(worker *self, drs_cell cell, int count)
+/* Whole vectors are evaluated from `cell` on, of which `count` cells after the first `skipped` are kept. */
+static void run_segment(worker *self, drs_cell cell, int skipped, int count)
 {
-    const int whole = (count + LANES - 1) & -LANES;
+    const int whole = (skipped + count + LANES - 1) & -LANES;
     const drs_real *rows[DRS_LOADS + 1];
     drs_real *results[DRS_WRITES], *buffer = self->buffers;
     for (int l = 0; l < DRS_LOADS; l++, buffer += DRS_SEGMENT_PITCH) {
@@ -192,31 +252,73 @@ static void run_segment(worker *self, drs_cell cell, int count)
         results[w] = whole == count ? plain_cells(DRS_READS + w, &self->rows[DRS_LOADS + w], cell.at[0], count) : 0;
         results[w] = results[w] ? results[w] : buffer + w * DRS_SEGMENT_PITCH;
     }
-    (self->has_deposits ? evaluate_with_deposits : evaluate)(rows, results, cell, whole);
+    const char *ahead[DRS_READS + DRS_WRITES];
+    DRS_UNROLL
+    for (int a = 0; a < DRS_READS + DRS_WRITES; a++) {
+        const char *start = self->rows[self->leaders[a]].start;
+        ahead[a] = !start ? (char *)self->buffers
+                          : start + (drs_accesses[a].pitch + drs_kept_below(a, 0, cell.at[0])) * drs_accesses[a].bytes;
+    }
+    if (self->has_deposits)
+        evaluate_with_deposits(rows, results, cell, whole);
+    else
+        evaluate(rows, results, ahead, cell, whole);
+    cell.at[0] += skipped;
     for (int w = 0; w < DRS_WRITES; w++) {
         if (results[w] == buffer + w * DRS_SEGMENT_PITCH)
-            move_cells(DRS_READS + w, &self->rows[DRS_LOADS + w], cell.at[0], count, results[w], true);
-        deliver(self, DRS_READS + w, results[w], cell, count);
+            move_cells(DRS_READS + w, &self->rows[DRS_LOADS + w], cell.at[0], count, results[w] + skipped, true);
+        deliver(self, DRS_READS + w, results[w] + skipped, cell, count);
     }
 }
 
-/* Short segments at the ends of the box leave the long ones between them plain. */
+/* The loads, and then the writes. */
+DRS_INLINE drs_row_load row_load(int number)
+{
+    const drs_row_load write = {DRS_READS + number - DRS_LOADS, 0, 1, 0, 0};
+    return number < DRS_LOADS ? drs_loads[number] : write;
+}
+
+static void survey_rows(worker *self, drs_cells own)
+{
+    for (int n = 0; n < DRS_LOADS + DRS_WRITES; n++) {
+        const drs_row_load load = row_load(n);
+        const int low = drs_most(own.low[1] + load.dy, 0), high = drs_least(own.high[1] + load.dy, DRS_SIZE_1);
+        const bool are_alike =
+            low < high && !drs_is_sink(load.access) && are_rows_alike(&self->p->launch, load.access, low, high);
+        const drs_row_load leader = row_load(self->leaders[load.access]);
+        if (leader.access != load.access || load.dz > leader.dz || (load.dz == leader.dz && load.dy > leader.dy))
+            self->leaders[load.access] = n;
+        self->alike[n][0] = low - load.dy;
+        self->alike[n][1] = (are_alike ? high : low) - load.dy;
+    }
+}
+
+/* `follows` says that the rows before these are open. */
+static void open_rows(worker *self, int y, int z, bool follows)
+{
+    for (int n = 0; n < DRS_LOADS + DRS_WRITES; n++) {
+        const drs_row_load load = row_load(n);
+        row *own = &self->rows[n];
+        if (follows && y > self->alike[n][0] && y < self->alike[n][1]) {
+            own->y.index++;
+            if (own->start)
+                own->start += drs_accesses[load.access].pitch * drs_accesses[load.access].bytes;
+        } else if (!drs_is_sink(load.access)) {
+            *own = open_row(self->p, load.access, y + load.dy, z + load.dz);
+        }
+    }
+}
+
+/* What is left after the whole vectors is the end of one more, which lies within the row so that its loads are plain.
+ */
 static void run_row(worker *self, int first, int end, int y, int z)
 {
-    const drs_launch *launch = &self->p->launch;
-    const row nowhere = {{0}};
-    for (int l = 0; l < DRS_LOADS; l++)
-        self->rows[l] = open_row(self->p, drs_loads[l].access, y + drs_loads[l].dy, z + drs_loads[l].dz);
-    for (int w = 0; w < DRS_WRITES; w++)
-        self->rows[DRS_LOADS + w] = drs_is_sink(DRS_READS + w) ? nowhere : open_row(self->p, DRS_READS + w, y, z);
-    self->has_deposits = DRS_HAS_DEPOSITS && has_deposits_in_row(&launch->deposits, drs_cell_at(self->p, 0, y, z, 0));
-    const int plain_low = drs_most(launch->box.low[0], DRS_PERIODIC & ~DRS_WRAPS & 1 ? -DRS_FAR : DRS_REACH_0);
-    const int plain_high =
-        drs_least(launch->box.high[0], DRS_PERIODIC & ~DRS_WRAPS & 1 ? DRS_FAR : DRS_SIZE_0 - DRS_REACH_0);
+    self->has_deposits =
+        DRS_HAS_DEPOSITS && has_deposits_in_row(&self->p->launch.deposits, drs_cell_at(self->p, 0, y, z, 0));
     for (int x = first, count; x < end; x += count) {
-        count = x < plain_low ? (plain_low - x + LANES - 1) & -LANES : (plain_high - x) & -LANES;
-        count = drs_least(drs_least(count > 0 ? count : end - x, end - x), DRS_SEGMENT_CELLS);
-        run_segment(self, drs_cell_at(self->p, x, y, z, 0), count);
+        count = drs_least(end - x < LANES ? end - x : (end - x) & -LANES, DRS_SEGMENT_CELLS);
+        const int skipped = count < LANES && x > first ? LANES - count : 0;
+        run_segment(self, drs_cell_at(self->p, x - skipped, y, z, 0), skipped, count);
     }
 }
 
@@ -228,27 +330,39 @@ static bool writes_at(const drs_launch *launch, int axis, int index)
     return writes;
 }
 
+/* In a sum along axes, a block's cells add to one point, or to one for each x. */
 static void run_block(worker *self, drs_cells own)
 {
     const drs_launch *launch = &self->p->launch;
-    for (int z = own.low[2]; z < own.high[2]; z++)
-        for (int y = own.low[1]; y < own.high[1] && writes_at(launch, 2, z); y++)
-            if (writes_at(launch, 1, y))
+    drs_word words[DRS_SUMS][DRS_SUM_WORDS];
+    drs_tallies_begin(&self->tallies, words);
+    self->tile_low = own.low[0];
+    survey_rows(self, own);
+    for (int z = own.low[2]; z < own.high[2]; z++) {
+        bool follows = false;
+        for (int y = own.low[1]; y < own.high[1] && writes_at(launch, 2, z); y++) {
+            const bool writes = writes_at(launch, 1, y);
+            if (writes) {
+                open_rows(self, y, z, follows);
                 run_row(self, drs_most(own.low[0], launch->domain.low[0]), own.high[0], y, z);
+            }
+            follows = writes;
+        }
+    }
+    if (DRS_IS_REDUCTION) {
+#pragma omp critical
+        drs_tallies_merge(&self->tallies, drs_cell_at(self->p, own.low[0], own.low[1], own.low[2], 0));
+    }
 }
 
 void drs_program(const drs_parameters *p, int threads)
 {
 #pragma omp parallel num_threads(threads) if (drs_least(threads, p->launch.blocks) > 1)
     {
-        drs_word words[DRS_IS_REDUCTION ? DRS_WRITES : 1][DRS_SUM_WORDS];
         worker self = {p, (drs_real *)p->launch.workspace +
                               omp_get_thread_num() * (drs_offset)(DRS_LOADS + DRS_WRITES) * DRS_SEGMENT_PITCH};
-        drs_tallies_begin(&self.tallies, words);
 #pragma omp for schedule(dynamic) nowait
         for (int block = 0; block < p->launch.blocks; block++)
             run_block(&self, drs_block_cells(&p->launch, block));
-#pragma omp critical
-        drs_tallies_merge(&self.tallies, p);
     }
 }

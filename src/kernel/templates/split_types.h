@@ -3,6 +3,7 @@
 #define DRS_TEMPLATES_SPLIT_TYPES_H
 
 #include "arithmetic.h"
+#include "elements.h"
 
 /* See kernel/split/station.h. */
 typedef struct {
@@ -17,15 +18,17 @@ typedef struct {
     bool is_field, is_sink;
     int later; /* the step of its face values, counted from the launch's */
     bool has_rim;
-    bool has_zero_faces; /* every outside cell is +0, as a load that is not wanted gives */
+    int zero_faces; /* bit 2 * axis + side: every cell outside it is +0, as a load that is not wanted gives */
     bool is_in_memory, is_probed, is_shared;
     int planes, start; /* in shared memory */
     int element, bytes;
+    drs_real scale;
     int margin[3];
     drs_cells cells; /* that have values of their own */
     drs_offset pitch;
     long long plane_cells;
     int first_range[4]; /* in drs_kept_ranges, by axis */
+    int leader;         /* an access whose ring has the same length and shift, or -1 */
 } drs_access;
 
 /* The cells from dx on that a CPU reads in one row, for each of its own. */

@@ -76,23 +76,48 @@ DRS_INLINE void add_to_bins(drs_sum *sum, double value)
 /* A NaN spoils the extremes, but then they are NaN anyway. */
 DRS_INLINE void drs_sum_add(drs_sum *sum, drs_real value)
 {
-    const drs_key key = key_of(value);
-    sum->highest = key > sum->highest ? key : sum->highest;
-    sum->lowest = (drs_key)~key > sum->lowest ? ~key : sum->lowest;
+    if (!DRS_KEEPS) { /* sums along axes have no use for them */
+        const drs_key key = key_of(value);
+        sum->highest = key > sum->highest ? key : sum->highest;
+        sum->lowest = (drs_key)~key > sum->lowest ? ~key : sum->lowest;
+    }
     /* Taking the larger part from a rounded sum is exact, so both differences fit only if nothing was rounded. */
     const double total = sum->easy + value;
-    if (!DRS_DOUBLE && total - sum->easy == value && total - value == sum->easy)
-        sum->easy = total;
-    else
+    if (DRS_DOUBLE) {
         add_to_bins(sum, value);
+    } else if ((total - sum->easy == value) & (total - value == sum->easy)) {
+        sum->easy = total;
+    } else { /* its lowest bits would refuse the next values too */
+        add_to_bins(sum, sum->easy);
+        sum->easy = value;
+    }
 }
 
-/* On a GPU every thread of the warp calls this together. */
+#if DRS_GPU
+/* Adds all of the values, or none if that would round. A sum is exact if rounding up and rounding down agree on it. */
+template <int COUNT> DRS_INLINE bool drs_sum_add_easily(drs_sum *sum, const drs_real (&values)[COUNT])
+{
+    double up = sum->easy, down = sum->easy;
+    DRS_UNROLL
+    for (int i = 0; i < COUNT; i++) {
+        up = __dadd_ru(up, values[i]);
+        down = __dadd_rd(down, values[i]);
+    }
+    sum->easy = up == down ? up : sum->easy;
+    return up == down;
+}
+#endif
+
+/* On a GPU every thread of the warp calls this together, for one tally unless x is kept. */
 DRS_INLINE void merge_word(drs_word *total, drs_word word, bool takes_greatest)
 {
 #if DRS_GPU
     if (!__any_sync(~0U, word != 0))
         return;
+    if (DRS_KEEPS & 1) {
+        atomicAdd(total, word);
+        return;
+    }
     for (int distance = 16; distance > 0; distance /= 2) {
         const drs_word other = __shfl_down_sync(~0U, word, distance);
         word = !takes_greatest ? word + other : word > other ? word : other;
@@ -116,6 +141,9 @@ DRS_INLINE void drs_sum_merge(drs_sum *sum, drs_word *tally)
         sum->words[DRS_SUM_LOWEST] = ~widened(~sum->lowest);
     }
     drs_whole carry = 0;
+#if DRS_GPU
+#pragma unroll 4
+#endif
     for (int which = 0; which < DRS_SUM_WORDS; which++) {
         drs_whole word = (drs_whole)sum->words[which];
         if (which < DRS_SUM_BINS)

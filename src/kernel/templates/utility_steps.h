@@ -2,42 +2,62 @@
 #ifndef DRS_TEMPLATES_UTILITY_STEPS_H
 #define DRS_TEMPLATES_UTILITY_STEPS_H
 
-#include "dialect.h"
+#include "elements.h"
 
 DRS_INLINE long long row_count(const drs_move *move)
 {
     return move->extent[1] * move->extent[2];
 }
 
-DRS_INLINE drs_real *row_of(const drs_move *move, const drs_move_side *side, long long row)
+/* The number of its first cell, from the corner. */
+DRS_INLINE long long row_start(const drs_move *move, const drs_move_side *side, long long row)
 {
     const int z = (int)(row / move->extent[1]), y = (int)(row - (long long)z * move->extent[1]);
     const int plane = side->first_plane + z * side->z_step;
-    return (drs_real *)side->corner + (plane >= side->planes ? plane - side->planes : plane) * side->plane_cells +
-           y * side->pitch;
+    return (plane >= side->planes ? plane - side->planes : plane) * side->plane_cells + y * side->pitch;
 }
+
+#ifdef __SANITIZE_THREAD__ /* a halo may be read while it gets the same bits again (sweep/launch.c) */
+#define DIFFER(to, from) (memcmp(to, from, sizeof *(to)) != 0)
+#else
+#define DIFFER(to, from) true
+#endif
+
+#define MOVE_ROW(type)                                                                                                 \
+    {                                                                                                                  \
+        type *__restrict__ to = (type *)move->to.corner + row_start(move, &move->to, row);                             \
+        const type *__restrict__ from = (const type *)move->from.corner + row_start(move, &move->from, row);           \
+        for (int x = first; x < move->extent[0]; x += step)                                                            \
+            if (DIFFER(to + x, from + x * from_step))                                                                  \
+                to[x] = from[x * from_step];                                                                           \
+    }
 
 DRS_INLINE void move_row(const drs_move *move, long long row, int first, int step)
 {
-    drs_real *__restrict__ to = row_of(move, &move->to, row);
-    const drs_real *__restrict__ from = row_of(move, &move->from, row);
     const long long from_step = move->from.x_step;
-    for (int x = first; x < move->extent[0]; x += step) {
-#ifdef __SANITIZE_THREAD__ /* a halo may be read while it gets the same bits again (sweep/launch.c) */
-        if (memcmp(to + x, from + x * from_step, sizeof *to) == 0)
-            continue;
-#endif
-        to[x] = from[x * from_step];
-    }
+    if (move->element == DRS_HALF_ELEMENT)
+        MOVE_ROW(unsigned short)
+    else
+        MOVE_ROW(drs_real)
+}
+
+DRS_INLINE drs_real stored_value(const void *cells, int element, long long index)
+{
+#define RETURN(number, type)                                                                                           \
+    if (element == number)                                                                                             \
+        return (drs_real)((const type *)cells)[index];
+    DRS_EACH_PLAIN_ELEMENT(RETURN)
+    return drs_half_value(((const unsigned short *)cells)[index]);
 }
 
 /* With no tolerance, the bits must agree, but one NaN is as good as another. */
 DRS_INLINE void compare_row(const drs_compare_launch *launch, long long row, int first, int step)
 {
-    const drs_real *left = row_of(&launch->pair, &launch->pair.to, row);
-    const drs_real *right = row_of(&launch->pair, &launch->pair.from, row);
-    for (int x = first; x < launch->pair.extent[0]; x += step) {
-        const double a = left[x], b = right[x];
+    const drs_move *pair = &launch->pair;
+    const long long left = row_start(pair, &pair->to, row), right = row_start(pair, &pair->from, row);
+    for (int x = first; x < pair->extent[0]; x += step) {
+        const double a = stored_value(pair->to.corner, (int)pair->element, left + x),
+                     b = stored_value(pair->from.corner, (int)pair->element, right + x);
         const bool close = fabs(a - b) < launch->tolerance * (1 + fabs(a));
         if (drs_bits_of(a) != drs_bits_of(b) && !close && (a == a || b == b))
             *launch->differs = 1;
@@ -53,24 +73,6 @@ DRS_INLINE void drain_words(const drs_drain_launch *launch, long long first, lon
     }
 }
 
-DRS_INLINE drs_real stored_value(const void *cells, int whole_bytes, long long index)
-{
-    switch (whole_bytes) {
-    case 1:
-        return ((const unsigned char *)cells)[index];
-    case -1:
-        return ((const signed char *)cells)[index];
-    case 2:
-        return ((const unsigned short *)cells)[index];
-    case -2:
-        return ((const short *)cells)[index];
-    case -4:
-        return (drs_real)((const int *)cells)[index];
-    default:
-        return ((const drs_real *)cells)[index];
-    }
-}
-
 DRS_INLINE void sample_points(const drs_sample_launch *launch, long long first, long long step)
 {
     for (long long n = first; n < launch->count; n += step) {
@@ -78,7 +80,8 @@ DRS_INLINE void sample_points(const drs_sample_launch *launch, long long first, 
         if (probe.field != launch->field)
             continue;
         const long long index = drs_ring_index(&launch->ring, probe.plane) * launch->plane_cells + probe.offset;
-        const drs_real value = probe.offset < 0 ? 0 : stored_value(launch->ring.data, launch->whole_bytes, index);
+        const drs_real scale = launch->element == DRS_HALF_ELEMENT ? (drs_real)launch->scale : 1;
+        const drs_real value = probe.offset < 0 ? 0 : stored_value(launch->ring.data, launch->element, index) * scale;
         for (int row = 0; row < launch->rows; row++)
             ((drs_real *)launch->samples)[row * launch->row_length + n] = value;
     }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "kernel/points.h"
 #include "kernel/utilities.h"
+#include "model/storage.h"
 
 #include <stdlib.h>
 
@@ -70,15 +71,15 @@ static void choose_box(drs_bench *bench, int max_depth)
 }
 
 /* Reals in [0.25, 0.75), where most equations stay finite, and labels of 0 or 1. */
-static void *make_pattern(drs_element element, int field)
+static void *make_pattern(const drs_field *own, int field)
 {
-    const size_t bytes = drs_element_bytes(element);
+    const size_t bytes = drs_element_bytes(own->element);
     unsigned char *pattern = drs_allocate(PATTERN_CELLS, bytes);
     unsigned short state[3] = {1, 2, (unsigned short)field};
     for (size_t n = 0; n < PATTERN_CELLS; n++) {
         const double value = 0.25 + erand48(state) / 2;
-        if (element == DRS_FLOAT32 || element == DRS_FLOAT64)
-            drs_real_set(element, pattern, (int64_t)n, value);
+        if (own->element >= DRS_FLOAT32)
+            drs_field_set(own, pattern, (int64_t)n, drs_is_half(own) ? value * own->scale : value);
         else
             pattern[n * bytes] = value > 0.5;
     }
@@ -90,7 +91,7 @@ static drs_status fill_field(drs_bench *bench, int field, drs_error *err)
     const drs_element element = bench->problem->fields[field].element;
     const int64_t bytes = field_bytes(bench, field);
     char *cells = bench->source[field].data;
-    void *pattern = make_pattern(element, field);
+    void *pattern = make_pattern(&bench->problem->fields[field], field);
     int64_t filled = drs_min(PATTERN_CELLS * (int64_t)drs_element_bytes(element), bytes);
     drs_status status = drs_queue_copy(bench->queue, cells, pattern, filled, err);
     for (; filled < bytes && status == DRS_OK; filled *= 2)
@@ -225,8 +226,9 @@ static drs_strip box_in(const drs_bench *bench, const drs_field_ring *rings, int
     const drs_layout layout = drs_field_layout(grid, &bench->problem->fields[field], &bench->column.layout);
     const drs_box stored = drs_kept_box(grid, &bench->problem->fields[field], &bench->column.stored);
     const int64_t corner = -stored.low[1] * layout.pitch - stored.low[0];
-    return (drs_strip){(char *)rings[field].data + corner * (int64_t)drs_element_bytes(grid->real), layout.pitch,
-                       layout.plane_cells, rings[field].shift, rings[field].planes};
+    return (drs_strip){(char *)rings[field].data +
+                           corner * (int64_t)drs_element_bytes(bench->problem->fields[field].element),
+                       layout.pitch, layout.plane_cells, rings[field].shift, rings[field].planes};
 }
 
 static drs_status compare_fields(drs_bench *bench, double tolerance, bool *agrees, drs_error *err)
@@ -238,7 +240,8 @@ static drs_status compare_fields(drs_bench *bench, double tolerance, bool *agree
         const drs_box kept = drs_kept_box(&bench->problem->grid, &bench->problem->fields[f], &bench->column.owned);
         const drs_strip_copy pair = {box_in(bench, bench->expected, f),
                                      box_in(bench, bench->trial, f),
-                                     {kept.high[0], kept.high[1], kept.high[2]}};
+                                     {kept.high[0], kept.high[1], kept.high[2]},
+                                     bench->problem->fields[f].element};
         const drs_compare_launch comparison = {drs_move_of_strips(&pair), tolerance, bench->differs};
         status = drs_utilities_compare(&bench->utilities, bench->queue, &comparison, err);
     }

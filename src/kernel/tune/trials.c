@@ -1,7 +1,7 @@
 #include "kernel/tune/trials.h"
 
 #include "base/clock.h"
-#include "kernel/compile/parallel.h"
+#include "base/parallel.h"
 
 #include <math.h>
 #include <stdlib.h>

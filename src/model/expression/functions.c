@@ -72,9 +72,12 @@ static int draw(drs_parser *parser, const drs_call *call, int seed)
     }
     drs_formulas *formulas = &parser->loader->formulas;
     const drs_instant *instant = parser->scope->instant;
-    if (instant && instant->stage->number > 0) /* above the bits that the step adds to the key */
+    const drs_stage_draft *stage = !instant                      ? NULL
+                                   : instant->stage->is_backward ? instant->stage->reversed
+                                                                 : instant->stage;
+    if (stage && stage->number > 0) /* above the bits that the step adds to the key */
         seed = drs_formula_binary(formulas, DRS_OP_ADD, drs_formula_unary(formulas, DRS_OP_TO_WHOLE, seed),
-                                  drs_formula_whole(formulas, instant->stage->number * drs_max_steps));
+                                  drs_formula_whole(formulas, stage->number * drs_max_steps));
     drs_node node = drs_node_of(DRS_OP_RANDOM, seed, DRS_NO_NODE, DRS_NO_NODE);
     node.slot = parser->scope->kind == DRS_SCOPE_INITIAL;
     return drs_formula_add(formulas, node);

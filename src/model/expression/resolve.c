@@ -166,15 +166,27 @@ static int earlier_monitor(const drs_parser *parser, drs_span name)
                                                         : DRS_NO_NODE;
 }
 
+/* Kernels are timed at an engine's step 0, which as a backward step lies far past the last residual. */
+static int residual_number(drs_parser *parser)
+{
+    drs_formulas *formulas = &parser->loader->formulas;
+    const int step = step_formula(parser), limit = drs_formula_whole(formulas, DRS_TURNING_STEP);
+    return drs_formula_add(formulas,
+                           drs_node_of(DRS_OP_SELECT, drs_formula_binary(formulas, DRS_OP_LESS, step, limit), step, 0));
+}
+
 static int signal_value(drs_parser *parser)
 {
     drs_formulas *formulas = &parser->loader->formulas;
     const drs_source_signal *signal = parser->scope->signal;
-    drs_source_draft *source = &parser->loader->source_drafts[signal->source];
+    if (parser->loader->original)
+        return 0;
+    const drs_source_draft *source = &parser->loader->source_drafts[signal->source];
     parser->scope->reads_signal = true;
-    source->signal = source->receivers ? drs_sample_formula(formulas, signal, step_formula(parser))
-                                       : drs_signal_formula(formulas, signal, time_formula(parser));
-    return source->signal;
+    int *formula = &parser->scope->instant->stage->signals[signal->source];
+    *formula = source->receivers ? drs_sample_formula(formulas, signal, residual_number(parser))
+                                 : drs_signal_formula(formulas, signal, time_formula(parser));
+    return *formula;
 }
 
 static int unknown(drs_parser *parser, drs_span name, bool is_call)

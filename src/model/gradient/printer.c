@@ -39,15 +39,18 @@ const char *drs_derived_name(drs_loader *loader, const char *prefix, const char 
     return name;
 }
 
-drs_printer drs_printer_make(drs_loader *loader, const char *const *tap_names, drs_span where, FILE *definitions)
+const char *drs_printer_new_name(drs_printer *printer)
 {
-    const size_t count = (size_t)loader->formulas.builder.graph.count;
-    return (drs_printer){.loader = loader,
-                         .tap_names = tap_names,
-                         .where = where,
-                         .uses = drs_arena_allocate(loader->arena, count, sizeof(int)),
-                         .helpers = drs_arena_allocate(loader->arena, count, sizeof(int)),
-                         .definitions = definitions};
+    const char *number = drs_arena_adopt(printer->loader->arena, drs_format("%d", ++printer->name_count));
+    return drs_derived_name(printer->loader, "adjoint", number);
+}
+
+void drs_printer_begin(drs_printer *printer, const drs_stage_draft *stage)
+{
+    const size_t count = (size_t)printer->loader->formulas.builder.graph.count;
+    printer->stage = stage;
+    printer->uses = drs_arena_allocate(printer->loader->arena, count, sizeof(int));
+    printer->helpers = drs_arena_allocate(printer->loader->arena, count, sizeof(char *));
 }
 
 static const drs_node *node_of(const drs_printer *printer, int formula)
@@ -55,19 +58,22 @@ static const drs_node *node_of(const drs_printer *printer, int formula)
     return drs_formula_node(&printer->loader->formulas, formula);
 }
 
-static bool is_signal(const drs_printer *printer, int formula)
+/* The name that the backward lines of the stage have for the formula, or NULL. Their `t` may be another one. */
+static const char *name_in_stage(const drs_printer *printer, int formula)
 {
-    const drs_loader *loader = printer->loader;
-    for (int source = 0; source < loader->problem->source_count && formula != 0; source++)
-        if (loader->source_drafts[source].signal == formula)
-            return true;
-    return false;
+    const drs_stage_draft *stage = printer->stage;
+    for (int source = 0; source < printer->loader->problem->source_count && formula != 0; source++)
+        if (stage->signals[source] == formula)
+            return "signal";
+    return formula == stage->in_lines.step                         ? "step"
+           : formula == stage->in_lines.iteration                  ? "iteration"
+           : formula == stage->in_lines.time && stage->number == 0 ? "t"
+                                                                   : NULL;
 }
 
 static bool is_a_word(const drs_printer *printer, int formula)
 {
-    const drs_node *node = node_of(printer, formula);
-    return node->arguments[0] == DRS_NO_NODE || (int)node->op == DRS_OP_TIME || is_signal(printer, formula);
+    return node_of(printer, formula)->arguments[0] == DRS_NO_NODE || name_in_stage(printer, formula);
 }
 
 static int without_conversion(const drs_printer *printer, int formula)
@@ -93,29 +99,49 @@ static char axis_number(const drs_printer *printer, int axis)
     return (char)(drs_axis_letter(&printer->loader->problem->grid, axis) - 'x');
 }
 
+/* A run file's own name may hide a built-in one. */
+static const char *unhidden(drs_printer *printer, const char *word)
+{
+    const drs_name *hiding = drs_name_find(printer->loader, drs_span_of(word));
+    if (hiding)
+        drs_mistake(&printer->loader->messages, hiding->name, "[gradient] needs the name '%s': choose another here",
+                    word);
+    return word;
+}
+
+/* Numbers are read as doubles, but whole ones are multiplied and added exactly. */
+static void print_whole(FILE *out, int64_t value)
+{
+    const int64_t unit = INT64_C(1) << 32;
+    if (value > drs_max_steps || value < -drs_max_steps)
+        fprintf(out, "(%" PRId64 " * %" PRId64 " + %" PRId64 ")", value / unit, unit, value % unit);
+    else
+        fprintf(out, value < 0 ? "(%" PRId64 ")" : "%" PRId64, value);
+}
+
 static void print_word(drs_printer *printer, FILE *out, int formula)
 {
     const drs_node *node = node_of(printer, formula);
-    if (is_signal(printer, formula))
-        fputs("signal", out);
+    const char *name = name_in_stage(printer, formula);
+    if (name)
+        fputs(formula == printer->stage->in_lines.iteration ? unhidden(printer, name) : name, out);
     else if (node->op == DRS_OP_CONSTANT && node->is_whole)
-        fprintf(out, node->whole < 0 ? "(%" PRId64 ")" : "%" PRId64, node->whole);
+        print_whole(out, node->whole);
     else if (node->op == DRS_OP_CONSTANT && isfinite(node->real))
         fprintf(out, signbit(node->real) ? "(%.17g)" : "%.17g", node->real);
     else if (node->op == DRS_OP_TAP)
         fputs(printer->tap_names[node->slot], out);
     else if (node->op == DRS_OP_INDEX || node->op == DRS_OP_POSITION)
         fputc((node->op == DRS_OP_INDEX ? 'i' : 'x') + axis_number(printer, node->slot), out);
-    else if (node->op == DRS_OP_STEP || (int)node->op == DRS_OP_TIME)
-        fputs(node->op == DRS_OP_STEP ? "step" : "t", out);
+    else if (node->op == DRS_OP_STEP)
+        fprintf(out, "(step * %d + %s)", DRS_STAGE_STRIDE, unhidden(printer, "iteration"));
     else
         drs_cannot_differentiate(printer->loader, printer->where, "this run: a slope is infinite, NaN or a monitor");
 }
 
-static void print_shift(drs_printer *printer, FILE *out, const drs_node *node)
+static void print_offset(const drs_printer *printer, FILE *out, const drs_node *node)
 {
     const drs_grid *grid = &printer->loader->problem->grid;
-    print(printer, out, node->arguments[0], OPERAND);
     for (int user_axis = 0; user_axis < grid->dimensions; user_axis++)
         fprintf(out, "%s%d", user_axis ? ", " : "[", node->offset[drs_axis_of(grid, user_axis)]);
     fputc(']', out);
@@ -128,16 +154,26 @@ static drs_span function_name(drs_printer *printer, const drs_node *node)
         if (node->op == DRS_OP_TABLE && name->kind == DRS_NAME_TABLE && name->value == node->slot)
             return name->name;
     const char *text = node->op < DRS_OP_COUNT ? spellings[node->op].text : NULL;
-    const drs_name *hiding = text ? drs_name_find(loader, drs_span_of(text)) : NULL;
-    if (hiding)
-        drs_mistake(&loader->messages, hiding->name, "[gradient] needs the function '%s': choose another name here",
-                    text);
     if (!text)
-        drs_cannot_differentiate(loader, printer->where,
-                                 node->op == DRS_OP_RANDOM
-                                     ? "this run: a slope reads random() or normal()"
-                                     : "this run: a slope has an operation that it does not know");
-    return drs_span_of(text ? text : "");
+        drs_cannot_differentiate(loader, printer->where, "this run: a slope has an operation that it does not know");
+    return drs_span_of(text ? unhidden(printer, text) : "");
+}
+
+/* Backward lines draw what their forward ones did. Loading adds the stage's part to the seed again. */
+static void print_random(drs_printer *printer, FILE *out, const drs_node *node)
+{
+    if (node->slot != 0)
+        drs_cannot_differentiate(printer->loader, printer->where,
+                                 "this run: the slope of an 'initial' reads random() or normal()");
+    fputs("random(", out);
+    print(printer, out, node->arguments[0], SUM);
+    if (printer->stage->number > 0) {
+        fputs(" - ", out);
+        print_whole(out, printer->stage->number * drs_max_steps);
+    }
+    fputc(')', out);
+    if (node->offset[0] != 0 || node->offset[1] != 0 || node->offset[2] != 0)
+        print_offset(printer, out, node);
 }
 
 static void print_call(drs_printer *printer, FILE *out, const drs_node *node)
@@ -156,7 +192,14 @@ static void print_operation(drs_printer *printer, FILE *out, const drs_node *nod
     const bool is_spelt = node->op < DRS_OP_COUNT && spellings[node->op].text;
     const binding level = is_spelt ? spellings[node->op].level : OPERAND;
     if ((int)node->op == DRS_OP_SHIFT) {
-        print_shift(printer, out, node);
+        print(printer, out, node->arguments[0], OPERAND);
+        print_offset(printer, out, node);
+    } else if (node->op == DRS_OP_RANDOM) {
+        print_random(printer, out, node);
+    } else if ((int)node->op == DRS_OP_TIME) {
+        fputc('(', out);
+        print(printer, out, node->arguments[0], PRODUCT);
+        fputs(" * dt)", out);
     } else if (node->op == DRS_OP_NEGATE) {
         fputs("(-", out);
         print(printer, out, node->arguments[0], OPERAND);
@@ -177,9 +220,8 @@ static void define_helper(drs_printer *printer, int formula)
     drs_text text;
     print_operation(printer, drs_text_open(&text), node_of(printer, formula), LOOSE);
     const char *body = drs_arena_adopt(printer->loader->arena, drs_text_close(&text));
-    printer->helpers[formula] = ++printer->helper_count;
-    const char *number = drs_arena_adopt(printer->loader->arena, drs_format("%d", printer->helper_count));
-    fprintf(printer->definitions, "%s = %s\n", drs_derived_name(printer->loader, "adjoint", number), body);
+    printer->helpers[formula] = drs_printer_new_name(printer);
+    fprintf(printer->definitions, "%s = %s\n", printer->helpers[formula], body);
 }
 
 static void print(drs_printer *printer, FILE *out, int formula, binding least)
@@ -192,9 +234,9 @@ static void print(drs_printer *printer, FILE *out, int formula, binding least)
         printer->uses[without_conversion(printer, node->arguments[0])] += printer->uses[formula] > 1;
         print_operation(printer, out, node, least);
     } else {
-        if (printer->helpers[formula] == 0)
+        if (!printer->helpers[formula])
             define_helper(printer, formula);
-        fprintf(out, "adjoint_%d", printer->helpers[formula]);
+        fputs(printer->helpers[formula], out);
     }
 }
 

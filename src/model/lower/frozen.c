@@ -1,6 +1,7 @@
 #include "model/lower/frozen.h"
 
 #include "model/loader.h"
+#include "model/lower/specks.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -29,7 +30,26 @@ typedef struct {
     int system_count;
     int term_count, array_count; /* of all systems */
     double *fields, *uniforms;
+    bool *reads_monitors; /* by uniform */
+    drs_specks specks;
+    int site_count;
 } sampler;
+
+static bool *find_monitor_readers(const drs_target *target)
+{
+    const drs_graph *graph = &target->host.graph;
+    bool *reads = drs_allocate(graph->count, sizeof *reads),
+         *by_uniform = drs_allocate(target->uniform_count, sizeof(bool));
+    for (int n = 0; n < graph->count; n++) {
+        reads[n] = (int)graph->nodes[n].op == DRS_OP_HELD;
+        for (int a = 0; a < DRS_NODE_ARGUMENTS && graph->nodes[n].arguments[a] != DRS_NO_NODE; a++)
+            reads[n] |= reads[graph->nodes[n].arguments[a]];
+    }
+    for (int slot = 0; slot < target->uniform_count; slot++)
+        by_uniform[slot] = reads[target->uniforms[slot]];
+    free(reads);
+    return by_uniform;
+}
 
 static void sampler_init(sampler *self)
 {
@@ -37,20 +57,24 @@ static void sampler_init(sampler *self)
     bool *is_unknown = drs_allocate(problem->field_count, sizeof *is_unknown);
     for (int field = 0; field < problem->field_count; field++)
         is_unknown[field] = problem->fields[field].updated;
-    drs_weights_init(&self->coefficients, &problem->graph, &problem->initial_coefficients, NULL);
-    drs_weights_init(&self->step, &problem->graph, &problem->step, is_unknown);
+    drs_weights_init(&self->coefficients, &problem->graph, &problem->initial_coefficients, NULL, NULL);
+    self->reads_monitors = find_monitor_readers(&problem->host->target);
+    drs_weights_init(&self->step, &problem->graph, &problem->step, is_unknown, self->reads_monitors);
     free(is_unknown);
     self->systems = drs_systems_find(&self->step, &self->system_count);
     for (int i = 0; i < self->system_count; i++) {
         self->term_count += self->systems[i].term_count;
         self->array_count += self->systems[i].array_count;
     }
+    if (self->system_count > 0 && !self->step.is_constant)
+        self->specks = drs_specks_find(problem);
     self->fields = drs_allocate(problem->field_count, sizeof(double));
     self->uniforms = drs_allocate(problem->uniform_count, sizeof(double));
 }
 
 static void sampler_release(sampler *self)
 {
+    free(self->reads_monitors);
     free(self->uniforms);
     free(self->fields);
     drs_systems_destroy(self->systems, self->system_count);
@@ -63,12 +87,17 @@ static int line_sites(const drs_grid *grid, int axis)
     return (int)drs_min(grid->size[axis], LINE_SITES);
 }
 
+static int speck_sites(const sampler *self)
+{
+    return (int)drs_min(drs_specks_count(&self->specks), SAMPLING_WORK / self->problem->graph.count);
+}
+
 static int count_sites(const sampler *self)
 {
     const drs_grid *grid = &self->problem->grid;
     const int all = LATTICE_SITES + line_sites(grid, 0) + line_sites(grid, 1) + line_sites(grid, 2);
     const int affordable = SAMPLING_WORK / self->problem->graph.count;
-    return self->step.is_constant ? 1 : self->files.count + (int)drs_min(all, affordable);
+    return self->step.is_constant ? 1 : self->files.count + (int)drs_min(all, affordable) + speck_sites(self);
 }
 
 /* The lattice comes first, from its middle and in a scattered order, since a large problem may get no further. */
@@ -94,8 +123,10 @@ static drs_freezing_site site_of(const sampler *self, int number)
                               .files = self->files.count ? &self->files.items[number % self->files.count] : NULL};
     if (number < self->files.count)
         memcpy(site.cell, self->files.items[number].cell, sizeof site.cell);
-    else
+    else if (number < self->site_count - speck_sites(self) || number >= self->site_count)
         place_site(&self->problem->grid, number - self->files.count, site.cell);
+    else
+        drs_specks_place(&self->specks, self->site_count - 1 - number, site.cell);
     return site;
 }
 
@@ -150,7 +181,8 @@ static void choose(site_list *sites, int number)
 /* For each array, the site where the magnitudes of its weights add up to most. */
 static site_list choose_sites(sampler *self)
 {
-    site_list sites = {.count = count_sites(self)};
+    self->site_count = count_sites(self);
+    site_list sites = {.count = self->site_count};
     sites.fingerprints = drs_allocate(sites.count, sizeof(uint64_t));
     struct {
         double sum, largest;

@@ -1,5 +1,6 @@
 #include "model/lower/masks.h"
 
+#include "model/storage.h"
 #include "stencil/interval.h"
 
 #include <stdlib.h>
@@ -10,11 +11,11 @@ typedef struct {
     drs_interval *arrays; /* of the initial values' program, with the outside cells that are read */
 } bounds;
 
-static drs_interval of_entries(const double *entries, int64_t count)
+static drs_interval of_entries(drs_element real, const void *entries, int64_t count)
 {
-    drs_interval all = drs_interval_of(entries[0]);
+    drs_interval all = drs_interval_of(drs_element_at(real, entries, 0));
     for (int64_t i = 1; i < count && all.is_known; i++)
-        all = drs_interval_join(all, drs_interval_of(entries[i]));
+        all = drs_interval_join(all, drs_interval_of(drs_element_at(real, entries, i)));
     return all;
 }
 
@@ -24,9 +25,10 @@ static drs_interval of_node(const bounds *self, const drs_node *node, bool is_on
     if (node->op == DRS_OP_TAP)
         return is_on_face ? (drs_interval){0} : self->arrays[node->slot];
     if (node->op == DRS_OP_TABLE)
-        return of_entries(problem->tables[node->slot].entries, problem->tables[node->slot].count);
+        return of_entries(DRS_FLOAT64, problem->tables[node->slot].entries, problem->tables[node->slot].count);
     if (node->op == DRS_OP_PROFILE)
-        return of_entries(problem->profiles[node->slot].values, drs_box_cells(&problem->profiles[node->slot].cells));
+        return of_entries(drs_profile_element(&problem->profiles[node->slot]), problem->profiles[node->slot].values,
+                          drs_box_cells(&problem->profiles[node->slot].cells));
     drs_interval in[DRS_NODE_ARGUMENTS] = {0};
     for (int a = 0; a < DRS_NODE_ARGUMENTS && node->arguments[a] != DRS_NO_NODE; a++)
         in[a] = self->nodes[node->arguments[a]];
@@ -101,7 +103,9 @@ void drs_narrow_masks(drs_loader *loader)
     for (int a = 0; a < program->array_count; a++) {
         const drs_array *array = &program->arrays[a];
         self.arrays[a] = of_value(&self, array->value, false);
-        if (array->field != DRS_NO_FIELD) {
+        if (array->field != DRS_NO_FIELD && drs_is_half(&problem->fields[array->field])) {
+            self.arrays[a] = (drs_interval){0}; /* rounding may take it past the bounds */
+        } else if (array->field != DRS_NO_FIELD) {
             narrow(&problem->fields[array->field], self.arrays[a]);
             self.arrays[a] = with_outside(&self, array, self.arrays[a]);
         }

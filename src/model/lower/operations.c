@@ -4,15 +4,16 @@ static const drs_stage whole_step = {.iterations = 1, .every = 1, .stride = 1};
 
 static void keep_own_deposits(drs_problem *part, drs_arena *arena)
 {
-    int64_t count = 0;
-    drs_deposit *kept = NULL;
-    for (const drs_deposit *deposit = part->deposits; deposit < part->deposits + part->deposit_count; deposit++)
-        if (part->sources[deposit->source].field != DRS_NO_FIELD) {
-            kept = drs_grow(kept, (size_t)count, sizeof *kept);
-            kept[count++] = *deposit;
+    const drs_source_point *all = part->source_points, *end = all + part->source_point_count;
+    drs_source_point *kept = NULL;
+    part->source_point_count = part->deposit_count = 0;
+    for (const drs_source_point *point = all; point < end; point++)
+        if (part->sources[point->source].field != DRS_NO_FIELD) {
+            kept = drs_grow(kept, (size_t)part->source_point_count, sizeof *kept);
+            kept[part->source_point_count++] = *point;
+            part->deposit_count += drs_point_deposit_count(point);
         }
-    part->deposits = drs_arena_adopt(arena, kept);
-    part->deposit_count = count;
+    part->source_points = drs_arena_adopt(arena, kept);
 }
 
 static const drs_problem *problem_of(const drs_problem *whole, const drs_stage *stage, drs_arena *arena)
@@ -34,7 +35,8 @@ static const drs_problem *problem_of(const drs_problem *whole, const drs_stage *
         part->fields[part->step.arrays[part->step.results[r]].field].updated = true;
     /* Nothing sees its iterations, but launches end with the last, as they do at a monitor's step. */
     part->probe_count = part->receivers_count = part->output_count = 0;
-    part->longest_launch = stage->until.text ? stage->until.every : stage->iterations;
+    part->longest_launch = stage->way == DRS_WAY_BACK ? 1 : stage->until.text ? stage->until.every : stage->iterations;
+    part->stage = stage;
     part->monitors = (drs_monitors){.every = part->longest_launch};
     return part;
 }
@@ -60,6 +62,17 @@ static int next_due(const drs_operations *operations, int64_t step, int operatio
     while (operation < operations->count && !drs_stage_runs_in(operations->items[operation].stage, step))
         operation++;
     return operation;
+}
+
+drs_moment drs_operations_moment(const drs_operations *operations, int64_t step, int64_t iterations)
+{
+    drs_moment moment = {.step = step};
+    while (iterations > 0) {
+        const int64_t count = drs_min(drs_operations_next(operations, moment, step + 1).count, iterations);
+        moment = drs_operations_advance(operations, moment, count);
+        iterations -= count;
+    }
+    return moment;
 }
 
 /* The iterations of a stage that are done at its next test, or at its end. */
@@ -116,7 +129,7 @@ int64_t drs_operations_count(const drs_operations *operations, drs_moment from, 
         const drs_stage *stage = operations->items[o].stage;
         const int64_t first = from.step + (o < from.operation), end = to.step + (o < to.operation);
         if (drs_stage_goes_with(stage, from.step))
-            count += stage->iterations * (drs_divide_up(end, stage->every) - drs_divide_up(first, stage->every));
+            count += stage->iterations * (drs_stage_runs_before(stage, end) - drs_stage_runs_before(stage, first));
     }
     return count;
 }

@@ -41,6 +41,9 @@ static inline bool drs_moment_is(drs_moment a, drs_moment b)
     return a.step == b.step && a.operation == b.operation && a.iteration == b.iteration;
 }
 
+/* After that many iterations of the step, which has more, and no conditions unless that is 0. */
+drs_moment drs_operations_moment(const drs_operations *operations, int64_t step, int64_t iterations);
+
 /* Iterations of one operation that follow each other, with nothing in between. */
 typedef struct {
     int operation;

@@ -166,14 +166,24 @@ static drs_stage lower_stage(drs_loader *loader, const drs_stage_draft *draft)
     drs_stage stage = {.name = draft->number > 0 ? drs_span_copy(loader->arena, draft->section->name) : NULL,
                        .iterations = draft->iterations,
                        .every = draft->every,
+                       .is_written_out = drs_stage_is_written_out(loader, draft),
+                       .reversed = -1,
                        .stride = draft->number > 0 ? DRS_STAGE_STRIDE : 1,
                        .program = lower(loader, request, time, draft->section->header),
                        .face_values = draft->face_values};
-    stage.title = stage.name ? drs_arena_adopt(loader->arena, drs_format("[stage %s]", stage.name)) : "[equations]";
+    const char *part = draft->only_adds_sources ? "the sources after " : "";
+    stage.title =
+        stage.name ? drs_arena_adopt(loader->arena, drs_format("%s[stage %s]", part, stage.name)) : "[equations]";
     stage.way = draft->is_backward ? DRS_WAY_BACK : problem->backward.exists ? DRS_WAY_OUT : DRS_ONLY_WAY;
     if (draft->is_backward) {
-        stage.name = "backward";
-        stage.title = "[backward]";
+        stage.title =
+            draft->reversed ? drs_arena_adopt(loader->arena, drs_format("[backward %s]", stage.name)) : "[backward]";
+        for (int s = 0; s < problem->stage_count && draft->reversed && stage.name; s++)
+            if (problem->stages[s].name && strcmp(problem->stages[s].name, stage.name) == 0)
+                stage.reversed = s;
+        problem->backward.has_stages |= draft->reversed != NULL;
+        stage.name =
+            draft->reversed ? drs_arena_adopt(loader->arena, drs_format("backward-%s", stage.name)) : "backward";
     }
     store_fields_of(problem, &stage.program);
     if (draft->until.at) {
@@ -207,7 +217,7 @@ void drs_lower_step(drs_loader *loader)
 
 void drs_lower_whole_step(drs_loader *loader)
 {
-    if (loader->stage_count == 1) {
+    if (loader->stage_count == 1 && !loader->original->sources_feed_back) {
         drs_lower_step(loader);
         return;
     }

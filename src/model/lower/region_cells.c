@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static bool holds(const drs_ranges *ranges, int64_t index)
+bool drs_ranges_contain(const drs_ranges *ranges, int64_t index)
 {
     for (int i = 0; i < ranges->count; i++)
         if (index >= ranges->items[i].low && index < ranges->items[i].high)
@@ -17,7 +17,8 @@ bool drs_region_is_whole(const drs_ranges region[DRS_AXES])
 
 bool drs_region_contains(const drs_ranges region[DRS_AXES], const int64_t cell[DRS_AXES])
 {
-    return holds(&region[0], cell[0]) && holds(&region[1], cell[1]) && holds(&region[2], cell[2]);
+    return drs_ranges_contain(&region[0], cell[0]) && drs_ranges_contain(&region[1], cell[1]) &&
+           drs_ranges_contain(&region[2], cell[2]);
 }
 
 /* The row's cells run from `low` to `high`. */
@@ -39,7 +40,7 @@ void drs_region_clear_outside(const drs_ranges region[DRS_AXES], const drs_box *
     char *row = values;
     for (int64_t k = cells->low[2]; k < cells->high[2]; k++)
         for (int64_t j = cells->low[1]; j < cells->high[1]; j++, row += row_bytes) {
-            if (holds(&region[1], j) && holds(&region[2], k))
+            if (drs_ranges_contain(&region[1], j) && drs_ranges_contain(&region[2], k))
                 clear_gaps(&region[0], cells->low[0], cells->high[0], row, cell_bytes);
             else
                 memset(row, 0, row_bytes);

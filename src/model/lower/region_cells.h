@@ -7,6 +7,7 @@
 
 #include <stddef.h>
 
+bool drs_ranges_contain(const drs_ranges *ranges, int64_t index);
 bool drs_region_is_whole(const drs_ranges region[DRS_AXES]);
 bool drs_region_contains(const drs_ranges region[DRS_AXES], const int64_t cell[DRS_AXES]);
 

@@ -105,7 +105,7 @@ bool drs_problem_prune(drs_problem *problem, drs_program *program)
     return !problem->host->target.nodes.exhausted;
 }
 
-int drs_problem_add_profile(drs_problem *problem, const drs_box *cells, const double *values)
+int drs_problem_add_profile(drs_problem *problem, const drs_box *cells, void *values)
 {
     drs_host_values *host = problem->host;
     const int slot = drs_profiles_add(&host->target.profiles, cells, values, host->target.is_single);

@@ -15,7 +15,7 @@ drs_program **drs_problem_readers(drs_problem *problem, int *count);
 bool drs_problem_prune(drs_problem *problem, drs_program *program);
 
 /* As drs_profiles_add, in the run's precision. */
-int drs_problem_add_profile(drs_problem *problem, const drs_box *cells, const double *values);
+int drs_problem_add_profile(drs_problem *problem, const drs_box *cells, void *values);
 
 /* Makes the step and the views read each coefficient that has a profile, by field, from there, and stops storing it.
  * Does nothing if the graph is full. Returns a copy of the problem as it was. */

@@ -16,6 +16,11 @@ static double bessel_i0(double x)
     return sum;
 }
 
+int drs_line_count_at(double cells, bool is_sinc)
+{
+    return cells == floor(cells) ? 1 : is_sinc ? DRS_SINC_CELLS : 2;
+}
+
 drs_line_weights drs_line_weights_at(double cells, bool is_sinc)
 {
     const int64_t below = (int64_t)floor(cells);
@@ -70,34 +75,37 @@ double drs_rule_factor(const drs_face *face, int64_t n)
     return rule == DRS_RULE_DIRICHLET || rule == DRS_RULE_ODD ? -1 : rule != DRS_RULE_CONSTANT;
 }
 
-/* How many cells the share lies outside that face: 0 on the outermost cell, and negative further in. */
-static int64_t cells_outside(const drs_grid *grid, const drs_share *share, int axis, int side)
+/* How many cells it lies outside that face: 0 on the outermost cell, and negative further in. */
+static int64_t cells_outside(const drs_grid *grid, int64_t cell, int axis, int side)
 {
-    return side ? share->cell[axis] - (grid->size[axis] - 1) : -share->cell[axis];
+    return side ? cell - (grid->size[axis] - 1) : -cell;
 }
 
-static void move_to_depth(const drs_grid *grid, int64_t cell[DRS_AXES], int axis, int side, int64_t depth)
+static int64_t cell_at_depth(const drs_grid *grid, int axis, int side, int64_t depth)
 {
-    cell[axis] = side ? grid->size[axis] - 1 - depth : depth;
+    return side ? grid->size[axis] - 1 - depth : depth;
 }
 
-drs_share drs_fold_source(const drs_grid *grid, const drs_field *field, drs_share share)
+drs_axis_share drs_fold_share(const drs_grid *grid, const drs_field *field, int axis, const drs_line_weights *line,
+                              int number, bool is_read)
 {
-    for (int face = 0; face < 2 * DRS_AXES; face++) {
-        const int axis = face / 2, side = face % 2;
-        const drs_rule rule = field->faces[axis][side].rule;
-        const int64_t n = cells_outside(grid, &share, axis, side);
+    const drs_face *faces = field->faces[axis];
+    drs_axis_share share = {line->first + number, line->weights[number]};
+    if (grid->periodic[axis])
+        share.cell = drs_wrap(share.cell, grid->size[axis]);
+    for (int side = 0; side < 2; side++) {
+        const int64_t n = cells_outside(grid, share.cell, axis, side);
         if (n > 0) {
-            share.weight *= rule == DRS_RULE_FIXED ? 0 : drs_rule_factor(&field->faces[axis][side], n);
-            move_to_depth(grid, share.cell, axis, side, drs_rule_depth(rule, n));
+            share.weight *= faces[side].rule == DRS_RULE_FIXED && !is_read ? 0 : drs_rule_factor(&faces[side], n);
+            share.cell = cell_at_depth(grid, axis, side, drs_rule_depth(faces[side].rule, n));
         }
     }
-    /* On a mirror's own cell, the image lands where the source does. */
-    for (int face = 0; face < 2 * DRS_AXES; face++) {
-        const drs_rule rule = field->faces[face / 2][face % 2].rule;
-        const bool is_mirror = (rule == DRS_RULE_EVEN || rule == DRS_RULE_ODD) && grid->size[face / 2] > 1;
-        if (is_mirror && cells_outside(grid, &share, face / 2, face % 2) == 0)
-            share.weight *= 1 + drs_rule_factor(&field->faces[face / 2][face % 2], 0);
+    /* On a mirror's own cell, a source's image lands where the source does. */
+    for (int side = 0; side < 2 && !is_read; side++) {
+        const drs_rule rule = faces[side].rule;
+        const bool is_mirror = (rule == DRS_RULE_EVEN || rule == DRS_RULE_ODD) && grid->size[axis] > 1;
+        if (is_mirror && cells_outside(grid, share.cell, axis, side) == 0)
+            share.weight *= 1 + drs_rule_factor(&faces[side], 0);
     }
     return share;
 }
@@ -109,7 +117,7 @@ drs_share drs_fold_receiver(const drs_grid *grid, const drs_field *field, drs_sh
     for (int face = 2 * DRS_AXES - 1; face >= 0; face--) {
         const int axis = face / 2, side = face % 2;
         const drs_face *own = &field->faces[axis][side];
-        const int64_t n = cells_outside(grid, &share, axis, side);
+        const int64_t n = cells_outside(grid, share.cell[axis], axis, side);
         if (n <= 0)
             continue;
         if (own->value != DRS_NO_NODE) {
@@ -117,10 +125,10 @@ drs_share drs_fold_receiver(const drs_grid *grid, const drs_field *field, drs_sh
             *term = (drs_face_term){.axis = axis, .side = side, .weight = share.weight};
             term->weight *= value_factor(own, n);
             memcpy(term->cell, share.cell, sizeof term->cell);
-            move_to_depth(grid, term->cell, axis, side, 0);
+            term->cell[axis] = cell_at_depth(grid, axis, side, 0);
         }
         share.weight *= drs_rule_factor(own, n);
-        move_to_depth(grid, share.cell, axis, side, drs_rule_depth(own->rule, n));
+        share.cell[axis] = cell_at_depth(grid, axis, side, drs_rule_depth(own->rule, n));
     }
     return share;
 }

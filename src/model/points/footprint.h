@@ -26,6 +26,7 @@ typedef struct {
 
 /* `cells` is the position along the axis, in cells. */
 drs_line_weights drs_line_weights_at(double cells, bool is_sinc);
+int drs_line_count_at(double cells, bool is_sinc);
 
 static inline int drs_footprint_count(const drs_footprint *footprint)
 {
@@ -40,8 +41,10 @@ int64_t drs_rule_depth(drs_rule rule, int64_t n);
 /* The multiple of that cell which it takes. */
 double drs_rule_factor(const drs_face *face, int64_t n);
 
-/* Gives the share that the source and its images have in a cell inside the grid. Its weight may be 0. */
-drs_share drs_fold_source(const drs_grid *grid, const drs_field *field, drs_share share);
+/* One of a line's weights, on a cell inside the grid: what a source and its images add there, or with `is_read` the
+ * multiple that a receiver takes of it. It may be 0. */
+drs_axis_share drs_fold_share(const drs_grid *grid, const drs_field *field, int axis, const drs_line_weights *line,
+                              int number, bool is_read);
 
 /* Writes an outside cell as a multiple of one inside, which it returns, plus up to DRS_AXES faces' values, which it
  * appends to `terms`. */

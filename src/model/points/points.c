@@ -49,82 +49,118 @@ static int writes_last(drs_loader *loader, const drs_stage_draft *stage, int fie
     return holds;
 }
 
-static int read_source_value(drs_loader *loader, const drs_section *section, int field, const drs_source_signal *signal)
+static int read_source_value(drs_loader *loader, const drs_section *section, int field, const drs_source_signal *signal,
+                             int model)
 {
     const drs_span name = drs_section_value(section, "stage");
     if (name.at) {
-        const drs_stage_draft *stage = drs_stage_named(loader, name);
+        const drs_stage_draft *stage = drs_stage_named(loader, name, loader->problem->fields[field].is_backward);
         if (stage && stage->field_lines[field] < 0)
             drs_mistake(&loader->messages, name, "this stage has no line for %s'", loader->problem->fields[field].name);
-        return !stage || loader->messages.failed
-                   ? 0
-                   : add_to_stage(loader, section, signal, &stage->in_lines, drs_formula_whole(&loader->formulas, 1));
+        if (!stage || loader->messages.failed)
+            return 0;
+        drs_instant instant = stage->in_lines;
+        if (stage->reversed && model >= 0 && !drs_section_value(loader->source_drafts[model].section, "stage").at)
+            instant.time = stage->once_a_step.time;
+        return add_to_stage(loader, section, signal, &instant, drs_formula_whole(&loader->formulas, 1));
     }
     int formula = 0;
     for (const drs_stage_draft *stage = loader->stages; stage < loader->stages + loader->stage_count; stage++) {
-        const int when = stage->field_lines[field] < 0 ? 0 : writes_last(loader, stage, field);
-        if (!is_muted(loader, when) && stage->until.at)
-            drs_mistake(&loader->messages, section->header,
-                        "this source follows the last line of its field, but 'until' leaves open which iteration of "
-                        "[stage %.*s] that is: name a 'stage' for it, or add a later stage with %s' = %s",
-                        DRS_SPAN(stage->section->name), loader->problem->fields[field].name,
-                        loader->problem->fields[field].name);
+        const int when = stage->field_lines[field] < 0 || stage->until.at ? 0 : writes_last(loader, stage, field);
         if (!is_muted(loader, when))
             formula = add_to_stage(loader, section, signal, &stage->once_a_step, when);
     }
     return formula;
 }
 
-static bool is_fixed(const drs_problem *problem, int field, const int64_t cell[DRS_AXES])
+static bool takes_share(const drs_problem *problem, int field, int axis, drs_axis_share share)
 {
-    for (int axis = 0; axis < DRS_AXES; axis++) {
-        const drs_face *faces = problem->fields[field].faces[axis];
-        if (cell[axis] < faces[0].fixed_layers || cell[axis] >= problem->grid.size[axis] - faces[1].fixed_layers)
-            return true;
-    }
-    return false;
+    const drs_face *faces = problem->fields[field].faces[axis];
+    return share.weight != 0 && share.cell >= faces[0].fixed_layers &&
+           share.cell < problem->grid.size[axis] - faces[1].fixed_layers &&
+           drs_ranges_contain(&problem->fields[field].region[axis], share.cell);
 }
 
-static void add_deposit(drs_loader *loader, int source, int point, drs_share share, drs_deposit **deposits)
+/* The points so far, and room for the shares of the present source. */
+typedef struct {
+    drs_source_point *points;
+    drs_axis_share *room;
+} point_store;
+
+/* Keeps those of its shares that the source's field takes. */
+static void add_point(drs_loader *loader, const drs_source_point *offered, point_store *store)
 {
     drs_problem *problem = loader->problem;
-    const int field = loader->sources[source].field;
-    if (share.weight == 0 || is_fixed(problem, field, share.cell) ||
-        !drs_region_contains(problem->fields[field].region, share.cell))
+    drs_source_point point = {.source = offered->source, .number = offered->number};
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        point.shares[axis] = store->room;
+        for (int n = 0; n < offered->counts[axis]; n++)
+            if (takes_share(problem, loader->sources[point.source].field, axis, offered->shares[axis][n]))
+                store->room[point.counts[axis]++] = offered->shares[axis][n];
+        store->room += point.counts[axis];
+    }
+    if (drs_point_deposit_count(&point) == 0)
         return;
-    drs_deposit deposit = {
-        .source = source, .point = point, .weight = drs_rounded(drs_is_single(loader), share.weight)};
-    memcpy(deposit.cell, share.cell, sizeof deposit.cell);
-    *deposits = drs_grow(*deposits, problem->deposit_count, sizeof deposit);
-    (*deposits)[problem->deposit_count++] = deposit;
+    store->points = drs_grow(store->points, (size_t)problem->source_point_count, sizeof point);
+    store->points[problem->source_point_count++] = point;
+    problem->deposit_count += drs_point_deposit_count(&point);
+}
+
+static int64_t share_room(const drs_positions *points)
+{
+    return (int64_t)points->count * DRS_AXES * (points->is_sinc ? DRS_SINC_CELLS : 2);
+}
+
+/* A helper has no rules that would lead back into the grid. */
+static drs_axis_share share_of_helper(drs_loader *loader, int source, int axis, const drs_line_weights *line, int n)
+{
+    const drs_grid *grid = &loader->problem->grid;
+    const int64_t cell = line->first + n, wrapped = drs_wrap(cell, grid->size[axis]);
+    if (wrapped != cell && !grid->periodic[axis] && line->weights[n] != 0)
+        drs_mistake(&loader->messages, loader->source_drafts[source].receivers->header,
+                    "these receivers evaluate their helper outside a face, so their residuals cannot be sent back: "
+                    "move them inwards");
+    return (drs_axis_share){.cell = wrapped, .weight = line->weights[n]};
 }
 
 /* A residual goes back to the cells that its receiver has read, with the same weights. */
-static void add_deposits(drs_loader *loader, int source, const drs_positions *points, drs_deposit **deposits)
+static void add_points(drs_loader *loader, int source, const drs_positions *points, point_store *store)
 {
-    const drs_grid *grid = &loader->problem->grid;
-    const drs_field *field = &loader->problem->fields[points->field];
-    for (int point = 0; point < points->count && !loader->messages.failed; point++) {
-        const drs_footprint footprint = drs_footprint_of(loader, points, point);
-        for (int i = 0; i < drs_footprint_count(&footprint) && !loader->messages.failed; i++) {
-            const drs_share share = drs_footprint_share(&footprint, grid, i);
-            drs_face_term terms[DRS_AXES];
-            add_deposit(loader, source, point,
-                        loader->source_drafts[source].receivers
-                            ? drs_fold_receiver(grid, field, share, terms, &(int){0})
-                            : drs_fold_source(grid, field, share),
-                        deposits);
+    const drs_problem *problem = loader->problem;
+    const bool is_residual = loader->source_drafts[source].receivers;
+    store->room = drs_arena_allocate(loader->arena, (size_t)share_room(points), sizeof *store->room);
+    for (int number = 0; number < points->count; number++) {
+        const drs_footprint footprint = drs_footprint_of(loader, points, number);
+        if (loader->messages.failed)
+            return;
+        drs_axis_share shares[DRS_AXES][DRS_SINC_CELLS];
+        drs_source_point point = {.source = source, .number = number, .shares = {shares[0], shares[1], shares[2]}};
+        for (int axis = 0; axis < DRS_AXES; axis++) {
+            const drs_line_weights *line = &footprint.axes[axis];
+            point.counts[axis] = line->count;
+            for (int n = 0; n < line->count; n++)
+                shares[axis][n] =
+                    points->field == DRS_NO_FIELD
+                        ? share_of_helper(loader, source, axis, line, n)
+                        : drs_fold_share(&problem->grid, &problem->fields[points->field], axis, line, n, is_residual);
         }
+        add_point(loader, &point, store);
     }
 }
 
-static void copy_deposits(drs_loader *loader, int source, int model, drs_deposit **deposits)
+static void copy_points(drs_loader *loader, int source, int model, point_store *store)
 {
-    for (int64_t d = 0, count = loader->problem->deposit_count; d < count; d++) {
-        const drs_deposit old = (*deposits)[d];
-        if (old.source == model)
-            add_deposit(loader, source, old.point, (drs_share){{old.cell[0], old.cell[1], old.cell[2]}, old.weight},
-                        deposits);
+    const int64_t count = loader->problem->source_point_count;
+    size_t room = 0;
+    for (const drs_source_point *point = store->points; point < store->points + count; point++)
+        room += point->source == model ? (size_t)(point->counts[0] + point->counts[1] + point->counts[2]) : 0;
+    store->room = drs_arena_allocate(loader->arena, room, sizeof *store->room);
+    for (int64_t n = 0; n < count; n++) {
+        drs_source_point point = store->points[n];
+        if (point.source != model)
+            continue;
+        point.source = source;
+        add_point(loader, &point, store);
     }
 }
 
@@ -174,15 +210,32 @@ static drs_positions read_residual_points(drs_loader *loader, const drs_section 
         drs_signal_hash(&(drs_source_signal){.traces = traces, .contents = traces.samples, .content_bytes = bytes}, 0);
     const drs_span name = drs_section_require(&loader->messages, receivers, "field");
     const drs_name *known = drs_name_find(loader, name);
-    if (known && known->kind == DRS_NAME_HELPER)
-        drs_mistake(&loader->messages, name, "the residuals of a helper cannot be sent back: record a field");
+    if (known && known->kind == DRS_NAME_HELPER) {
+        const int formula = drs_parse_expression(loader, name, &(drs_scope){.kind = DRS_SCOPE_VIEW});
+        drs_view *view = drs_arena_allocate(loader->arena, 1, sizeof *view);
+        *view = drs_lower_view(loader, &formula, 1, name);
+        return drs_read_positions(loader, receivers, DRS_NO_FIELD, view->stagger, &traces, point_count);
+    }
     const int read = drs_read_updated_field(loader, receivers);
     return loader->messages.failed ? (drs_positions){0}
                                    : drs_read_positions(loader, receivers, read, loader->problem->fields[read].stagger,
                                                         &traces, point_count);
 }
 
-static void load_source(drs_loader *loader, const drs_section *section, drs_deposit **deposits, int64_t *point_count)
+static bool reads_updated_field(const drs_loader *loader, int formula)
+{
+    const drs_graph *graph = &loader->formulas.builder.graph;
+    int count = 0;
+    int *nodes = drs_graph_collect(graph, formula, &count);
+    bool reads = false;
+    for (int i = 0; i < count; i++)
+        reads |= graph->nodes[nodes[i]].op == DRS_OP_TAP &&
+                 loader->problem->fields[drs_slot_field(graph->nodes[nodes[i]].slot)].updated;
+    free(nodes);
+    return reads;
+}
+
+static void load_source(drs_loader *loader, const drs_section *section, point_store *store, int64_t *point_count)
 {
     drs_problem *problem = loader->problem;
     const drs_span file = drs_section_value(section, "signal");
@@ -198,7 +251,9 @@ static void load_source(drs_loader *loader, const drs_section *section, drs_depo
             ? (drs_positions){0}
             : drs_read_positions(loader, section, field, problem->fields[field].stagger, &signal.traces, point_count);
     const int64_t shares = drs_count_shares(loader, &points);
-    if (!drs_check_shares(loader, section, problem->deposit_count + shares, shares * 2 * (int64_t)sizeof(drs_deposit)))
+    const int64_t bytes =
+        share_room(&points) * (int64_t)sizeof(drs_axis_share) + 2 * (int64_t)sizeof(drs_source_point) * points.count;
+    if (!drs_check_shares(loader, section, problem->deposit_count + shares, bytes))
         return;
     const int source = problem->source_count++;
     loader->source_drafts[source] =
@@ -215,13 +270,16 @@ static void load_source(drs_loader *loader, const drs_section *section, drs_depo
     loader->sources[source] = (drs_source){field, DRS_NO_NODE};
     *hash = file.at ? drs_signal_hash(&signal, *hash) : *hash;
     loader->source_traces[source] = (drs_source_traces){signal.traces.samples, signal.traces.length};
-    const int formula = read_source_value(loader, section, field, file.at ? &signal : NULL);
+    const int formula = read_source_value(loader, section, field, file.at ? &signal : NULL, model);
+    const bool feeds_back = !problem->fields[field].is_backward && reads_updated_field(loader, formula);
+    problem->host->fed_back_fields[source] = feeds_back ? field : DRS_NO_FIELD;
+    problem->sources_feed_back |= feeds_back;
 
     const int64_t before = problem->deposit_count;
     if (model >= 0)
-        copy_deposits(loader, source, model, deposits);
+        copy_points(loader, source, model, store);
     else
-        add_deposits(loader, source, &points, deposits);
+        add_points(loader, source, &points, store);
     if (problem->deposit_count == before && !is_muted(loader, formula) && model < 0 && !receivers)
         drs_mistake(&loader->messages, section->header,
                     "this source has no effect, because it lies in fixed layers, on an odd mirror or outside the "
@@ -234,18 +292,20 @@ void drs_load_sources(drs_loader *loader)
     loader->problem->sources = loader->sources = drs_arena_allocate(loader->arena, count, sizeof(drs_source));
     for (drs_stage_draft *stage = loader->stages; stage < loader->stages + loader->stage_count; stage++) {
         stage->addends = drs_arena_allocate(loader->arena, count, sizeof(drs_addend));
+        stage->signals = drs_arena_allocate(loader->arena, count, sizeof(int));
         for (int source = 0; source < count; source++)
             stage->addends[source].line = -1;
     }
+    loader->problem->host->fed_back_fields = drs_arena_allocate(loader->arena, count, sizeof(int));
     loader->source_drafts = drs_arena_allocate(loader->arena, count, sizeof *loader->source_drafts);
     loader->source_hashes = drs_arena_allocate(loader->arena, count, sizeof(uint64_t));
     loader->source_traces = drs_arena_allocate(loader->arena, count, sizeof(drs_source_traces));
     loader->problem->source_traces = loader->source_traces;
     loader->problem->host->signal_places = drs_arena_allocate(loader->arena, count, 2 * sizeof(char *));
-    drs_deposit *deposits = NULL;
+    point_store store = {0};
     int64_t point_count = 0;
     for (int i = 0; i < loader->document.section_count; i++)
         if (loader->document.sections[i].kind == DRS_SECTION_SOURCE)
-            load_source(loader, &loader->document.sections[i], &deposits, &point_count);
-    loader->problem->deposits = drs_arena_adopt(loader->arena, deposits);
+            load_source(loader, &loader->document.sections[i], &store, &point_count);
+    loader->problem->source_points = drs_arena_adopt(loader->arena, store.points);
 }

@@ -179,8 +179,10 @@ int64_t drs_count_shares(drs_loader *loader, const drs_positions *points)
 {
     int64_t count = 0;
     for (int point = 0; point < points->count && !loader->messages.failed; point++) {
-        const drs_footprint footprint = drs_footprint_of(loader, points, point);
-        count += drs_footprint_count(&footprint);
+        int64_t shares = 1;
+        for (int user_axis = 0; user_axis < loader->problem->grid.dimensions; user_axis++)
+            shares *= drs_line_count_at(cell_coordinate(loader, points, point, user_axis), points->is_sinc);
+        count += shares;
     }
     return count;
 }

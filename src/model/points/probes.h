@@ -11,9 +11,14 @@ enum {
 /* A zeroed struct is empty. */
 typedef struct {
     drs_probe *probes;
-    drs_map numbers;
+    int count;
+    struct drs_probe_run *runs, *last_run; /* a hash table, and the entry that the next cell is likely in */
+    size_t run_count, run_room;
     int64_t point_count, share_count;
 } drs_probe_set;
+
+/* Gives the problem its probes, and releases the rest. */
+void drs_probe_set_finish(drs_loader *loader, drs_probe_set *set);
 
 /* Where the next receiver's lists go. */
 typedef struct {

@@ -36,7 +36,7 @@ static bool lower_helper(drs_loader *loader, drs_span name, drs_view *view, uint
     if (!known || known->kind != DRS_NAME_HELPER)
         return false;
     const int formula = drs_parse_expression(loader, name, &(drs_scope){.kind = DRS_SCOPE_VIEW});
-    *meaning = drs_formulas_meaning(loader, &formula, NULL, 1);
+    *meaning = drs_shown_meanings(loader, &formula, NULL, 1, NULL);
     *view = drs_lower_view(loader, &formula, 1, name);
     bool changes = false;
     for (const drs_array *array = view->program.arrays; array < view->program.arrays + view->program.array_count;
@@ -134,7 +134,5 @@ void drs_load_receivers(drs_loader *loader)
         problem->probe_every = common_divisor(problem->probe_every, groups[problem->receivers_count++].every);
     }
     problem->receivers = groups;
-    problem->probes = drs_arena_adopt(loader->arena, set.probes);
-    problem->probe_count = (int64_t)set.numbers.count;
-    drs_map_release(&set.numbers);
+    drs_probe_set_finish(loader, &set);
 }

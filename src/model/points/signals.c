@@ -41,10 +41,13 @@ static void read_table(drs_loader *loader, const char *path, drs_span text, drs_
 static const double *loud_samples(drs_loader *loader, const drs_trace_file *file)
 {
     double *is_loud = drs_arena_allocate(loader->arena, file->length, sizeof *is_loud);
-    for (int64_t trace = 0; trace < file->count; trace++)
+    for (int64_t trace = 0, quiet = file->length; trace < file->count && quiet > 0; trace++)
         for (int64_t n = 0; n < file->length; n++)
-            if (is_loud[n] == 0)
-                is_loud[n] = drs_element_at(loader->problem->grid.real, file->samples, trace * file->length + n) != 0;
+            if (is_loud[n] == 0 &&
+                drs_element_at(loader->problem->grid.real, file->samples, trace * file->length + n) != 0) {
+                is_loud[n] = 1;
+                quiet--;
+            }
     return is_loud;
 }
 

@@ -9,9 +9,9 @@ enum {
     MAX_BUILT_IN_KEYS = 256 /* of one section, where those with braces may differ without end */
 };
 
-static const char *const kind_names[] = {"grid",   "time",     "parameters", "indices",   "field",   "equations",
-                                         "stage",  "backward", "source",     "receivers", "monitor", "gradient",
-                                         "output", "cases",    "checkpoint", "machine",   NULL};
+static const char *const kind_names[] = {
+    "grid",      "time",    "parameters", "indices", "require",  "field", "equations",  "stage",   "backward", "source",
+    "receivers", "monitor", "gradient",   "output",  "spectrum", "cases", "checkpoint", "machine", NULL};
 
 static const char *const built_in_keys[DRS_SECTION_KINDS][32] = {
     [DRS_SECTION_GRID] = {"size", "spacing", "origin", "periodic", "precision"},
@@ -27,7 +27,8 @@ static const char *const built_in_keys[DRS_SECTION_KINDS][32] = {
                            "boundary.y_low", "boundary.y_high",
                            "boundary.z_low", "boundary.z_high",
                            "region.x",       "region.y",
-                           "region.z",       "cases"},
+                           "region.z",       "cases",
+                           "storage",        "scale"},
     [DRS_SECTION_STAGE] = {"for", "repeat", "until", "test_every", "every", "time"},
     [DRS_SECTION_BACKWARD] = {"last_step"},
     [DRS_SECTION_SOURCE] = {"field", "stage", "value", "at", "points", "from", "to", "count", "interpolation", "signal",
@@ -37,6 +38,7 @@ static const char *const built_in_keys[DRS_SECTION_KINDS][32] = {
     [DRS_SECTION_MONITOR] = {"every", "file", "stop_when", "stop_every"},
     [DRS_SECTION_GRADIENT] = {"of", "fields", "file"},
     [DRS_SECTION_OUTPUT] = {"file", "every", "interval", "fields", "region", "range", "sum", "mean"},
+    [DRS_SECTION_SPECTRUM] = {"file", "every", "interval", "fields", "shells"},
     [DRS_SECTION_CASES] = {"file"},
     [DRS_SECTION_CHECKPOINT] = {"file", "every", "keep"},
     [DRS_SECTION_MACHINE] = {"backend", "devices", "device_memory", "host_memory", "scratch", "ranks", "threads",
@@ -64,14 +66,15 @@ bool drs_section_has_key(drs_section_kind kind, drs_span key)
 
 static bool takes_any_key(drs_section_kind kind)
 {
-    return kind == DRS_SECTION_PARAMETERS || kind == DRS_SECTION_INDICES || kind == DRS_SECTION_EQUATIONS ||
-           kind == DRS_SECTION_STAGE || kind == DRS_SECTION_BACKWARD || kind == DRS_SECTION_MONITOR;
+    return kind == DRS_SECTION_PARAMETERS || kind == DRS_SECTION_INDICES || kind == DRS_SECTION_REQUIRE ||
+           kind == DRS_SECTION_EQUATIONS || kind == DRS_SECTION_STAGE || kind == DRS_SECTION_BACKWARD ||
+           kind == DRS_SECTION_MONITOR;
 }
 
 static bool takes_a_name(drs_section_kind kind)
 {
     return kind == DRS_SECTION_FIELD || kind == DRS_SECTION_SOURCE || kind == DRS_SECTION_RECEIVERS ||
-           kind == DRS_SECTION_STAGE || kind == DRS_SECTION_OUTPUT;
+           kind == DRS_SECTION_STAGE || kind == DRS_SECTION_BACKWARD || drs_section_is_output(kind);
 }
 
 static bool is_one_of(drs_span key, const char *const *words)
@@ -210,6 +213,8 @@ static void check_key(drs_document *document, const drs_section *section, drs_sp
     const bool is_free = takes_any_key(section->kind);
     if (key.length == 0)
         drs_mistake(messages, key, "a key is missing before '='");
+    else if (!is_free && drs_span_is_word(key, "include"))
+        drs_mistake(messages, key, "'include' must stand before the first section");
     else if (!is_free && !drs_section_has_key(section->kind, key) && !memchr(key.at, '{', key.length))
         drs_mistake(messages, key, "unknown key '%.*s' in [%s]%s", DRS_SPAN(key), kind_names[section->kind],
                     drs_choice_hint(messages, key, built_in_keys[section->kind]));

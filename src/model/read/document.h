@@ -14,6 +14,7 @@ typedef enum {
     DRS_SECTION_TIME,
     DRS_SECTION_PARAMETERS,
     DRS_SECTION_INDICES,
+    DRS_SECTION_REQUIRE,
     DRS_SECTION_FIELD,
     DRS_SECTION_EQUATIONS,
     DRS_SECTION_STAGE,
@@ -23,11 +24,18 @@ typedef enum {
     DRS_SECTION_MONITOR,
     DRS_SECTION_GRADIENT,
     DRS_SECTION_OUTPUT,
+    DRS_SECTION_SPECTRUM,
     DRS_SECTION_CASES,
     DRS_SECTION_CHECKPOINT,
     DRS_SECTION_MACHINE,
     DRS_SECTION_KINDS
 } drs_section_kind;
+
+/* Each such section makes one of the problem's outputs. */
+static inline bool drs_section_is_output(drs_section_kind kind)
+{
+    return kind == DRS_SECTION_OUTPUT || kind == DRS_SECTION_SPECTRUM;
+}
 
 /* A value may run over several lines. Its comments have become blanks. */
 typedef struct {

@@ -150,14 +150,16 @@ static void part_outputs(drs_loader *loader, drs_cases *cases)
     problem->output_count = 0;
     for (int i = 0; i < loader->document.section_count; i++) {
         const drs_section *section = &loader->document.sections[i];
-        if (section->kind != DRS_SECTION_OUTPUT)
+        if (!drs_section_is_output(section->kind))
             continue;
         const drs_span file = drs_section_value(section, "file");
         if (drs_names_a_column(cases->rows, file)) {
             own[problem->output_count++] = *output++;
             continue;
         }
-        if (!shows_only_sums(cases, output))
+        if (output->spectrum)
+            refuse_name(loader, file, "");
+        else if (!shows_only_sums(cases, output))
             refuse_name(loader, file, ", or let 'fields' name only fields with cases = sum");
         else if (output->reduced)
             drs_mistake(&loader->messages, section->header, "an output of the cases' sums cannot have 'sum' or 'mean'");

@@ -5,7 +5,12 @@
 #include "model/sections/given.h"
 #include "model/sections/input_spec.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+enum {
+    MOST_SCALE_EXPONENT = 100 /* so that every half times the scale is a normal float */
+};
 
 void drs_declare_fields(drs_loader *loader)
 {
@@ -40,11 +45,26 @@ static void read_stagger(drs_loader *loader, drs_span text, double stagger[DRS_A
     }
 }
 
+static void read_storage(drs_loader *loader, const drs_section *section, drs_field *field)
+{
+    static const char *const storages[] = {"full", "half", NULL};
+    const drs_span scale = drs_section_value(section, "scale");
+    const bool is_half = drs_read_keyword(loader, drs_section_value(section, "storage"), storages, 0);
+    field->element = is_half ? DRS_FLOAT16 : loader->problem->grid.real;
+    field->scale = scale.at ? drs_read_real(loader, scale) : 1;
+    int exponent;
+    if (frexp(field->scale, &exponent) != 0.5 || abs(exponent - 1) > MOST_SCALE_EXPONENT)
+        drs_mistake(&loader->messages, scale, "'scale' must be a power of two from 2^-%d to 2^%d, such as 2^-15",
+                    MOST_SCALE_EXPONENT, MOST_SCALE_EXPONENT);
+    if (scale.at && !drs_section_value(section, "storage").at)
+        drs_mistake(&loader->messages, scale, "'scale' belongs to storage = half, but this field has no 'storage'");
+}
+
 static void load_field(drs_loader *loader, int field)
 {
     const drs_section *section = loader->fields[field].section;
     const drs_span initial = drs_section_value(section, "initial");
-    loader->problem->fields[field].element = loader->problem->grid.real;
+    read_storage(loader, section, &loader->problem->fields[field]);
     const drs_given *given = drs_given_for(loader, section->name);
     if (given) {
         loader->problem->fields[field].input = drs_given_input(loader, given);

@@ -187,17 +187,23 @@ static void load_dt(drs_loader *loader)
                         "dt follows this monitor, so it cannot read dt");
 }
 
+void drs_read_held_monitors(drs_loader *loader)
+{
+    /* Each may read more, also above it. */
+    for (int m = 0; m < loader->monitor_count && !loader->messages.failed; m++)
+        if (loader->monitors[m].first_read.at && loader->monitor_formulas[m] == DRS_NO_NODE) {
+            row_formula(loader, m);
+            m = -1;
+        }
+}
+
 void drs_load_steering_monitors(drs_loader *loader)
 {
     drs_monitors *monitors = &loader->problem->monitors;
     monitors->every = drs_read_interval(loader, monitor_section(loader), "every", 0);
-    /* Each may read more, also above it. */
-    for (int m = 0; m < loader->monitor_count && !loader->messages.failed; m++)
-        if (loader->monitors[m].first_read.at && !loader->monitors[m].steers) {
-            monitors->steer = loader->monitors[m].steers = true;
-            row_formula(loader, m);
-            m = -1;
-        }
+    drs_read_held_monitors(loader);
+    for (int m = 0; m < loader->monitor_count; m++)
+        monitors->steer |= loader->monitors[m].steers = loader->monitors[m].first_read.at != NULL;
     if (loader->problem->dt_follows && !loader->messages.failed)
         load_dt(loader);
 }

@@ -6,6 +6,8 @@
 #include "model/expression/expression.h"
 
 void drs_declare_monitors(drs_loader *loader);
+/* Reads those that any expression has taken from the held row so far. */
+void drs_read_held_monitors(drs_loader *loader);
 /* Reads those that the equations, faces, sources and dt have named. */
 void drs_load_steering_monitors(drs_loader *loader);
 void drs_load_monitors(drs_loader *loader);

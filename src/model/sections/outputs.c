@@ -1,4 +1,5 @@
-/* [output] and [checkpoint]. */
+/* [output], [spectrum] and [checkpoint]. */
+#include "base/host_files.h"
 #include "model/expression/expression.h"
 #include "model/expression/names.h"
 #include "model/gradient/gradient.h"
@@ -6,6 +7,7 @@
 #include "model/read/values.h"
 #include "model/sections/paths.h"
 #include "model/sections/result_names.h"
+#include "model/sections/spectra.h"
 
 #include <math.h>
 #include <string.h>
@@ -29,7 +31,7 @@ static int read_shown_name(drs_loader *loader, drs_span name, drs_scope *scope)
     return 0;
 }
 
-static drs_view read_view(drs_loader *loader, drs_span text, uint64_t *meaning)
+static drs_view read_view(drs_loader *loader, drs_span text, drs_output *output)
 {
     const drs_list list = drs_read_list(loader, text);
     if (list.count < 1 || list.count > DRS_MAX_RESULTS) {
@@ -47,7 +49,9 @@ static drs_view read_view(drs_loader *loader, drs_span text, uint64_t *meaning)
         formulas[i] = read_shown_name(loader, list.items[i], &scope);
     }
     drs_map_release(&places);
-    *meaning = drs_formulas_meaning(loader, formulas, names, list.count);
+    uint64_t *meanings = drs_arena_allocate(loader->arena, list.count, sizeof *meanings);
+    output->meaning = drs_shown_meanings(loader, formulas, names, list.count, meanings);
+    output->helper_meanings = meanings;
     drs_view view = drs_lower_view(loader, formulas, list.count, text);
     view.names = names;
     return view;
@@ -124,13 +128,19 @@ static drs_output read_output(drs_loader *loader, const drs_section *section)
                                                          .is_series = true,
                                                          .every = drs_output_grain(&output)});
     const drs_span path = drs_span_of(output.file);
-    output.is_picture = drs_span_ends_with(path, ".png");
+    const bool is_spectrum = section->kind == DRS_SECTION_SPECTRUM;
+    output.is_picture = !is_spectrum && drs_span_ends_with(path, ".png");
     if (!output.is_picture && !drs_span_ends_with(path, ".h5") && !drs_span_ends_with(path, ".hdf5"))
-        drs_mistake(&loader->messages, file, "an output's file must end in .h5 or .png");
+        drs_mistake(&loader->messages, file,
+                    is_spectrum ? "a spectrum's file must end in .h5" : "an output's file must end in .h5 or .png");
 
     if (!fields.at && loader->problem->backward.exists)
         fields = forward_fields(loader);
-    output.view = fields.at ? read_view(loader, fields, &output.meaning) : loader->problem->state;
+    output.view = fields.at ? read_view(loader, fields, &output) : loader->problem->state;
+    if (is_spectrum) {
+        drs_read_spectrum(loader, section, &output);
+        return output;
+    }
     const drs_list slices = region.at ? drs_read_axes_list(loader, region, false) : (drs_list){0};
     for (int i = 0; i < slices.count; i++)
         read_slice(loader, slices.items[i], drs_axis_of(&loader->problem->grid, i), &output.view.region);
@@ -143,15 +153,16 @@ static drs_output read_output(drs_loader *loader, const drs_section *section)
 
 void drs_load_outputs(drs_loader *loader)
 {
-    const int count = drs_document_count(&loader->document, DRS_SECTION_OUTPUT);
+    const int count = drs_document_count(&loader->document, DRS_SECTION_OUTPUT) +
+                      drs_document_count(&loader->document, DRS_SECTION_SPECTRUM);
     drs_output *outputs = drs_arena_allocate(loader->arena, count, sizeof *outputs);
     for (int i = 0; i < loader->document.section_count; i++) {
         const drs_section *section = &loader->document.sections[i];
-        if (section->kind != DRS_SECTION_OUTPUT)
+        if (!drs_section_is_output(section->kind))
             continue;
         const int output = loader->problem->output_count++;
         outputs[output] = read_output(loader, section);
-        if (!outputs[output].is_picture && !loader->messages.failed)
+        if (!outputs[output].is_picture && !outputs[output].spectrum && !loader->messages.failed)
             outputs[output].series_file = drs_name_series(loader, outputs, output, drs_section_value(section, "file"));
     }
     loader->problem->outputs = outputs;
@@ -167,9 +178,11 @@ void drs_load_checkpoint(drs_loader *loader)
     const drs_span every = drs_section_value(section, "every");
     const drs_span keep = drs_section_value(section, "keep");
     checkpoint->keep = keep.at ? (int)drs_read_whole(loader, keep, 1, MAX_KEPT) : 2;
-    checkpoint->file = drs_output_path(
-        loader, (drs_file_use){.path = drs_read_path(loader, file), .where = file, .keep = checkpoint->keep});
-    drs_check_extension(loader, checkpoint->file, file, "HDF5", (const char *const[]){".h5", ".hdf5", ".hdf", NULL});
+    const char *path = drs_read_path(loader, file);
+    drs_check_extension(loader, path, file, "HDF5", (const char *const[]){".h5", ".hdf5", ".hdf", NULL});
+    /* The older ones and the journal must lie beside the real file. */
+    path = drs_arena_adopt(loader->arena, drs_follow_links(path));
+    checkpoint->file = drs_output_path(loader, (drs_file_use){.path = path, .where = file, .keep = checkpoint->keep});
     if (every.at && drs_is_duration(every))
         checkpoint->every_s = drs_read_seconds(loader, every);
     else

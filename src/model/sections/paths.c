@@ -1,5 +1,6 @@
 #include "model/sections/paths.h"
 
+#include "base/host_files.h"
 #include "base/units.h"
 #include "model/expression/names.h"
 #include "model/pattern.h"
@@ -80,8 +81,8 @@ const char *drs_output_path(drs_loader *loader, drs_file_use use)
 /* An absolute path without links or dots, although its end may not exist yet. */
 static char *canonical(drs_arena *arena, const char *path)
 {
-    char *rest = drs_span_copy(arena, drs_span_of(path));
-    char *result = path[0] == '/' ? drs_format("%s", "") : realpath(".", NULL);
+    char *rest = drs_arena_adopt(arena, drs_follow_links(path));
+    char *result = rest[0] == '/' ? drs_format("%s", "") : realpath(".", NULL);
     for (char *part; result && (part = strsep(&rest, "/"));) {
         char *slash = strrchr(result, '/');
         if (strcmp(part, "..") == 0 && slash) {

@@ -6,7 +6,7 @@
 #include <xxhash.h>
 
 enum {
-    LEAST_FUSED_CELLS = 4096 /* for each value of the file, since each takes a launch */
+    LEAST_FUSED_CELLS = 16 /* for each value of the file: the host adds fewer sooner than it merges a tally */
 };
 
 static bool is_reduced(const drs_section *output)
@@ -16,15 +16,21 @@ static bool is_reduced(const drs_section *output)
 
 static bool only_reduces(const drs_document *document)
 {
+    bool has_any = false;
     for (const drs_section *section = document->sections; section < document->sections + document->section_count;
          section++) {
-        if (section->kind == DRS_SECTION_OUTPUT && !(is_reduced(section) && drs_section_value(section, "fields").at))
+        const bool reduces =
+            section->kind == DRS_SECTION_SPECTRUM || (section->kind == DRS_SECTION_OUTPUT && is_reduced(section));
+        if (drs_section_is_output(section->kind) && !(reduces && drs_section_value(section, "fields").at))
             return false;
+        if (section->kind == DRS_SECTION_GRADIENT)
+            return false;
+        has_any |= reduces;
         for (int i = 0; i < section->entry_count; i++)
             if (drs_span_ends_with(section->entries[i].key, "'"))
                 return false;
     }
-    return drs_document_count(document, DRS_SECTION_OUTPUT) > 0;
+    return has_any;
 }
 
 void drs_add_idle_field(drs_loader *loader)
@@ -59,13 +65,13 @@ static double read_axes(drs_loader *loader, const drs_section *section, const ch
     return points;
 }
 
-/* A reduction's kernel takes every cell of a box, and its threads lie along x. */
+/* A reduction's kernel takes every cell of a box. */
 static bool suits_kernel(const drs_view *view, double points)
 {
     for (int axis = 0; axis < DRS_AXES; axis++)
         if (view->region.stride[axis] > 1)
             return false;
-    return !view->keeps[0] && points >= LEAST_FUSED_CELLS;
+    return points >= LEAST_FUSED_CELLS;
 }
 
 void drs_read_reduction(drs_loader *loader, const drs_section *section, drs_output *output)

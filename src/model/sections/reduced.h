@@ -19,6 +19,15 @@ static inline int64_t drs_view_first_tally(const drs_view *view, const int64_t p
     return place * view->program.result_count;
 }
 
+/* The first of a box's points along each axis that is not kept, and all along the others. */
+static inline drs_box drs_view_kept_points(const drs_view *view, const drs_box *points)
+{
+    drs_box kept = *points;
+    for (int axis = 0; axis < DRS_AXES; axis++)
+        kept.high[axis] = view->keeps[axis] ? kept.high[axis] : kept.low[axis] + 1;
+    return kept;
+}
+
 /* Adds a box of the region's points, from packed reals with one result after another. */
 void drs_reduced_add(const drs_view *view, drs_element real, const drs_box *points, const void *values,
                      drs_tally *tallies);

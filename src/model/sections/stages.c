@@ -9,7 +9,8 @@
 #include <inttypes.h>
 
 enum {
-    MAX_ITERATIONS = 1000000
+    MAX_ITERATIONS = 1000000,
+    MOST_WRITTEN_OUT = 64
 };
 
 _Static_assert((int)MAX_ITERATIONS < (int)DRS_STAGE_STRIDE, "the faces after the last iteration have a number too");
@@ -21,12 +22,11 @@ void drs_stage_add_line(drs_stage_draft *stage, int field, drs_span text)
     stage->lines[stage->line_count++] = (drs_line){.field = field, .is_result = true};
 }
 
-static void declare_stage(drs_loader *loader, const drs_section *section)
+static void begin_stage(drs_loader *loader, drs_stage_draft *stage, const drs_section *section, int number)
 {
     const int field_count = loader->problem->field_count;
-    drs_stage_draft *stage = &loader->stages[loader->stage_count];
     *stage = (drs_stage_draft){.section = section,
-                               .number = loader->stage_count++,
+                               .number = number,
                                .is_backward = section->kind == DRS_SECTION_BACKWARD,
                                .iterations = 1,
                                .every = 1,
@@ -35,12 +35,55 @@ static void declare_stage(drs_loader *loader, const drs_section *section)
                                .field_lines = drs_arena_allocate(loader->arena, field_count, sizeof(int))};
     for (int field = 0; field < field_count; field++)
         stage->field_lines[field] = -1;
+}
+
+static void declare_stage(drs_loader *loader, const drs_section *section)
+{
+    drs_stage_draft *stage = &loader->stages[loader->stage_count];
+    begin_stage(loader, stage, section, loader->stage_count++);
     for (int i = 0; i < section->entry_count; i++)
         if (!drs_section_has_key(section->kind, section->entries[i].key))
             drs_declare_equation(loader, &section->entries[i], stage);
     if (stage->number > 0 && stage->line_count == 0)
         drs_mistake(&loader->messages, section->header, "%s needs a line such as u' = ...",
                     stage->is_backward ? "[backward]" : "a stage");
+}
+
+static void declare_backward(drs_loader *loader, const drs_section *section, const drs_stage_draft *reversed)
+{
+    if (loader->stage_count == DRS_MAX_OPERATIONS) {
+        drs_mistake(&loader->messages, section->header, "[backward] counts as a stage, and the limit is %d stages",
+                    DRS_MAX_OPERATIONS - 1);
+        return;
+    }
+    declare_stage(loader, section);
+    loader->stages[loader->stage_count - 1].reversed = reversed;
+}
+
+/* They follow the forward stages, in the order in which they run. */
+static void declare_way_back(drs_loader *loader)
+{
+    const drs_section *first = loader->document.sections, *end = first + loader->document.section_count, *last = NULL;
+    const drs_section *named[DRS_MAX_OPERATIONS] = {0};
+    for (const drs_section *section = first; section < end && !loader->messages.failed; section++) {
+        const bool is_named = section->kind == DRS_SECTION_BACKWARD && section->name.length > 0;
+        const drs_stage_draft *stage = is_named ? drs_stage_named(loader, section->name, false) : NULL;
+        if (stage)
+            named[stage->number] = section;
+        else if (section->kind == DRS_SECTION_BACKWARD)
+            last = section;
+    }
+    for (int s = loader->stage_count - 1; s > 0; s--) {
+        if (!named[s])
+            continue;
+        if (!last)
+            drs_mistake(&loader->messages, named[s]->header, "this needs a [backward] without a name too");
+        if (drs_section_value(named[s], "last_step").at)
+            drs_mistake(&loader->messages, named[s]->header, "'last_step' belongs in the [backward] without a name");
+        declare_backward(loader, named[s], &loader->stages[s]);
+    }
+    if (last)
+        declare_backward(loader, last, NULL);
 }
 
 void drs_declare_stages(drs_loader *loader)
@@ -61,23 +104,20 @@ void drs_declare_stages(drs_loader *loader)
             return;
         declare_stage(loader, section);
     }
-    const drs_section *backward = drs_document_section(document, DRS_SECTION_BACKWARD);
-    if (backward->header.at && loader->stage_count == DRS_MAX_OPERATIONS)
-        drs_mistake(&loader->messages, backward->header, "[backward] counts as a stage, and the limit is %d stages",
-                    DRS_MAX_OPERATIONS - 1);
-    else if (backward->header.at)
-        declare_stage(loader, backward);
+    declare_way_back(loader);
 }
 
-drs_stage_draft *drs_stage_named(drs_loader *loader, drs_span name)
+drs_stage_draft *drs_stage_named(drs_loader *loader, drs_span name, bool is_backward)
 {
     drs_guess guess = {.word = name};
     for (drs_stage_draft *stage = loader->stages + 1; stage < loader->stages + loader->stage_count; stage++) {
+        if (stage->is_backward != is_backward || stage->section->name.length == 0)
+            continue;
         if (drs_span_equals(stage->section->name, name))
             return stage;
         drs_guess_consider(&guess, stage->section->name);
     }
-    drs_mistake(&loader->messages, name, "there is no [stage %.*s]%s", DRS_SPAN(name),
+    drs_mistake(&loader->messages, name, "there is no [%s %.*s]%s", is_backward ? "backward" : "stage", DRS_SPAN(name),
                 drs_guess_hint(&loader->messages, &guess));
     return NULL;
 }
@@ -107,6 +147,13 @@ static void read_for(drs_loader *loader, drs_stage_draft *stage, drs_span text)
 
 static void read_keys(drs_loader *loader, drs_stage_draft *stage)
 {
+    if (stage->reversed) {
+        stage->iterations = stage->reversed->iterations;
+        stage->every = stage->reversed->every;
+        stage->index = stage->reversed->index;
+        stage->index_first = stage->reversed->index_first;
+        stage->index_stride = stage->reversed->index_stride;
+    }
     if (stage->is_backward)
         return;
     const drs_span index = drs_section_value(stage->section, "for");
@@ -126,6 +173,15 @@ static void read_keys(drs_loader *loader, drs_stage_draft *stage)
         drs_mistake(&loader->messages, test_every, "'test_every' needs a condition in 'until'");
     if (stage->until.at && !index.at && !repeat.at)
         drs_mistake(&loader->messages, stage->until, "'until' needs a limit on the iterations, such as repeat = 1000");
+}
+
+bool drs_stage_is_written_out(const drs_loader *loader, const drs_stage_draft *stage)
+{
+    int64_t iterations = 0;
+    for (const drs_stage_draft *other = loader->stages + 1; other < loader->stages + loader->stage_count; other++)
+        if (!other->until.at && !other->is_backward && other->iterations <= stage->iterations)
+            iterations += other->iterations;
+    return !stage->until.at && iterations <= MOST_WRITTEN_OUT;
 }
 
 int drs_time_formula(drs_loader *loader, int step)
@@ -151,8 +207,8 @@ drs_instant drs_stage_instant(drs_loader *loader, const drs_stage_draft *stage, 
                            .step = step,
                            .time = drs_time_formula(loader, step),
                            .iteration = stage->number > 0 ? iteration : DRS_NO_NODE};
-    const drs_span text =
-        stage->section->kind == DRS_SECTION_STAGE ? drs_section_value(stage->section, "time") : (drs_span){0};
+    const drs_section *section = stage->reversed ? stage->reversed->section : stage->section;
+    const drs_span text = section->kind == DRS_SECTION_STAGE ? drs_section_value(section, "time") : (drs_span){0};
     if (!text.at)
         return instant;
     const int time = drs_parse_expression(loader, text, &(drs_scope){.kind = DRS_SCOPE_STEP, .instant = &instant});
@@ -175,28 +231,75 @@ static void find_instants(drs_loader *loader, drs_stage_draft *stage)
     int step = drs_formula_unary(formulas, DRS_OP_TO_WHOLE, drs_formula_binary(formulas, DRS_OP_DIVIDE, real, stride));
     if (stage->is_backward)
         step = drs_formula_binary(formulas, DRS_OP_SUBTRACT, drs_formula_whole(formulas, DRS_BACKWARD_ORIGIN), step);
-    const int iteration =
+    const int done =
         drs_formula_unary(formulas, DRS_OP_TO_WHOLE, drs_formula_binary(formulas, DRS_OP_MODULO, real, stride));
+    const int iteration = stage->reversed ? drs_formula_binary(formulas, DRS_OP_SUBTRACT,
+                                                               drs_formula_whole(formulas, stage->iterations - 1), done)
+                                          : done;
     stage->in_lines = drs_stage_instant(loader, stage, step, iteration);
     stage->once_a_step =
         (drs_instant){.stage = stage, .step = step, .time = drs_time_formula(loader, step), .iteration = DRS_NO_NODE};
 
     /* The faces of a new value are those of the next iteration, and after the last those of the next step. */
     const int is_over =
-        drs_formula_binary(formulas, DRS_OP_EQUAL, iteration, drs_formula_whole(formulas, stage->iterations));
-    const int later = drs_formula_binary(formulas, stage->is_backward ? DRS_OP_SUBTRACT : DRS_OP_ADD, step, is_over);
+        drs_formula_binary(formulas, DRS_OP_EQUAL, done, drs_formula_whole(formulas, stage->iterations));
+    const int later = stage->reversed ? step
+                                      : drs_formula_binary(formulas, stage->is_backward ? DRS_OP_SUBTRACT : DRS_OP_ADD,
+                                                           step, is_over);
     const drs_node time = drs_node_of(DRS_OP_SELECT, is_over, drs_time_formula(loader, later), stage->in_lines.time);
     stage->on_faces =
         (drs_instant){.stage = stage, .step = later, .time = drs_formula_add(formulas, time), .iteration = DRS_NO_NODE};
 }
 
+static bool may_write_last(const drs_loader *loader, const drs_stage_draft *stage, int field)
+{
+    for (const drs_stage_draft *later = stage + 1; later < loader->stages + loader->stage_count; later++)
+        if (later->field_lines[field] >= 0 && later->iterations > 0 && later->every == 1)
+            return false;
+    return stage->field_lines[field] >= 0 && stage->iterations > 0;
+}
+
+/* Which iteration is the last shows only after it. So the sources that follow it get a stage of their own, which copies
+ * their fields. */
+static void follow_with_sources(drs_loader *loader, drs_stage_draft *stage)
+{
+    const drs_document *document = &loader->document;
+    drs_section *keyless = drs_arena_allocate(loader->arena, 1, sizeof *keyless);
+    *keyless = (drs_section){.kind = DRS_SECTION_STAGE, .header = stage->section->header, .name = stage->section->name};
+    drs_stage_draft after;
+    begin_stage(loader, &after, keyless, stage->number);
+    after.every = stage->every;
+    after.only_adds_sources = true;
+    for (const drs_section *source = document->sections; source < document->sections + document->section_count;
+         source++) {
+        if (source->kind != DRS_SECTION_SOURCE || drs_section_value(source, "stage").at)
+            continue;
+        const drs_span name = drs_section_require(&loader->messages, source, "field");
+        const int field = drs_field_named(loader, name);
+        if (field >= 0 && after.field_lines[field] < 0 && may_write_last(loader, stage, field))
+            drs_stage_add_line(&after, field, name);
+    }
+    if (after.line_count > 0 && loader->stage_count == DRS_MAX_OPERATIONS)
+        drs_mistake(&loader->messages, stage->until,
+                    "the sources that follow this stage count as another, and the limit is %d stages",
+                    DRS_MAX_OPERATIONS - 1);
+    if (after.line_count == 0 || loader->messages.failed)
+        return;
+    memmove(stage + 2, stage + 1, (size_t)(loader->stages + loader->stage_count++ - (stage + 1)) * sizeof *stage);
+    stage[1] = after;
+}
+
 void drs_load_stages(drs_loader *loader)
 {
-    drs_stage_draft *end = loader->stages + loader->stage_count;
-    for (drs_stage_draft *stage = loader->stages + 1; stage < end; stage++) {
-        read_keys(loader, stage);
+    for (int s = 1; s < loader->stage_count; s++)
+        read_keys(loader, &loader->stages[s]);
+    for (int s = 1; s < loader->stage_count; s++) {
+        drs_stage_draft *stage = &loader->stages[s];
         stage->face_values = drs_arena_allocate(loader->arena, loader->problem->field_count, sizeof(int[DRS_AXES][2]));
+        if (stage->until.at && !loader->problem->backward.exists)
+            follow_with_sources(loader, stage);
     }
+    const drs_stage_draft *end = loader->stages + loader->stage_count;
     for (drs_stage_draft *stage = loader->stages; stage < end && !loader->messages.failed; stage++) {
         find_instants(loader, stage);
         /* One for all lines, since what a line may read, those below may too. */

@@ -17,6 +17,8 @@ struct drs_stage_draft {
     const drs_section *section;
     int number; /* 0 for [equations] */
     bool is_backward;
+    const drs_stage_draft *reversed; /* of [backward NAME], [stage NAME]; else NULL */
+    bool only_adds_sources;          /* after the stage with `until` whose name and number it shares */
     int64_t iterations, every;
     drs_span index; /* that `for` names, or absent */
     int64_t index_first, index_stride;
@@ -32,6 +34,7 @@ struct drs_stage_draft {
     drs_instant in_lines, on_faces;
     drs_instant once_a_step;         /* for sources that name no stage */
     drs_addend *addends;             /* by source; the line is -1 for one that is not added here */
+    int *signals;                    /* by source: the formula of `signal` in its value here, or 0 */
     int (*face_values)[DRS_AXES][2]; /* by field; NULL for [equations] */
 };
 
@@ -44,9 +47,11 @@ void drs_check_stage_steps(drs_loader *loader);
 /* A misspelt key would pass for a helper, so one that nothing uses is a mistake. */
 void drs_check_stage_keys(drs_loader *loader);
 void drs_stage_add_line(drs_stage_draft *stage, int field, drs_span text);
-/* The [stage] of that name, or NULL after a mistake. */
-drs_stage_draft *drs_stage_named(drs_loader *loader, drs_span name);
+/* The [stage] or the [backward NAME] of that name, or NULL after a mistake. */
+drs_stage_draft *drs_stage_named(drs_loader *loader, drs_span name, bool is_backward);
 
+/* Whether the analysis of growth follows its iterations, which it does for the shortest stages without `until`. */
+bool drs_stage_is_written_out(const drs_loader *loader, const drs_stage_draft *stage);
 /* Whether the stage runs in the step of that formula. */
 int drs_stage_is_due(drs_loader *loader, const drs_stage_draft *stage, int step);
 /* The instant of one iteration, which is a formula, in the step of another. */

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/units.h"
+#include "model/lower/confined.h"
 #include "plan/demands.h"
 
 #include <inttypes.h>
@@ -58,7 +59,7 @@ static double file_bytes(const drs_problem *problem, const drs_plan *plan)
         const bool skips = plan->tier != DRS_TIER_DEVICE && !drs_output_keeps_every_write(output);
         const int64_t every = skips ? drs_max(output->every, drs_plan_next_steps(plan, plan->steps)) : output->every;
         const int64_t writes = output->every > 0 ? (plan->steps - 1) / every : 0;
-        bytes += (double)writes * (double)drs_view_values(drs_output_file_view(output)) * (double)demands.real_bytes;
+        bytes += (double)writes * (double)drs_output_values(problem, output) * (double)demands.real_bytes;
     }
     drs_demands_release(&demands);
     return bytes;
@@ -149,10 +150,11 @@ static const char *slowest_part(const drs_plan *plan)
         const char *name;
     } parts[] = {
         {steps * costs->launches_s, plan->machine.device.is_gpu ? "the kernels on the GPU" : "the kernels on the CPU"},
-        {steps * fmax(costs->network_s, costs->halo_wait_s), halo_link(plan)},
+        {steps * fmax(fmax(costs->network_s, costs->halo_copies_s), costs->halo_wait_s), halo_link(plan)},
         {costs->upload_s + steps * costs->carries_s,
          "the link between host and device (PCIe): longer passes would help"},
-        {costs->read_s + costs->write_s, "the disk: longer rounds (more memory) or more scratch disks would help"}};
+        {costs->read_s * (1 - costs->retained_reads) + costs->write_s * (1 - costs->retained_writes),
+         "the disk: longer rounds (more memory) or more scratch disks would help"}};
     size_t slowest = 0;
     for (size_t i = 1; i < sizeof parts / sizeof *parts; i++)
         if (parts[i].seconds > parts[slowest].seconds)

@@ -42,16 +42,16 @@ static double widened_sides(const drs_sketch *sketch, int axis)
     return sides(sketch, axis) * (adds_up && !sketch->demands->problem->grid.periodic[axis] ? 1 - 1 / cuts : 1);
 }
 
-/* The box that a launch writes, with the cells that are computed again to put off an exchange: across x and y that
- * share of the most, and along z the mean. */
+/* The box that a launch writes, with the cells that are computed again to put off an exchange: that share of the
+ * most, but the mean of a streamed column's margins. */
 static void computed_extents(const drs_sketch *sketch, double share, int64_t extent[DRS_AXES])
 {
     const drs_plan *plan = &sketch->plan;
     for (int axis = 0; axis < DRS_AXES; axis++) {
-        const int64_t steps = axis == 2 ? plan->sweep_steps : drs_min(plan->exchange_steps, plan->sweep_steps);
-        const int64_t ahead = drs_max(steps - plan->kernel.depth, 0) * sketch->demands->reach[axis];
-        extent[axis] = sketch->extents.most[axis] +
-                       llround((axis == 2 ? 0.5 : share) * widened_sides(sketch, axis) * (double)ahead);
+        const int64_t ahead =
+            drs_max(drs_plan_exchange_steps(plan, axis) - plan->kernel.depth, 0) * sketch->demands->reach[axis];
+        extent[axis] = sketch->extents.most[axis] + llround((axis < drs_plan_exchanged_axes(plan) ? share : 0.5) *
+                                                            widened_sides(sketch, axis) * (double)ahead);
     }
 }
 
@@ -91,10 +91,9 @@ static double widened_level_s(const drs_sketch *sketch, int steps, double share)
     const bool resident = plan->tier == DRS_TIER_DEVICE;
     const int64_t tile = drs_min(drs_divide_up(resident ? extent[2] : plan->slab_planes, plan->parts), extent[2]);
     const double tiles = (double)extent[2] / (double)tile;
-    /* Skewing cuts one more tile, and margins that come from afar leave a wedge at each end. */
-    const int slivers = resident ? drs_plan_leaves_wedges(plan) * sides(sketch, 2) : 1;
+    /* Skewing cuts one more tile. */
     return tiles * fmax(launch_s(sketch, extent, tile, steps), task_s(plan)) +
-           (slivers > 0 ? slivers * launch_s(sketch, extent, 1, steps) : 0);
+           (resident ? 0 : launch_s(sketch, extent, 1, steps));
 }
 
 /* Time jumps where a box needs another row of tiles, so the mean box would not do. */
@@ -140,11 +139,11 @@ static double face_bytes(const drs_sketch *sketch, int axis)
     int64_t extent[DRS_AXES];
     computed_extents(sketch, 0.5, extent);
     const int64_t *most = sketch->extents.most;
-    const double cells = axis == 2 ? (double)sketch->plan.layout.plane_cells
-                                   : (double)extent[2] * (double)(axis == 0 ? most[1] : 2 * extent[0] - most[0]);
     const drs_plan *plan = &sketch->plan;
-    const int64_t steps = axis == 2 ? plan->sweep_steps : drs_min(plan->exchange_steps, plan->sweep_steps);
-    return cells * sides(sketch, axis) * drs_sketch_face_cell_bytes(sketch, axis, steps);
+    const double planes = (double)(plan->tier == DRS_TIER_DEVICE ? most[2] : extent[2]);
+    const double cells =
+        axis == 2 ? (double)plan->layout.plane_cells : planes * (double)(axis == 0 ? most[1] : 2 * extent[0] - most[0]);
+    return cells * sides(sketch, axis) * drs_sketch_face_cell_bytes(sketch, axis, drs_plan_exchange_steps(plan, axis));
 }
 
 /* Bytes per step that a rank gets from others across an axis. */
@@ -159,9 +158,15 @@ static double network_bytes(const drs_sketch *sketch, int axis)
 }
 
 typedef struct {
-    double device_s, copies_s, network_s; /* per step; the first is taken from the launches */
-    double latency_s;                     /* per exchange */
+    double device_s;                    /* per step, taken from the launches */
+    double copies_s, network_s, peer_s; /* per step: through the host, and beside that between GPUs */
+    double latency_s;                   /* per exchange */
 } exchange_cost;
+
+static double transfer_s(const exchange_cost *cost)
+{
+    return fmax(cost->copies_s + cost->network_s, cost->peer_s);
+}
 
 /* Each face is charged to the link that it crosses. The ranks of a node share its link to the others. */
 static void add_messages(const drs_sketch *sketch, int axis, exchange_cost *cost)
@@ -175,7 +180,8 @@ static void add_messages(const drs_sketch *sketch, int axis, exchange_cost *cost
     cost->network_s += leaving_node / (links->network_bytes_per_s * drs_machine_most_node_ranks(machine));
     if (drs_plan_copies_between_peers(plan, axis)) {
         const double leaving = side_bytes * fmin(crossings->of_rank[axis], plan->devices[axis] > 1 ? 1 : 2);
-        cost->copies_s += leaving / links->pcie_bytes_per_s + (bytes - leaving) / links->peer_bytes_per_s;
+        cost->copies_s += leaving / links->pcie_bytes_per_s;
+        cost->peer_s += (bytes - leaving) / links->peer_bytes_per_s;
         return;
     }
     const double staying = fmax(network_bytes(sketch, axis) - leaving_node / crossings->ranks, 0);
@@ -203,7 +209,7 @@ static void add_axis(const drs_sketch *sketch, int axis, exchange_cost *cost)
         cost->copies_s += bytes * machine->devices_per_rank / host_copy_bytes_per_s;
     } else if (plan->devices[axis] > 1 && machine->device.is_gpu && machine->device_sharers == 1) {
         const drs_links *links = &machine->links;
-        cost->copies_s += bytes / (links->peer_bytes_per_s > 0 ? links->peer_bytes_per_s : links->pcie_bytes_per_s);
+        cost->peer_s += bytes / (links->peer_bytes_per_s > 0 ? links->peer_bytes_per_s : links->pcie_bytes_per_s);
     }
     const double hops = sent > 0 ? 6 : drs_plan_cuts(plan, axis) > 1 ? 4 : 1;
     cost->latency_s = fmax(cost->latency_s, hops * task_s(plan) + (sent > 0 ? machine->links.network_latency_s : 0));
@@ -217,97 +223,120 @@ static double handling_s(const drs_plan *plan, int tasks)
            (machine->ranks_take_turns ? context_switch_s + tasks * exclusive_task_s : tasks * task_s(plan) / 2);
 }
 
-/* Per step. A part's exchange runs while the other parts are advanced, and the other columns that share the device.
- * But a sliding column takes all its slabs through one launch at a time. The last one's halo is then needed when all
- * others but one have had the next, and it may have had to queue behind theirs, which together take `transfers_s`. */
-static double hiding_s(const drs_sketch *sketch, double transfers_s)
+/* The share of a column's launches that run between the end of a part and the next launch that needs its halos. Parts
+ * that lean need only their own, but grow and shrink at the column's ends. When they start upright again with a new
+ * sweep, and always in a sliding column, each needs those of the next part too. */
+static double hiding_share(const drs_sketch *sketch, bool needs_next_part)
 {
     const drs_plan *plan = &sketch->plan;
-    const double all_s = plan->costs.launches_s, own_s = all_s / plan->machine.device_sharers, parts = plan->parts;
-    if (plan->update != DRS_UPDATE_SLIDING)
-        return all_s - own_s / parts;
-    const double launch_s = own_s * plan->kernel.depth / (double)plan->exchange_steps;
-    const double queued_s = fmax(transfers_s - launch_s, 0) * (1 - 1 / parts);
-    return all_s - own_s + launch_s * fmax(1 - 2 / parts, 0) - queued_s;
+    const double others = fmax(1 - (1.0 + needs_next_part) / plan->parts, 0);
+    if (plan->update == DRS_UPDATE_SLIDING) /* it takes all its slabs through one launch at a time */
+        return others * plan->kernel.depth / (double)plan->exchange_steps;
+    if (plan->tier != DRS_TIER_DEVICE || needs_next_part)
+        return others;
+    const double drift = (double)(plan->sweep_steps * sketch->demands->reach[2]) / (double)sketch->extents.least[2];
+    return fmax(others - drift / 4, 0);
 }
 
-/* The same for the first exchange of a sweep. Parts that lean start upright again, so the first one's halo needs the
- * second part too, and the low wedge. */
-static double first_hiding_s(const drs_sketch *sketch, double transfers_s)
+/* Messages vary in their time, so some are late even when the mean has room to spare. The other columns that share the
+ * device are advanced meanwhile too. */
+static double late_s(const drs_plan *plan, double message_s, double share)
+{
+    const double hidden_s = plan->costs.launches_s * (1 - (1 - share) / plan->machine.device_sharers);
+    return fmax(fmax(0, message_s - hidden_s), (message_s - hidden_s / 2) / 4);
+}
+
+/* Per step, for a part's halos. A sliding column's last may have had to queue behind the others. */
+static double halos_late_s(const drs_sketch *sketch, double part_s, double all_parts_s)
 {
     const drs_plan *plan = &sketch->plan;
-    if (plan->tier != DRS_TIER_DEVICE || plan->update != DRS_UPDATE_SPARE_RINGS || plan->parts == 1)
-        return hiding_s(sketch, transfers_s);
-    const int later = drs_plan_leaves_wedges(plan) ? drs_plan_parts_after_wedge(plan) : plan->parts - 2;
-    return plan->costs.launches_s * (1 - (1 - (double)later / plan->parts) / plan->machine.device_sharers);
+    if (plan->update == DRS_UPDATE_SLIDING) {
+        const double launch_s =
+            plan->costs.launches_s / plan->machine.device_sharers * plan->kernel.depth / (double)plan->exchange_steps;
+        const double queued_s = fmax(all_parts_s - launch_s, 0) * (1 - 1.0 / plan->parts);
+        return late_s(plan, part_s + queued_s, hiding_share(sketch, true));
+    }
+    const double usual_s = late_s(plan, part_s, hiding_share(sketch, false));
+    const double first_s = late_s(plan, part_s, hiding_share(sketch, plan->tier == DRS_TIER_DEVICE));
+    return usual_s + fmin((double)plan->exchange_steps / (double)plan->sweep_steps, 1) * (first_s - usual_s);
 }
 
-/* Messages vary in their time, so some are late even when the mean has room to spare. */
-static double late_s(double transfer_s, double hidden_s)
-{
-    return fmax(fmax(0, transfer_s - hidden_s), (transfer_s - hidden_s / 2) / 4);
-}
-
-static void cost_halos(drs_sketch *sketch)
+/* Whether each margin of a resident column leaves as soon as the part at its end is made: see drs_site_descends. */
+static bool hides_margins(const drs_sketch *sketch)
 {
     const drs_plan *plan = &sketch->plan;
-    drs_costs *costs = &sketch->plan.costs;
-    exchange_cost cost = {0};
-    add_axis(sketch, 0, &cost);
-    add_axis(sketch, 1, &cost);
-    if (cost.device_s == 0)
-        return;
-    const double slabs =
-        plan->tier == DRS_TIER_DEVICE ? 1 : fmax(1, (double)sketch->extents.most[2] / (double)plan->slab_planes);
-    const double exchanges = slabs / (double)drs_min(plan->exchange_steps, plan->sweep_steps);
+    const int64_t reach = sketch->demands->reach[2], cuts = drs_plan_cuts(plan, 2);
+    const bool is_periodic = sketch->demands->problem->grid.periodic[2];
+    const int64_t lost = plan->update == DRS_UPDATE_SLIDING ? plan->halo[2] : plan->sweep_steps * reach / 2;
+    const int64_t needed = drs_max(plan->exchange_steps, 2 * (int64_t)plan->kernel.depth) * reach;
+    return (cuts == 2 && !is_periodic) ||
+           (!(is_periodic && cuts % 2) && sketch->extents.least[2] / plan->parts - lost >= needed);
+}
+
+/* Of a part's halos: a launch to pack and one to unpack, and a copy for each neighbour. Those within a rank take two
+ * launches each, and a column that is its own neighbour copies its strips in a few. */
+static int halo_tasks(const drs_sketch *sketch)
+{
     const int neighbours = (sides(sketch, 0) + 1) * (sides(sketch, 1) + 1) - 1;
-    /* A column that is its own neighbour copies its strips in a few launches. */
-    const int tasks = drs_sketch_trades_halos(sketch) ? 2 * neighbours + 1
-                                                      : 1 + neighbours * sketch->demands->updated / STRIPS_PER_LAUNCH;
-    const double one_part_s = exchanges * cost.latency_s + (cost.copies_s + cost.network_s) / plan->parts;
-    const double usual_s = late_s(one_part_s, hiding_s(sketch, cost.copies_s + cost.network_s));
-    const double first_s = late_s(one_part_s, first_hiding_s(sketch, cost.copies_s + cost.network_s));
-    const double first_share = fmin((double)plan->exchange_steps / (double)plan->sweep_steps, 1);
-    costs->halo_wait_s += cost.device_s + costs->interference * cost.copies_s +
-                          exchanges * plan->parts * handling_s(plan, tasks) +
-                          (usual_s + first_share * (first_s - usual_s));
-    costs->network_s += cost.network_s;
-    costs->halo_copies_s += cost.copies_s;
-    costs->start_s += one_part_s / exchanges;
+    if (!drs_sketch_trades_halos(sketch))
+        return 1 + neighbours * sketch->demands->updated / STRIPS_PER_LAUNCH;
+    return sketch->plan.devices[0] * sketch->plan.devices[1] > 1 ? 2 * neighbours + 1 : neighbours + 2;
 }
 
-/* While margins arrive, a resident column advances its middle or other ranks have their turns. A streamed one waits. */
-static void cost_margins(drs_sketch *sketch)
+/* A streamed column waits for its margins before each sweep. */
+static double streamed_margins_s(const drs_sketch *sketch, const exchange_cost *margins)
 {
     const drs_plan *plan = &sketch->plan;
-    drs_costs *costs = &sketch->plan.costs;
-    exchange_cost cost = {0};
-    add_axis(sketch, 2, &cost);
-    if (cost.device_s == 0)
-        return;
-    const double steps = (double)plan->sweep_steps;
-    double wait_s = cost.latency_s / steps + cost.copies_s + cost.network_s;
+    double wait_s = margins->latency_s / (double)plan->sweep_steps + transfer_s(margins);
     if (plan->tier == DRS_TIER_DISK) /* they are read, and unless they stay on the host, written */
         wait_s += (plan->margins_on_host ? 1 : 2) * face_bytes(sketch, 2) * plan->machine.devices_per_rank /
                   plan->machine.links.disk_bytes_per_s;
-    if (drs_plan_leaves_wedges(plan)) {
-        const double middle =
-            1 - sides(sketch, 2) * steps * (double)sketch->demands->reach[2] / (double)sketch->extents.least[2];
-        const double phase = drs_sketch_trades_halos(sketch) ? fmin((double)plan->exchange_steps / steps, 1) : 1;
-        const double before_wedge = middle * phase * (1 - (double)drs_plan_parts_after_wedge(plan) / plan->parts);
-        wait_s =
-            fmax(wait_s - (middle > 0.5 ? before_wedge * costs->launches_s : 0), costs->interference * cost.copies_s);
+    return wait_s;
+}
+
+static void cost_exchanges(drs_sketch *sketch)
+{
+    const drs_plan *plan = &sketch->plan;
+    drs_costs *costs = &sketch->plan.costs;
+    exchange_cost halos = {0}, margins = {0};
+    add_axis(sketch, 0, &halos);
+    add_axis(sketch, 1, &halos);
+    add_axis(sketch, 2, &margins);
+    const bool resident = plan->tier == DRS_TIER_DEVICE;
+    const double slabs = resident ? 1 : fmax(1, (double)sketch->extents.most[2] / (double)plan->slab_planes);
+    const double exchanges = slabs / (double)drs_plan_exchange_steps(plan, 0);
+    const double part_s = exchanges * halos.latency_s + transfer_s(&halos) / plan->parts;
+    double wait_s = 0, end_s = part_s;
+    if (halos.device_s > 0) {
+        wait_s = halos_late_s(sketch, part_s, transfer_s(&halos));
+        costs->halo_wait_s += exchanges * plan->parts * handling_s(plan, halo_tasks(sketch)) +
+                              costs->interference * (halos.copies_s + halos.peer_s);
     }
-    if (plan->tier == DRS_TIER_DEVICE && plan->machine.ranks_take_turns)
-        wait_s = fmax(wait_s - costs->launches_s * (1 - 1 / plan->machine.device_sharers), 0);
-    costs->halo_wait_s += wait_s + cost.device_s + handling_s(plan, 2) / steps;
-    costs->network_s += cost.network_s;
-    costs->halo_copies_s += cost.copies_s;
+    if (margins.device_s > 0 && resident) {
+        /* A margin follows the halos of the part at its end. With one part, both go at once. */
+        const bool hides = hides_margins(sketch);
+        end_s +=
+            exchanges * margins.latency_s + transfer_s(&margins) / (hides && plan->parts > 1 ? sides(sketch, 2) : 1);
+        wait_s = fmax(wait_s, late_s(plan, end_s, hides ? hiding_share(sketch, false) : 0));
+        costs->halo_wait_s += costs->interference * (margins.copies_s + margins.peer_s);
+    } else if (margins.device_s > 0) {
+        wait_s += streamed_margins_s(sketch, &margins);
+    }
+    if (margins.device_s > 0)
+        costs->halo_wait_s += handling_s(plan, 2) / (double)drs_plan_exchange_steps(plan, 2);
+    costs->halo_wait_s += wait_s + halos.device_s + margins.device_s;
+    costs->network_s = halos.network_s + margins.network_s;
+    costs->halo_copies_s = fmax(halos.copies_s + margins.copies_s, halos.peer_s + margins.peer_s);
+    /* What is sent ahead travels while the monitors are taken. */
+    const drs_monitors *monitors = &sketch->demands->problem->monitors;
+    const double tallies_s = monitors_s(sketch) * (double)monitors->every * sketch->demands->iterations_per_step;
+    costs->start_s += fmax(end_s / exchanges - (plan->sends_ahead && monitors->are_held ? tallies_s : 0), 0);
 }
 
 /* Bytes that one column moves. */
 typedef struct {
     double in, out, read, written;        /* per sweep: to and from the device, and from and to scratch */
+    double unread, unwritten;             /* of the last two, since they stay in host memory between rounds */
     double carried_in, carried_on_device; /* per step */
 } stream_bytes;
 
@@ -325,6 +354,13 @@ static void add_streamed(const drs_sketch *sketch, const drs_field_kind *kind, s
         bytes->written += kind->count * (double)drs_sketch_scratch_plane_bytes(sketch, field) * planes;
     if (!plan->parks_carries)
         return;
+    const double scratch_bytes = kind->count * (double)drs_sketch_scratch_plane_bytes(sketch, field);
+    if (drs_plan_retains(plan, field)) {
+        bytes->unread += scratch_bytes * (double)sizes->retained_planes;
+        bytes->unwritten += scratch_bytes * (double)sizes->retained_planes;
+    } else if (!field->updated && sizes->retained_planes > 0) {
+        bytes->unread += scratch_bytes * planes * fmin((double)sizes->window_planes / (double)sizes->home_planes, 1);
+    }
     const double reach_bytes = plane_bytes * (double)sketch->demands->reach[2] * planes / (double)plan->slab_planes;
     const double on_device = !field->updated || drs_plan_parks_by_parity(grid, plan, field)
                                  ? 0
@@ -362,6 +398,8 @@ static void cost_disk(drs_sketch *sketch, const stream_bytes *bytes, double slab
     const double rate = disk_bytes_per_s(sketch, bytes->out / slabs, costs->launches_s * plan->kernel.depth / slabs);
     costs->read_s = bytes->read / rate;
     costs->write_s = bytes->written / rate;
+    costs->retained_reads = bytes->unread / fmax(bytes->read, 1);
+    costs->retained_writes = bytes->unwritten / fmax(bytes->written, 1);
     if (machine->device.is_gpu)
         return;
     /* A CPU serves the disk with the cores that run its launches. */
@@ -400,8 +438,7 @@ void drs_sketch_cost(drs_sketch *sketch)
         (drs_costs){.launches_s = launches_s(sketch),
                     .interference = plan->machine.device.is_gpu ? gpu_interference : 1,
                     .start_s = call_s + 2 * log2(plan->machine.ranks) * plan->machine.links.network_latency_s};
-    cost_halos(sketch);
-    cost_margins(sketch);
+    cost_exchanges(sketch);
     if (plan->tier != DRS_TIER_DEVICE)
         cost_streaming(sketch);
     plan->stepping_s = drs_plan_halting_seconds(plan, plan->steps, sketch->demands->halt_steps);
@@ -425,8 +462,8 @@ drs_traffic drs_sketch_traffic(const drs_sketch *sketch)
     const double carried = columns * steps * bytes.carried_in;
     return (drs_traffic){.to_device = whole_bytes(columns * sweeps * bytes.in + carried + sent.through_host),
                          .from_device = whole_bytes(columns * sweeps * bytes.out + carried + sent.through_host),
-                         .disk_read = whole_bytes(columns * sweeps * bytes.read),
-                         .disk_written = whole_bytes(columns * sweeps * bytes.written),
+                         .disk_read = whole_bytes(columns * sweeps * (bytes.read - bytes.unread)),
+                         .disk_written = whole_bytes(columns * sweeps * (bytes.written - bytes.unwritten)),
                          .network = whole_bytes(sent.between_ranks),
                          .between_nodes = whole_bytes(sent.between_nodes)};
 }

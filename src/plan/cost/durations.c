@@ -13,16 +13,21 @@ static double overlapped(double a_s, double b_s, double c_s)
     return sqrt(sqrt(sqrt(a * a + b * b + c * c)));
 }
 
+/* However well exchanges are hidden, a step lasts as long as they keep a link busy. */
+static double step_s(const drs_costs *costs)
+{
+    return fmax(costs->launches_s + costs->halo_wait_s, fmax(costs->network_s, costs->halo_copies_s));
+}
+
 /* The time of a whole sweep at the pace of one moment: when that share of its levels have planes to advance, and when
- * it is or is not reading its first level and writing its last. */
-static double pace_s(const drs_plan *plan, double steps, double share, bool reading, bool writing)
+ * it is or is not reading its first level and writing its last, with that share of those planes on scratch. */
+static double pace_s(const drs_plan *plan, double steps, double share, bool reading, bool writing, double on_scratch)
 {
     const drs_costs *costs = &plan->costs;
     const double carries_s = share * steps * costs->carries_s;
     const double up_s = reading * costs->upload_s + carries_s, down_s = writing * costs->download_s + carries_s;
-    const double disk_s = reading * costs->read_s + writing * costs->write_s;
-    const double device_s = share * steps * fmax(costs->launches_s + costs->halo_wait_s, costs->network_s) +
-                            (reading + writing) * costs->chores_s;
+    const double disk_s = on_scratch * (reading * costs->read_s + writing * costs->write_s);
+    const double device_s = share * steps * step_s(costs) + on_scratch * (reading + writing) * costs->chores_s;
     if (!plan->overlaps_slabs)
         return device_s + fmax(up_s + down_s, disk_s);
     return overlapped(device_s + costs->interference * (up_s + down_s) / 2, fmax(up_s, down_s), disk_s) +
@@ -33,13 +38,18 @@ static double pace_s(const drs_plan *plan, double steps, double share, bool read
 static double sweep_s(const drs_plan *plan, double steps)
 {
     if (plan->tier == DRS_TIER_DEVICE)
-        return steps * fmax(plan->costs.launches_s + plan->costs.halo_wait_s, plan->costs.network_s);
+        return steps * step_s(&plan->costs);
     const int samples = 4;
     const double lag = steps * plan->costs.lag_share, ramp = fmin(lag, 1), peak = lag > 1 ? 1 / lag : 1;
-    double seconds = fabs(1 - lag) * pace_s(plan, steps, peak, lag < 1, lag < 1);
+    double seconds = fabs(1 - lag) * pace_s(plan, steps, peak, lag < 1, lag < 1, 1);
+    /* A shorter round retains fewer planes. */
+    const double most_lag = fmax(fmin((double)plan->sweep_steps * plan->costs.lag_share, 1), 1e-9);
+    const double read = fmax(1 - plan->costs.retained_reads / most_lag, 0),
+                 written = fmax(1 - plan->costs.retained_writes / most_lag, 0);
     for (int i = 0; i < samples; i++) {
         const double share = peak * (i + 0.5) / samples;
-        seconds += ramp / samples * (pace_s(plan, steps, share, true, false) + pace_s(plan, steps, share, false, true));
+        seconds += ramp / samples *
+                   (pace_s(plan, steps, share, true, false, read) + pace_s(plan, steps, share, false, true, written));
     }
     return seconds;
 }
@@ -49,7 +59,7 @@ int64_t drs_plan_longest_sweep(const drs_plan *plan, int stretch)
     if (plan->tier != DRS_TIER_DEVICE)
         return plan->sweep_steps;
     const int64_t between_checks = drs_round_down(DRS_STEPS_PER_CHECK, plan->kernel.depth);
-    return drs_max(plan->sweep_steps, drs_min(plan->sweep_steps * stretch, between_checks));
+    return drs_max(plan->sweep_steps, drs_min(plan->exchange_steps * stretch, between_checks));
 }
 
 int64_t drs_plan_sweep_steps(const drs_plan *plan, int64_t remaining)

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 enum {
-    /* Two lengths of run between halts, each with two of sweep, each with margins and two widths of halo. */
-    MOST_KINDS = 2 * 2 * 3
+    /* Two lengths of run between halts, each with two of sweep, each with two widths of margins and of halo. */
+    MOST_KINDS = 2 * 2 * 4
 };
 
 /* Exchanges that are alike. */
@@ -31,7 +31,9 @@ static void add_exchanges(exchanges *all, bool of_margins, double count, int64_t
     const drs_demands *demands = all->sketch->demands;
     drs_depth *depths = drs_allocate((size_t)demands->problem->field_count, sizeof *depths);
     drs_sketch_depths(all->sketch, steps, depths);
-    const int64_t more_planes = all->sketch->plan.halo[2] > 0 ? planes_steps * demands->reach[2] : 0;
+    const drs_plan *plan = &all->sketch->plan;
+    const int64_t more_planes =
+        plan->halo[2] > 0 && plan->tier != DRS_TIER_DEVICE ? planes_steps * demands->reach[2] : 0;
     all->kinds[all->count++] = (exchange_kind){of_margins, count, more_planes, depths};
 }
 
@@ -42,7 +44,12 @@ static void add_sweeps(exchanges *all, int64_t sweeps, int64_t steps)
     const int64_t interval = all->sketch->plan.exchange_steps, whole = steps / interval;
     /* With stages, an iteration exchanges only the fields that it writes. */
     const double halos = (double)sweeps * demands->written_bytes / demands->updated_bytes;
-    add_exchanges(all, true, (double)sweeps, steps, 0);
+    if (all->sketch->plan.tier == DRS_TIER_DEVICE) {
+        add_exchanges(all, true, halos * (double)whole, interval, 0);
+        add_exchanges(all, true, halos, steps % interval, 0);
+    } else {
+        add_exchanges(all, true, (double)sweeps, steps, 0);
+    }
     add_exchanges(all, false, halos * (double)whole, interval, (whole + 1) * interval / 2);
     add_exchanges(all, false, halos, steps % interval, steps);
 }
@@ -72,7 +79,7 @@ static double bytes_of(const drs_sketch *sketch, const exchange_kind *kind, cons
         const drs_box kept = drs_kept_box(grid, field, &cells);
         bytes += copy->is_margin
                      ? (double)drs_box_extent(&kept, 2) * (double)drs_plan_plane_bytes(grid, &sketch->plan, field)
-                     : (double)drs_box_cells(&kept) * (double)sketch->demands->real_bytes;
+                     : (double)drs_box_cells(&kept) * (double)drs_element_bytes(field->element);
     }
     return kind->count * bytes;
 }

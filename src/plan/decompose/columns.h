@@ -24,19 +24,28 @@ static inline int drs_plan_cuts(const drs_plan *plan, int axis)
     return plan->ranks[axis] * plan->devices[axis];
 }
 
-/* Whether a column advances its middle while its margins arrive, and the wedges at its ends later. Where ranks take
- * turns, the others fill that time. */
-static inline bool drs_plan_leaves_wedges(const drs_plan *plan)
+/* The axes along which levels are exchanged within a sweep. A streamed column gets its margins only before one. */
+static inline int drs_plan_exchanged_axes(const drs_plan *plan)
 {
-    return plan->tier == DRS_TIER_DEVICE && plan->update == DRS_UPDATE_SPARE_RINGS && drs_plan_cuts(plan, 2) > 1 &&
-           !plan->machine.ranks_take_turns;
+    return plan->tier == DRS_TIER_DEVICE ? DRS_AXES : 2;
 }
 
-/* How many parts come after the low wedge. The next sweep's first halos need that wedge and the first two parts, and
- * travel meanwhile. */
-static inline int drs_plan_parts_after_wedge(const drs_plan *plan)
+static inline bool drs_plan_exchanges_levels(const drs_plan *plan)
 {
-    return drs_plan_leaves_wedges(plan) && plan->parts > 2;
+    return plan->halo[0] > 0 || plan->halo[1] > 0 || (plan->tier == DRS_TIER_DEVICE && plan->halo[2] > 0);
+}
+
+/* The most steps between two exchanges along an axis. */
+static inline int64_t drs_plan_exchange_steps(const drs_plan *plan, int axis)
+{
+    return axis < drs_plan_exchanged_axes(plan) ? drs_min(plan->exchange_steps, plan->sweep_steps) : plan->sweep_steps;
+}
+
+/* Every other layer of resident columns works from the top down. So the two ends that meet at a cut are both made
+ * first or both last, and each has the time of all other parts to cross. */
+static inline bool drs_site_descends(const drs_plan *plan, const drs_site *site)
+{
+    return plan->tier == DRS_TIER_DEVICE && site->index[2] % 2 == 1;
 }
 
 /* On how many of its two sides a column may have a neighbour, itself included. */

@@ -30,6 +30,13 @@ void drs_depth_include(drs_depth *depth, const drs_depth *least)
             depth->cells[axis][side] = (int)drs_max(depth->cells[axis][side], least->cells[axis][side]);
 }
 
+bool drs_depth_covers(const drs_depth *depth, const drs_depth *other)
+{
+    drs_depth both = *depth;
+    drs_depth_include(&both, other);
+    return memcmp(depth, &both, sizeof both) == 0;
+}
+
 static void add_tap(drs_reads *reads, int reader, int array, const int offset[DRS_AXES])
 {
     const drs_read tap = {reader, array, {{{-offset[0], offset[0]}, {-offset[1], offset[1]}, {-offset[2], offset[2]}}}};

@@ -14,6 +14,7 @@ typedef struct {
 /* The same on both sides. */
 drs_depth drs_depth_of(const int64_t cells[DRS_AXES]);
 bool drs_depth_is_none(const drs_depth *depth);
+bool drs_depth_covers(const drs_depth *depth, const drs_depth *other);
 /* Makes it at least `least` on every face. */
 void drs_depth_include(drs_depth *depth, const drs_depth *least);
 

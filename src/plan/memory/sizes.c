@@ -1,6 +1,7 @@
 #include "plan/memory/sizes.h"
 
 #include "plan/memory/lag.h"
+#include "plan/memory/spectra.h"
 #include "plan/memory/table.h"
 
 #include <math.h>
@@ -20,7 +21,9 @@ enum {
     /* Uploads follow downloads round a ring at about this distance. */
     CHASE_BYTES = 64 * MIB,
     /* How many levels ahead of the launches carries may be fetched. */
-    CARRY_SLACK = 8
+    CARRY_SLACK = 8,
+    /* Of sums along axes: enough points to fill a GPU, even with a thread for each. */
+    TALLIES_PER_LAUNCH = 2048
 };
 
 static int64_t times(int64_t a, int64_t b)
@@ -151,13 +154,15 @@ void drs_sketch_lay_out(drs_sketch *sketch)
 {
     const drs_demands *demands = sketch->demands;
     drs_plan *plan = &sketch->plan;
-    for (int axis = 0; axis < 2; axis++) {
+    for (int axis = 0; axis < drs_plan_exchanged_axes(plan); axis++) {
         const int64_t steps = plan->exchange_steps * plan->most_stretch;
         const bool has_halo = drs_plan_sides(&demands->problem->grid, plan, axis) > 0;
         plan->halo[axis] = has_halo ? drs_max(steps * demands->reach[axis], demands->view_reach[axis]) : 0;
     }
     for (int axis = 0; axis < DRS_AXES; axis++)
         plan->narrows_copies[axis] = may_narrow_copies(sketch, axis);
+    plan->sends_ahead = plan->tier == DRS_TIER_DEVICE && plan->machine.ranks > 1 &&
+                        (demands->problem->monitors.are_held || drs_problem_has_conditions(demands->problem));
     plan->layout = drs_plan_layout(demands->problem, plan);
     if (plan->tier == DRS_TIER_DISK)
         lay_out_scratch(sketch);
@@ -169,8 +174,8 @@ static void size_home(drs_sketch *sketch)
     const drs_grid *grid = &demands->problem->grid;
     drs_plan *plan = &sketch->plan;
     const int sides = drs_plan_sides(grid, plan, 2);
-    plan->halo[2] =
-        sides > 0 ? drs_plan_longest_sweep(plan, plan->most_stretch) * demands->reach[2] + demands->view_reach[2] : 0;
+    if (plan->tier != DRS_TIER_DEVICE)
+        plan->halo[2] = sides > 0 ? plan->sweep_steps * demands->reach[2] + demands->view_reach[2] : 0;
     const int64_t planes = sketch->extents.most[2] + sides * plan->halo[2];
     plan->sizes.home_planes = grid->periodic[2] ? planes : drs_min(planes, grid->size[2]);
     if (plan->tier == DRS_TIER_DISK)
@@ -307,7 +312,8 @@ static void size_observers(drs_sketch *sketch)
     sizes->host_view_bytes = slots * sizes->piece_bytes;
 
     if (demands->most_tallies > 0) {
-        const int64_t bytes = demands->most_tallies * (int64_t)sizeof(drs_tally);
+        const int64_t each = sizeof(drs_tally), wanted = drs_min(demands->most_reduced_values, TALLIES_PER_LAUNCH);
+        const int64_t bytes = each * clamp(room / slots / each, demands->most_tallies, wanted);
         sizes->tally_bytes = drs_round_up(bytes, DRS_DEVICE_ALIGNMENT);
         sizes->host_tally_bytes = sizes->tally_bytes * clamp(room / drs_max(sizes->tally_bytes, 1), slots, 64);
     }
@@ -335,6 +341,17 @@ static void size_carries(drs_sketch *sketch)
         sizes->host_carry_planes = planes - sizes->device_carry_planes + sizes->widest_carry_planes;
 }
 
+/* As a round ends, its last planes take the place of the carries that are done with. Margins would have to find them
+ * there, so a column with neighbours along z retains none. */
+static void size_retained(drs_sketch *sketch)
+{
+    const drs_plan *plan = &sketch->plan;
+    drs_sizes *sizes = &sketch->plan.sizes;
+    const int64_t lag = plan->sweep_steps * sketch->demands->reach[2], widest = sizes->widest_carry_planes;
+    if (drs_plan_sides(&sketch->demands->problem->grid, plan, 2) == 0)
+        sizes->retained_planes = clamp(drs_min(lag, sizes->host_carry_planes - widest) - widest, 0, sizes->home_planes);
+}
+
 static bool add_up(drs_sketch *sketch)
 {
     drs_plan *plan = &sketch->plan;
@@ -352,6 +369,7 @@ static bool add_up(drs_sketch *sketch)
 bool drs_sketch_size(drs_sketch *sketch)
 {
     drs_plan *plan = &sketch->plan;
+    drs_sketch_size_spectra(sketch, false);
     plan->sizes = (drs_sizes){.alignment = plan->tier == DRS_TIER_DISK ? PAGE_BYTES : DRS_DEVICE_ALIGNMENT};
     size_home(sketch);
     size_rings(sketch);
@@ -359,8 +377,10 @@ bool drs_sketch_size(drs_sketch *sketch)
     size_staging(sketch);
     size_mailboxes(sketch);
     size_observers(sketch);
-    if (plan->parks_carries)
+    if (plan->parks_carries) {
         size_carries(sketch);
+        size_retained(sketch);
+    }
     return add_up(sketch);
 }
 
@@ -385,8 +405,18 @@ static int64_t passing_bytes(const drs_sketch *sketch)
            2 * plan->sizes.piece_bytes;
 }
 
+/* Larger chunks and blocks make for far fewer and larger messages. */
+static void widen_spectra(drs_sketch *sketch)
+{
+    drs_sketch wide = *sketch;
+    drs_sketch_size_spectra(&wide, true);
+    if (add_up(&wide))
+        *sketch = wide;
+}
+
 void drs_sketch_buffer_outputs(drs_sketch *sketch)
 {
+    widen_spectra(sketch);
     drs_plan *plan = &sketch->plan;
     drs_sizes *sizes = &plan->sizes;
     const int64_t left = (plan->machine.host_bytes - plan->host_bytes) / plan->machine.devices_per_rank / 2;

@@ -104,8 +104,13 @@ static int64_t kept_planes(const drs_sketch *sketch, drs_use use, const drs_fiel
            (use == DRS_USE_RING ? drs_plan_gap_planes(grid, plan, field) : 0);
 }
 
-static int64_t pool_bytes(const drs_sizes *sizes, drs_use use)
+static int64_t pool_bytes(const drs_plan *plan, drs_use use)
 {
+    if (use == DRS_USE_PASSING_VALUES)
+        return 2 * plan->spectra.passing_planes * plan->spectra.value_plane_bytes;
+    if (use >= DRS_USE_DEVICE_SPECTRA)
+        return plan->spectra.tier_bytes[use - DRS_USE_DEVICE_SPECTRA];
+    const drs_sizes *sizes = &plan->sizes;
     const int64_t bytes[DRS_USES] = {[DRS_USE_INBOUND] = sizes->staging_bytes,
                                      [DRS_USE_OUTBOUND] = sizes->staging_bytes,
                                      [DRS_USE_INBOX] = sizes->mailbox_bytes,
@@ -138,7 +143,7 @@ static use_traits traits_of(const drs_plan *plan, drs_use use)
                                                 [DRS_USE_INPUT_RING] = {DRS_TIER_DEVICE, DRS_LIVES_LOADING, false},
                                                 [DRS_USE_INITIAL_RING] = {DRS_TIER_DEVICE, DRS_LIVES_LOADING, false},
                                                 [DRS_USE_DEVICE_CARRIES] = {DRS_TIER_DEVICE, DRS_LIVES_STEPPING, false},
-                                                [DRS_USE_HOST_CARRIES] = {DRS_TIER_HOST, DRS_LIVES_ALWAYS, false},
+                                                [DRS_USE_HOST_CARRIES] = {DRS_TIER_HOST, DRS_LIVES_ALWAYS, true},
                                                 [DRS_USE_MARGINS] = {DRS_TIER_HOST, DRS_LIVES_ALWAYS, true},
                                                 [DRS_USE_WINDOW] = {DRS_TIER_HOST, DRS_LIVES_ALWAYS, true},
                                                 [DRS_USE_CHECKSUMS] = {DRS_TIER_HOST, DRS_LIVES_ALWAYS, false},
@@ -156,7 +161,14 @@ static use_traits traits_of(const drs_plan *plan, drs_use use)
                                                 [DRS_USE_HOST_SAMPLES] = {DRS_TIER_HOST, DRS_LIVES_ALWAYS, false},
                                                 [DRS_USE_FLAGS] = {DRS_TIER_HOST, DRS_LIVES_ALWAYS, false},
                                                 [DRS_USE_TOKENS] = {DRS_TIER_HOST, DRS_LIVES_ALWAYS, false},
-                                                [DRS_USE_WORKSPACE] = {DRS_TIER_DEVICE, DRS_LIVES_STEPPING, false}};
+                                                [DRS_USE_WORKSPACE] = {DRS_TIER_DEVICE, DRS_LIVES_STEPPING, false},
+                                                [DRS_USE_PASSING_VALUES] = {DRS_TIER_DEVICE, DRS_LIVES_STEPPING, false},
+                                                [DRS_USE_DEVICE_SPECTRA] = {DRS_TIER_DEVICE, DRS_LIVES_STEPPING, false},
+                                                [DRS_USE_HOST_SPECTRA] = {DRS_TIER_HOST, DRS_LIVES_ALWAYS, false},
+                                                [DRS_USE_DISK_SPECTRA] = {DRS_TIER_DISK, DRS_LIVES_ALWAYS, false}};
+    /* Resident fields may be in their spare rings. */
+    if (use == DRS_USE_DEVICE_SPECTRA && plan->tier != DRS_TIER_DEVICE)
+        return (use_traits){DRS_TIER_DEVICE, DRS_LIVES_TRANSFORMING, false};
     const bool is_home = use == (plan->tier == DRS_TIER_DEVICE ? DRS_USE_RING : DRS_USE_HOME);
     return is_home ? (use_traits){plan->tier, DRS_LIVES_ALWAYS, false} : traits[use];
 }
@@ -182,11 +194,12 @@ static void place_use(const drs_sketch *sketch, drs_use use, int64_t *end, drs_b
     const drs_demands *demands = sketch->demands;
     const use_traits traits = traits_of(&sketch->plan, use);
     const bool is_pool = use >= DRS_FIELD_USES;
-    const int64_t alignment = traits.tier == DRS_TIER_DISK ? 1
-                              : traits.meets_disk          ? sketch->plan.sizes.alignment
-                                                           : DRS_DEVICE_ALIGNMENT;
+    const int64_t alignment = use == DRS_USE_HOST_SPECTRA    ? PAGE_BYTES
+                              : traits.tier == DRS_TIER_DISK ? 1
+                              : traits.meets_disk            ? sketch->plan.sizes.alignment
+                                                             : DRS_DEVICE_ALIGNMENT;
     for (int k = 0; k < (is_pool ? 1 : demands->kind_count); k++) {
-        drs_buffer_row row = is_pool ? (drs_buffer_row){.bytes = pool_bytes(&sketch->plan.sizes, use)}
+        drs_buffer_row row = is_pool ? (drs_buffer_row){.bytes = pool_bytes(&sketch->plan, use)}
                                      : field_row(sketch, use, &demands->kinds[k]);
         row.tier = traits.tier;
         row.lifetime = traits.lifetime;
@@ -215,7 +228,8 @@ static void lay_out(const drs_sketch *sketch, int64_t tier_bytes[DRS_TIERS], drs
         }
     }
     for (int tier = 0; tier < DRS_TIERS; tier++)
-        tier_bytes[tier] = drs_max(ends[DRS_LIVES_LOADING][tier], ends[DRS_LIVES_STEPPING][tier]);
+        tier_bytes[tier] = drs_max(ends[DRS_LIVES_LOADING][tier],
+                                   drs_max(ends[DRS_LIVES_STEPPING][tier], ends[DRS_LIVES_TRANSFORMING][tier]));
     tier_bytes[DRS_TIER_HOST] = drs_round_up(tier_bytes[DRS_TIER_HOST], PAGE_BYTES);
 }
 

@@ -36,14 +36,19 @@ typedef enum {
     DRS_USE_FLAGS,
     DRS_USE_TOKENS,
     DRS_USE_WORKSPACE,
+    DRS_USE_PASSING_VALUES, /* of a spectrum */
+    DRS_USE_DEVICE_SPECTRA, /* these three are cut further by the plan's `spectra` */
+    DRS_USE_HOST_SPECTRA,
+    DRS_USE_DISK_SPECTRA,
     DRS_USES
 } drs_use;
 
-/* Buffers for loading lie in the same bytes as those for stepping. */
+/* Buffers for loading, for stepping and for the transforms of streamed fields lie in the same bytes. */
 typedef enum {
     DRS_LIVES_ALWAYS,
     DRS_LIVES_LOADING,
     DRS_LIVES_STEPPING,
+    DRS_LIVES_TRANSFORMING,
     DRS_LIFETIMES
 } drs_lifetime;
 
@@ -85,6 +90,12 @@ int64_t drs_plan_gap_planes(const drs_grid *grid, const drs_plan *plan, const dr
 /* A field with few planes needs no place for each level's carry. Those of even levels never overlap, nor do those of
  * odd ones, so it parks them in two copies of its planes in host memory. */
 bool drs_plan_parks_by_parity(const drs_grid *grid, const drs_plan *plan, const drs_field *field);
+
+/* Whether planes of that field may stay among its carries between rounds. */
+static inline bool drs_plan_retains(const drs_plan *plan, const drs_field *field)
+{
+    return plan->sizes.retained_planes > 0 && field->updated && field->kept[2].count == 0;
+}
 
 static inline int64_t drs_saturated_product(int64_t a, int64_t b)
 {

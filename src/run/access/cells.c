@@ -1,5 +1,6 @@
 #include "run/access/cells.h"
 
+#include "model/storage.h"
 #include "run/access/own.h"
 
 drs_status drs_quantity_find(const drs_problem *problem, const char *name, drs_quantity *out, drs_error *err)
@@ -61,8 +62,11 @@ static drs_status take_piece(void *context, const drs_observation *observation, 
 drs_status drs_cells_fetch(drs_run *run, drs_quantity quantity, const drs_box *around, const drs_box *box, void *values,
                            drs_error *err)
 {
-    if (quantity.field >= 0)
-        return run->engine.table->fetch(run->engine.state, (int)quantity.field, box, values, err);
+    if (quantity.field >= 0) {
+        const drs_status status = run->engine.table->fetch(run->engine.state, (int)quantity.field, box, values, err);
+        drs_field_widen(&run->problem->grid, &run->problem->fields[quantity.field], values, drs_box_cells(box));
+        return status;
+    }
     drs_view *view = &run->problem->shown[quantity.shown].view; /* no copy: its kernel is found by its address */
     for (int axis = 0; axis < DRS_AXES; axis++) {
         view->region.first[axis] = around->low[axis];

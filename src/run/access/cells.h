@@ -14,8 +14,9 @@ drs_status drs_quantity_find(const drs_problem *problem, const char *name, drs_q
 /* The cells that this rank holds, once the run is planned. */
 drs_box drs_cells_owned(const drs_run *run);
 
-/* Collective. Fills in those cells of this rank's packed box that it owns, as reals. `around` is the same on all ranks,
- * is not empty, and holds all their boxes. */
+/* Collective. Fills in those cells of this rank's packed box that it owns, as reals. If it has others, all of
+ * `values` must be zeros, and those stay. `around` is the same on all ranks, is not empty, and holds all their boxes.
+ */
 drs_status drs_cells_fetch(drs_run *run, drs_quantity quantity, const drs_box *around, const drs_box *box, void *values,
                            drs_error *err);
 

@@ -134,6 +134,7 @@ static drs_status rewind_run(drs_run *run, const drs_field_array *arrays, int co
     run->writes = (drs_writes){0};
     run->monitors.step = DRS_NO_STEP;
     run->times.files_s = 0;
+    memset(&run->times.way_back, 0, sizeof run->times.way_back);
     status = drs_origin_reopen(run->comm, run->whole_problem, run->problem, &run->origin, err);
     return status == DRS_OK ? status : drs_run_close(run, status, err);
 }

@@ -4,8 +4,10 @@
 #include "io/disk/checksum.h"
 #include "model/feedback.h"
 #include "model/lower/region_cells.h"
+#include "model/storage.h"
 #include "run/access/cells.h"
 #include "run/api/call.h"
+#include "run/backward/backward.h"
 #include "run/cases/cases.h"
 #include "run/inspect.h"
 #include "run/loop/monitors.h"
@@ -59,8 +61,7 @@ static drs_status allocate_cells(const drs_run *run, int64_t cells, void **out, 
     return *out ? DRS_OK : DRS_FAIL(err, DRS_BAD_INPUT, "there is no memory for a box of %" PRId64 " cells", cells);
 }
 
-static drs_status select_cells(const drs_run *run, const request *asked, bool needs_copy, transfer *self,
-                               drs_error *err)
+static drs_status select_cells(const drs_run *run, const request *asked, bool writes, transfer *self, drs_error *err)
 {
     const int64_t *low = asked->low, *high = asked->high;
     if (run->batches && drs_cases_check_sum(run, asked->name, err) != DRS_OK)
@@ -81,7 +82,9 @@ static drs_status select_cells(const drs_run *run, const request *asked, bool ne
                   own = drs_box_intersect(&self->mine.cells, &owned);
     self->mine.is_own = drs_box_cells(&own) == self->count;
 
-    const bool copies = needs_copy || asked->element != run->problem->grid.real;
+    const int64_t field = self->mine.quantity.field;
+    const bool is_altered = drs_run_is_interpreted(run) || (field >= 0 && drs_is_half(&run->problem->fields[field]));
+    const bool copies = (writes && is_altered) || asked->element != run->problem->grid.real;
     const drs_status status = copies ? allocate_cells(run, self->count, &self->copy, err) : DRS_OK;
     self->reals = copies ? self->copy : asked->values;
     return status;
@@ -161,15 +164,27 @@ static drs_status fetch_in_turn(drs_run *run, const transfer *self, drs_error *e
     return DRS_OK;
 }
 
+static bool reads_forward(const drs_problem *problem, drs_quantity quantity)
+{
+    return quantity.field >= 0 ? drs_field_goes_forward(&problem->fields[quantity.field])
+                               : quantity.shown >= 0 &&
+                                     drs_backward_reads_forward(problem, &problem->shown[quantity.shown].view.program);
+}
+
 static drs_status fetch(drs_run *run, const transfer *self, drs_error *err)
 {
     const drs_box around = around_all(self);
     if (drs_box_cells(&around) == 0)
         return DRS_OK;
     bool reads_view = false; /* which may read the monitors */
-    for (int rank = 0; rank < self->ranks; rank++)
+    bool needs_forward = false;
+    for (int rank = 0; rank < self->ranks; rank++) {
         reads_view |= self->by_rank[rank].quantity.field < 0;
-    const drs_status status = reads_view && !run->batches ? drs_monitors_settle(run, err) : DRS_OK;
+        needs_forward |= reads_forward(run->problem, self->by_rank[rank].quantity);
+    }
+    drs_status status = needs_forward && !run->batches ? drs_backward_return(run, err) : DRS_OK;
+    if (status == DRS_OK && reads_view && !run->batches)
+        status = drs_monitors_settle(run, err);
     if (status != DRS_OK)
         return status;
     return self->is_local ? drs_cells_fetch(run, self->mine.quantity, &around, &self->mine.cells, self->reals, err)
@@ -252,16 +267,23 @@ static drs_status check_values(const drs_run *run, const request *asked, transfe
             return DRS_FAIL(err, DRS_BAD_INPUT,
                             "value %" PRId64 " for %s is %g: NaN, infinite or too large for the precision", i,
                             asked->name, drs_element_at(asked->element, asked->values, i));
+    const drs_field *field = &run->problem->fields[self->mine.quantity.field];
+    const int64_t overflow = drs_field_find_overflow(&run->problem->grid, field, self->reals, self->count);
+    if (overflow < self->count)
+        return DRS_FAIL(err, DRS_BAD_INPUT, "value %" PRId64 " for %s is %g, which is too large%s", overflow,
+                        asked->name, drs_element_at(real, self->reals, overflow), drs_field_range_note(field).text);
     return DRS_OK;
 }
 
-/* The interpreter keeps the cells outside a region too, so it gets a copy in which they are cleared. */
+/* The interpreter keeps the cells outside a region too, so it gets a copy in which they are cleared. A half is made
+ * from a copy as well. */
 static drs_status store_box(drs_run *run, const selection *box, void *reals, drs_error *err)
 {
     const int field = (int)box->quantity.field;
     if (drs_run_is_interpreted(run))
         drs_region_clear_outside(run->problem->fields[field].region, &box->cells, reals,
                                  drs_element_bytes(run->problem->grid.real));
+    drs_field_narrow(&run->problem->grid, &run->problem->fields[field], reals, drs_box_cells(&box->cells));
     return run->engine.table->store(run->engine.state, field, &box->cells, reals, err);
 }
 
@@ -308,7 +330,7 @@ static drs_status write_box(drs_run *run, const request *asked, drs_error *err)
                         "a run with [backward] takes its steps again, so its fields cannot be written: give their "
                         "first values as arrays");
     transfer self = {0};
-    drs_status status = select_cells(run, asked, drs_run_is_interpreted(run), &self, err);
+    drs_status status = select_cells(run, asked, true, &self, err);
     if (status == DRS_OK)
         status = check_values(run, asked, &self, err);
     status = share_selections(run, status, &self, err);

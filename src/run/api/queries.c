@@ -60,6 +60,8 @@ static drs_status checkpoint(drs_run *run, drs_error *err)
 {
     if (!run->holds_fields)
         return drs_inspect_refuse(err);
+    if (run->problem->backward.checkpoint.file)
+        return DRS_FAIL(err, DRS_BAD_INPUT, "a backward run writes its checkpoints itself, on the way back");
     if (!run->problem->checkpoint.file)
         return DRS_FAIL(err, DRS_BAD_INPUT, "the run file has no [checkpoint] section");
     const drs_status in_place = drs_working_folder_check(run, err);

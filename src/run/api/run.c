@@ -99,6 +99,7 @@ static drs_status conclude(drs_run *run, drs_status status, drs_error *err)
 
     drs_sweep_figures figures;
     run->engine.table->statistics(run->engine.state, &figures);
+    figures.stepping_s += run->times.way_back.copying_s;
     if (run->holds_fields)
         drs_summary_end(run, &figures);
     if (run->options.trace && run->engine.table->write_trace)

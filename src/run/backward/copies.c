@@ -7,6 +7,7 @@
 #include "store/scratch.h"
 
 #include <stdlib.h>
+#include <xxhash.h>
 
 struct drs_copies_store {
     drs_box cells;
@@ -17,7 +18,18 @@ struct drs_copies_store {
     int64_t pieces; /* of a copy, the same on every rank */
     int64_t piece_planes, piece_bytes;
     drs_buffer staging;
+    uint64_t *checksums; /* of each piece */
 };
+
+/* Every copy has room for the widest forward field. */
+static int64_t cell_bytes(const drs_problem *problem)
+{
+    int64_t bytes = 1;
+    for (const drs_field *field = problem->fields; field < problem->fields + problem->field_count; field++)
+        if (drs_field_goes_forward(field))
+            bytes = drs_max(bytes, (int64_t)drs_element_bytes(field->element));
+    return bytes;
+}
 
 int64_t drs_copy_bytes(const drs_run *run)
 {
@@ -26,35 +38,38 @@ int64_t drs_copy_bytes(const drs_run *run)
         const drs_box owned = drs_rank_owned_cells(run->problem, &run->plan, rank);
         cells = drs_max(cells, drs_box_cells(&owned));
     }
-    return cells * (int64_t)drs_element_bytes(run->problem->grid.real);
+    return cells * cell_bytes(run->problem);
 }
 
 static drs_status reserve_scratch(const drs_run *run, drs_copies_store *store, drs_error *err)
 {
     const drs_machine_spec *spec = &run->problem->machine;
     const int64_t planes = drs_max(drs_box_extent(&store->cells, 2), 1);
-    store->pieces = drs_divide_up(drs_copy_bytes(run), DRS_COPY_PIECE_BYTES);
+    store->pieces = drs_max(drs_divide_up(drs_copy_bytes(run), DRS_COPY_PIECE_BYTES), 1);
     store->piece_planes = drs_divide_up(planes, store->pieces);
     store->piece_bytes = drs_round_up(drs_max(store->bytes / planes * store->piece_planes, 1), DRS_SCRATCH_ALIGNMENT);
     const drs_status status = drs_buffer_create(store->piece_bytes, DRS_ANY_NODE, NULL, &store->staging, err);
-    const int64_t bytes = run->history.copies[DRS_TIER_DISK] * store->pieces * store->piece_bytes;
+    const int64_t pieces = drs_history_copies(&run->history, DRS_TIER_DISK) * store->pieces,
+                  bytes = pieces * store->piece_bytes;
+    store->checksums = drs_allocate((size_t)pieces, sizeof *store->checksums);
     return status == DRS_OK ? drs_scratch_create(spec->scratch, spec->scratch_count, bytes, true, &store->scratch, err)
                             : status;
 }
 
 drs_status drs_copies_store_create(drs_run *run, drs_copies_store **out, drs_error *err)
 {
-    const int64_t *copies = run->history.copies;
+    const drs_history_plan *plan = &run->history;
     drs_copies_store *store = *out = drs_allocate(1, sizeof *store);
     store->cells = drs_cells_owned(run);
-    store->bytes = drs_box_cells(&store->cells) * (int64_t)drs_element_bytes(run->problem->grid.real);
-    drs_status status =
-        drs_buffer_create(copies[DRS_TIER_HOST] * store->bytes, DRS_ANY_NODE, NULL, &store->memory, err);
-    if (status == DRS_OK && copies[DRS_TIER_DISK] > 0)
+    store->bytes = drs_box_cells(&store->cells) * cell_bytes(run->problem);
+    drs_status status = drs_buffer_create(drs_history_copies(plan, DRS_TIER_HOST) * store->bytes, DRS_ANY_NODE, NULL,
+                                          &store->memory, err);
+    if (status == DRS_OK && plan->bytes[DRS_TIER_DISK] > 0)
         status = reserve_scratch(run, store, err);
     status = drs_comm_agree(run->comm, status, err);
-    return status == DRS_OK && copies[DRS_TIER_DEVICE] > 0
-               ? drs_sweep_reserve_copies(run->engine.state, copies[DRS_TIER_DEVICE], err)
+    return status == DRS_OK && plan->bytes[DRS_TIER_DEVICE] > 0
+               ? drs_sweep_reserve_copies(run->engine.state, drs_history_copies(plan, DRS_TIER_DEVICE),
+                                          plan->bytes[DRS_TIER_DEVICE], err)
                : status;
 }
 
@@ -65,6 +80,7 @@ void drs_copies_store_destroy(drs_copies_store *store)
     drs_scratch_destroy(store->scratch);
     drs_buffer_destroy(&store->staging);
     drs_buffer_destroy(&store->memory);
+    free(store->checksums);
     free(store);
 }
 
@@ -76,9 +92,22 @@ static drs_status move_box(const drs_run *run, int field, const drs_box *cells, 
                     : engine->table->fetch(engine->state, field, cells, values, err);
 }
 
-static drs_status wait_for(const drs_run *run, drs_transfer *transfer, drs_error *err)
+/* Collective. Between the staging and scratch. */
+static drs_status move_piece(const drs_run *run, int64_t piece, bool reads, drs_error *err)
 {
-    return drs_comm_agree(run->comm, drs_transfer_wait(&transfer, NULL, err), err);
+    const drs_copies_store *store = run->copies;
+    void *staging = store->staging.data;
+    const int64_t bytes = store->piece_bytes;
+    drs_transfer *transfer = reads ? drs_scratch_read(store->scratch, piece * bytes, staging, bytes)
+                                   : drs_scratch_write(store->scratch, piece * bytes, staging, bytes);
+    if (!reads)
+        store->checksums[piece] = XXH3_64bits(staging, (size_t)bytes);
+    drs_status status = drs_transfer_wait(&transfer, NULL, err);
+    if (status == DRS_OK && reads && store->checksums[piece] != XXH3_64bits(staging, (size_t)bytes))
+        status = DRS_FAIL(
+            err, DRS_FAILED,
+            "the scratch space is corrupt: a saved field is not what was written. Check the disks of machine.scratch");
+    return drs_comm_agree(run->comm, status, err);
 }
 
 static drs_status move_on_scratch(const drs_run *run, int field, int64_t copy, bool restores, drs_error *err)
@@ -90,25 +119,46 @@ static drs_status move_on_scratch(const drs_run *run, int field, int64_t copy, b
         drs_box cells = store->cells;
         cells.low[2] = drs_min(cells.low[2] + piece * store->piece_planes, cells.high[2]);
         cells.high[2] = drs_min(cells.low[2] + store->piece_planes, cells.high[2]);
-        const int64_t offset = (copy * store->pieces + piece) * store->piece_bytes;
         if (restores)
-            status = wait_for(run, drs_scratch_read(store->scratch, offset, staging, store->piece_bytes), err);
+            status = move_piece(run, copy * store->pieces + piece, true, err);
         if (status == DRS_OK)
             status = move_box(run, field, &cells, staging, restores, err);
         if (status == DRS_OK && !restores)
-            status = wait_for(run, drs_scratch_write(store->scratch, offset, staging, store->piece_bytes), err);
+            status = move_piece(run, copy * store->pieces + piece, false, err);
     }
     return status;
 }
 
-drs_status drs_copies_store_move(drs_run *run, int field, int64_t copy, bool restores, drs_error *err)
+static drs_status move_field(const drs_run *run, int field, drs_history_place place, bool restores, drs_error *err)
 {
     const drs_copies_store *store = run->copies;
-    const int64_t *copies = run->history.copies;
-    if (copy < copies[DRS_TIER_DEVICE])
-        return drs_sweep_copy(run->engine.state, field, copy, restores, err);
-    copy -= copies[DRS_TIER_DEVICE];
-    if (copy < copies[DRS_TIER_HOST])
-        return move_box(run, field, &store->cells, (char *)store->memory.data + copy * store->bytes, restores, err);
-    return move_on_scratch(run, field, copy - copies[DRS_TIER_HOST], restores, err);
+    if (place.tier == DRS_TIER_DEVICE) {
+        drs_sweep_copy(run->engine.state, field, place.first_copy, restores);
+        return DRS_OK;
+    }
+    if (restores && run->history.bytes[DRS_TIER_DEVICE] > 0)
+        drs_sweep_discard(run->engine.state, field);
+    return place.tier == DRS_TIER_HOST
+               ? move_box(run, field, &store->cells, (char *)store->memory.data + place.first_copy * store->bytes,
+                          restores, err)
+               : move_on_scratch(run, field, place.first_copy, restores, err);
+}
+
+drs_status drs_copies_store_move(drs_run *run, const drs_history_action *action, drs_error *err)
+{
+    const drs_history_needs *needs = &run->history.needs;
+    const bool restores = action->verb == DRS_HISTORY_RESTORE;
+    drs_history_place place = action->place;
+    const int64_t end = place.first_copy + (action->is_state ? needs->state_fields : needs->frame_fields);
+    if (restores && run->history.bytes[DRS_TIER_DEVICE] > 0)
+        drs_sweep_drop_copies(run->engine.state, place.tier == DRS_TIER_DEVICE ? end : 0);
+    drs_status status = DRS_OK;
+    for (int f = 0; f < run->problem->field_count && status == DRS_OK; f++) {
+        const drs_field *field = &run->problem->fields[f];
+        const bool is_forward = drs_field_goes_forward(field);
+        if (action->is_whole ? is_forward : field->is_recalled)
+            status = move_field(run, f, place, restores, err);
+        place.first_copy += action->is_state ? is_forward : field->is_recalled;
+    }
+    return status;
 }

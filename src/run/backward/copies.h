@@ -1,8 +1,9 @@
-/* The numbered copies of fields that plan/history.h places, on the devices, in host memory and on scratch. Each rank
- * keeps its own cells. */
+/* The numbered copies of fields that plan/history/history.h places, on the devices, in host memory and on scratch. Each
+ * rank keeps its own cells. */
 #ifndef DRS_RUN_BACKWARD_COPIES_H
 #define DRS_RUN_BACKWARD_COPIES_H
 
+#include "plan/history/cursor.h"
 #include "run/state.h"
 
 enum {
@@ -18,7 +19,7 @@ int64_t drs_copy_bytes(const drs_run *run);
 drs_status drs_copies_store_create(drs_run *run, drs_copies_store **out, drs_error *err);
 void drs_copies_store_destroy(drs_copies_store *store);
 
-/* Collective. Saves the field as that copy, or restores it from there. */
-drs_status drs_copies_store_move(drs_run *run, int field, int64_t copy, bool restores, drs_error *err);
+/* Collective. Carries out an action that saves or restores. */
+drs_status drs_copies_store_move(drs_run *run, const drs_history_action *action, drs_error *err);
 
 #endif

@@ -36,7 +36,8 @@ static drs_status form_groups(drs_run *run, drs_error *err)
                         size, ranks, ranks == 1 ? "" : "s");
     batches->group_count = ranks / size;
     batches->group_number = drs_comm_rank(run->comm) / size;
-    drs_status status = drs_hardware_open(run->comm, &problem->machine, &run->messenger, &run->hardware, err);
+    const drs_messenger *messenger = run->was_reset ? &(drs_messenger){0} : &run->messenger; /* it has been said */
+    drs_status status = drs_hardware_open(run->comm, &problem->machine, messenger, &run->hardware, err);
     if (status == DRS_OK)
         status = drs_comm_split(run->comm, batches->group_number, &batches->group, err);
     status = drs_comm_agree(run->comm, status, err);
@@ -76,6 +77,17 @@ static drs_status resume(drs_run *run, drs_error *err)
     return DRS_OK;
 }
 
+/* Each case may have a region of its own, so a sum has none. */
+static drs_field *without_regions(drs_arena *arena, const drs_problem *problem)
+{
+    drs_field *fields = drs_arena_allocate(arena, (size_t)problem->field_count, sizeof *fields);
+    for (int f = 0; f < problem->field_count; f++) {
+        fields[f] = problem->fields[f];
+        memset(fields[f].region, 0, sizeof fields[f].region);
+    }
+    return fields;
+}
+
 static drs_status open_outputs(drs_run *run, drs_error *err)
 {
     drs_batches *batches = run->batches;
@@ -84,6 +96,7 @@ static drs_status open_outputs(drs_run *run, drs_error *err)
     drs_problem *problem = &batches->of_sums;
     *problem = *run->problem;
     problem->definition = drs_arena_adopt(&run->arena, drs_format("cases = checksum %016" PRIx64 "\n", all_stamps));
+    problem->fields = without_regions(&run->arena, run->problem);
     problem->outputs = cases->outputs;
     problem->output_count = cases->output_count;
     problem->receivers_count = problem->monitors.count = 0;

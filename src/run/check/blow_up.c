@@ -21,7 +21,7 @@ static bool is_linear(const drs_problem *problem)
     for (int field = 0; field < problem->field_count; field++)
         is_updated[field] = problem->fields[field].updated;
     drs_weights weights;
-    drs_weights_init(&weights, &problem->graph, &problem->step, is_updated);
+    drs_weights_init(&weights, &problem->graph, &problem->step, is_updated, NULL);
     const bool result = weights.is_linear;
     drs_weights_release(&weights);
     free(is_updated);
@@ -30,7 +30,7 @@ static bool is_linear(const drs_problem *problem)
 
 static drs_trial_rise try_step(const drs_origin *origin, double dt, int64_t steps, drs_trial_cut cut, double factor)
 {
-    drs_problem *problem = drs_problem_reload(origin->problem, dt, NULL, 0);
+    drs_problem *problem = drs_problem_reload(origin->problem, dt, (drs_reload){0});
     if (!problem)
         return (drs_trial_rise){0, NAN};
     const int64_t *size = problem->grid.size, middle[] = {size[0] / 2, size[1] / 2, size[2] / 2};
@@ -57,11 +57,20 @@ static double find_calm_step(const drs_origin *origin, int64_t steps)
     return 0;
 }
 
+/* A window knows neither the monitors of the whole grid, nor what a stage does that is not written out. */
+static bool can_be_tried(const drs_problem *problem)
+{
+    for (int s = 0; s < problem->stage_count; s++)
+        if (!problem->stages[s].is_written_out)
+            return false;
+    return !problem->monitors.steer;
+}
+
 drs_blow_up drs_blow_up_find(const drs_origin *origin, const drs_problem *written_out)
 {
     const drs_problem *problem = origin->problem;
     /* A run that goes on from a file has left its initial values behind. */
-    if (origin->restart || is_linear(written_out))
+    if (origin->restart || !can_be_tried(problem) || is_linear(written_out))
         return (drs_blow_up){0};
     const int64_t steps = drs_min(problem->steps, MOST_STEPS);
     const drs_trial_rise rise = try_step(origin, problem->dt, steps, DRS_CUT_HELD, blown_up);

@@ -1,6 +1,7 @@
 #include "run/check/landmarks.h"
 
 #include "model/lower/region_cells.h"
+#include "model/storage.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -69,14 +70,14 @@ static int class_of(double value)
 void drs_landmarks_note(drs_landmarks *landmarks, int field, const drs_box *cells, const void *values)
 {
     const int64_t *size = landmarks->problem->grid.size;
-    const drs_element element = landmarks->problem->fields[field].element;
+    const drs_field *own = &landmarks->problem->fields[field];
     landmark *marks = &landmarks->marks[landmarks->firsts[field]];
     int64_t i = 0;
     for (int64_t z = cells->low[2]; z < cells->high[2]; z++)
         for (int64_t y = cells->low[1]; y < cells->high[1]; y++) {
             uint64_t lot = (uint64_t)((z * size[1] + y) * size[0] + cells->low[0] + 1) * golden;
             for (int64_t x = cells->low[0]; x < cells->high[0]; x++, lot += golden) {
-                const double value = drs_element_at(element, values, i++);
+                const double value = drs_field_value(own, values, i++);
                 offer(&marks[LEAST], value, lot, x, y, z);
                 offer(&marks[GREATEST], -value, lot, x, y, z);
                 if (lot < UINT64_MAX / 64) /* one cell in 64 keeps reading fast */

@@ -19,6 +19,8 @@ enum {
 /* Of the logarithm of the growth per step. A double root, as in leapfrog, is found only to about 1e-8. */
 static const double tolerance = 1e-5;
 
+static const double beyond_repair = 1e6;
+
 static const char escape[] = "To run it all the same, set allow_unstable = yes in [time]";
 
 /* One system that seems to grow. */
@@ -26,6 +28,7 @@ typedef struct {
     const drs_origin *origin;
     const drs_problem *problem;
     drs_file_samples files;
+    const drs_stage *stage; /* each of whose iterations counts as a step, or NULL */
     const drs_finding *system;
     double physical_rate; /* growth per unit of time that belongs to the equations */
 } study;
@@ -36,10 +39,38 @@ static int64_t steps_of(const drs_problem *problem)
     return problem->steps - drs_problem_time_base(problem, problem->steps).step;
 }
 
-/* Whether errors would double during the run. A single step applies an operator, and compounds nothing. */
-static bool matters(const drs_problem *problem, double rate)
+static int64_t studied_steps(const study *self)
 {
-    return rate > tolerance && rate * (double)(steps_of(problem) - 1) > M_LN2;
+    const drs_stage *stage = self->stage;
+    const double iterations = stage ? (double)stage->iterations / (double)stage->every : 1;
+    return (int64_t)fmin(fmax((double)steps_of(self->problem) * iterations, 2), 0x1p52);
+}
+
+static bool writes(const drs_program *program, int field)
+{
+    for (int r = 0; r < program->result_count; r++)
+        if (program->arrays[program->results[r]].field == field)
+            return true;
+    return false;
+}
+
+/* Whether no other stage writes a field that it reads or writes. */
+static bool is_closed(const drs_problem *problem, const drs_stage *stage)
+{
+    for (const drs_stage *other = problem->stages; other < problem->stages + problem->stage_count; other++)
+        for (int a = 0; other != stage && a < stage->program.array_count; a++)
+            if (writes(&other->program, stage->program.arrays[a].field))
+                return false;
+    return true;
+}
+
+/* Whether errors would double during the run. A single step applies an operator, and compounds nothing. Other stages
+ * may undo what one does, but not if it goes too far. */
+static bool matters(const study *self, double rate)
+{
+    if (self->stage && !is_closed(self->problem, self->stage))
+        return rate * (double)self->stage->iterations > log(beyond_repair);
+    return rate > tolerance && rate * (double)(studied_steps(self) - 1) > M_LN2;
 }
 
 static bool is_iterated(const study *self)
@@ -49,7 +80,8 @@ static bool is_iterated(const study *self)
 
 static drs_problem *reload(const study *self, double dt)
 {
-    return drs_problem_reload(self->problem, dt, self->system->fields, self->system->field_count);
+    return drs_problem_reload(self->problem, dt,
+                              (drs_reload){self->system->fields, self->system->field_count, self->stage});
 }
 
 static drs_growth growth_with(const study *self, double dt)
@@ -57,7 +89,7 @@ static drs_growth growth_with(const study *self, double dt)
     drs_problem *part = reload(self, dt);
     if (!part)
         return (drs_growth){NAN, NAN, NAN};
-    const double steps = fmin((double)steps_of(self->problem) * (self->problem->dt / dt), 0x1p52);
+    const double steps = fmin((double)studied_steps(self) * (self->problem->dt / dt), 0x1p52);
     drs_frozen frozen = drs_frozen_analyse(part, self->files, (int64_t)steps);
     const drs_growth growth = frozen.count > 0 ? frozen.findings[0].growth : (drs_growth){0};
     drs_frozen_release(&frozen);
@@ -135,7 +167,7 @@ static double settle(const study *self, const drs_problem *part, const drs_froze
                        .inputs = self->origin->inputs,
                        .middle = site->files ? site->files->cell : site->cell,
                        .step = site->step,
-                       .most_steps = steps_of(self->problem) * (frozen->is_steady ? 32 : 1)};
+                       .most_steps = studied_steps(self) * (frozen->is_steady ? 32 : 1)};
     drs_trial_growth seen = drs_trial_run(&trial);
     if (frozen->is_uniform)
         return seen.proven > 0 || seen.visible > finding->growth.any ? finding->growth.any : 0;
@@ -151,9 +183,10 @@ static drs_status refuse(const study *self, double rate, const int64_t *cell, do
 {
     const drs_problem *problem = self->problem;
     drs_error symptom;
-    drs_error_set(&symptom, "errors in %s grow by a factor of %s%.6g in each step%s%s",
+    drs_error_set(&symptom, "errors in %s grow by a factor of %s%.6g in each %s%s%s%s",
                   problem->fields[self->system->fields[0]].name, cell || is_iterated(self) ? "at least " : "",
-                  exp(rate), cell ? " near cell " : "", cell ? drs_grid_cell_phrase(&problem->grid, cell).text : "");
+                  exp(rate), self->stage ? "iteration of " : "step", self->stage ? self->stage->title : "",
+                  cell ? " near cell " : "", cell ? drs_grid_cell_phrase(&problem->grid, cell).text : "");
     const double stable = small_step > 0 ? largest_stable_step(self, small_step) : 0;
     if (stable > 0)
         return DRS_FAIL(err, DRS_BAD_INPUT,
@@ -169,18 +202,18 @@ static drs_status refuse(const study *self, double rate, const int64_t *cell, do
 
 static drs_status judge_part(study *self, const drs_problem *part, const drs_frozen *frozen, drs_error *err)
 {
-    const drs_problem *problem = self->problem;
-    if (frozen->count == 0 || !matters(problem, frozen->findings[0].growth.any))
+    /* Iterations that differ, as Chebyshev's do, may grow for long and still end well. */
+    if (frozen->count == 0 || (self->stage && !frozen->is_steady) || !matters(self, frozen->findings[0].growth.any))
         return DRS_OK;
     const drs_growth growth = frozen->findings[0].growth;
     const int64_t *cell = NULL;
     const double rate = settle(self, part, frozen, &cell);
-    if (!matters(problem, rate))
+    if (!matters(self, rate))
         return DRS_OK;
     const double small_step = find_small_step(self, growth.any);
     const bool has_physical = small_step > 0 || is_iterated(self);
-    const double physical = has_physical ? physical_growth(self, growth, problem->dt) : growth.uniform;
-    return matters(problem, rate - physical) ? refuse(self, rate, cell, small_step, err) : DRS_OK;
+    const double physical = has_physical ? physical_growth(self, growth, self->problem->dt) : growth.uniform;
+    return matters(self, rate - physical) ? refuse(self, rate, cell, small_step, err) : DRS_OK;
 }
 
 /* The system alone, and in double: in single precision, a step right at its limit would seem to be past it. */
@@ -189,7 +222,7 @@ static drs_status judge(study *self, drs_error *err)
     drs_problem *part = reload(self, self->problem->dt);
     if (!part)
         return DRS_OK;
-    drs_frozen frozen = drs_frozen_analyse(part, self->files, steps_of(self->problem));
+    drs_frozen frozen = drs_frozen_analyse(part, self->files, studied_steps(self));
     const drs_status status = judge_part(self, part, &frozen, err);
     drs_frozen_release(&frozen);
     drs_problem_destroy(part);
@@ -208,19 +241,45 @@ static drs_status check_nonlinear(const drs_origin *origin, const drs_problem *w
         origin->problem->dt_place, origin->problem->dt, found.factor, found.steps, found.calm_dt, escape);
 }
 
+static drs_status check_linear(const study *whole, const drs_problem *written_out, drs_error *err)
+{
+    drs_frozen frozen = drs_frozen_analyse(written_out, whole->files, studied_steps(whole));
+    drs_status status = DRS_OK;
+    for (int i = 0; i < drs_min(frozen.count, MOST_SUSPECTS) && status == DRS_OK; i++) {
+        study self = *whole;
+        self.system = &frozen.findings[i];
+        if (matters(&self, self.system->growth.any))
+            status = judge(&self, err);
+    }
+    drs_frozen_release(&frozen);
+    return status;
+}
+
+static drs_status check_step(const study *whole, drs_error *err)
+{
+    const drs_problem *problem = whole->problem;
+    const bool is_plain = problem->stage_count == 0 && !problem->monitors.steer && !problem->sources_feed_back;
+    drs_problem *reloaded =
+        is_plain ? NULL : drs_problem_reload(problem, problem->dt, (drs_reload){.stage = whole->stage});
+    const drs_problem *written_out = is_plain ? problem : reloaded;
+    drs_status status = written_out ? check_linear(whole, written_out, err) : DRS_OK;
+    if (status == DRS_OK && written_out && !whole->stage)
+        status = check_nonlinear(whole->origin, written_out, err);
+    drs_problem_destroy(reloaded);
+    return status;
+}
+
+/* A stage with `until` that diverges ends the run by itself. */
 static drs_status check(const drs_origin *origin, drs_file_samples files, drs_error *err)
 {
     const drs_problem *problem = origin->problem;
-    drs_problem *written_out = problem->stage_count > 0 ? drs_problem_reload(problem, problem->dt, NULL, 0) : NULL;
-    drs_frozen frozen = drs_frozen_analyse(written_out ? written_out : problem, files, problem->steps);
-    drs_status status = DRS_OK;
-    for (int i = 0; i < drs_min(frozen.count, MOST_SUSPECTS) && status == DRS_OK; i++)
-        if (matters(problem, frozen.findings[i].growth.any))
-            status = judge(&(study){origin, problem, files, &frozen.findings[i], 0}, err);
-    drs_frozen_release(&frozen);
-    if (status == DRS_OK)
-        status = check_nonlinear(origin, written_out ? written_out : problem, err);
-    drs_problem_destroy(written_out);
+    study whole = {.origin = origin, .problem = problem, .files = files};
+    drs_status status = check_step(&whole, err);
+    for (int s = 0; s < problem->stage_count && status == DRS_OK; s++) {
+        whole.stage = &problem->stages[s];
+        if (!whole.stage->is_written_out && !whole.stage->until.text && whole.stage->way != DRS_WAY_BACK)
+            status = check_step(&whole, err);
+    }
     return status;
 }
 
@@ -245,8 +304,7 @@ bool drs_stability_needs_inputs(const drs_problem *problem)
 drs_status drs_stability_check(const drs_comm *comm, drs_origin *origin, drs_error *err)
 {
     const drs_problem *problem = origin->problem;
-    const bool is_foreseeable = !problem->monitors.steer && !drs_problem_has_conditions(problem);
-    if (problem->allow_unstable || !is_foreseeable || steps_of(problem) < 2)
+    if (problem->allow_unstable || problem->dt_follows || steps_of(problem) < 2)
         return DRS_OK;
     const bool needs_inputs = drs_stability_needs_inputs(problem);
     if (needs_inputs)

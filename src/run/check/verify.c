@@ -2,6 +2,7 @@
 
 #include "base/host.h"
 #include "model/feedback.h"
+#include "model/storage.h"
 #include "run/inspect.h"
 #include "run/loop/monitors.h"
 
@@ -43,10 +44,14 @@ static drs_status ignore_samples(void *context, const int64_t *probes, int64_t p
 static double tolerance(const drs_run *run)
 {
     const drs_problem *problem = run->problem;
-    if (drs_run_is_interpreted(run) || !(problem->calls_transcendental || problem->machine.may_round_differently))
+    const bool has_other_library = problem->calls_transcendental && run->plan.machine.device.is_gpu;
+    if (drs_run_is_interpreted(run) || !(has_other_library || problem->machine.may_round_differently))
         return 0;
     const double epsilon = problem->grid.real == DRS_FLOAT32 ? FLT_EPSILON : DBL_EPSILON;
-    return 100 * epsilon * sqrt((double)(run->step - run->first_step + 1));
+    bool has_half = false; /* then the least difference may tip a rounding */
+    for (int f = 0; f < problem->field_count; f++)
+        has_half |= drs_is_half(&problem->fields[f]);
+    return (has_half ? 2 * 0x1p-10 : 100 * epsilon) * sqrt((double)(run->step - run->first_step + 1));
 }
 
 typedef struct {

@@ -4,6 +4,7 @@
 #include "base/conventions.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "model/lower/confined.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -352,7 +353,7 @@ void drs_backlog_make_room_for_output(drs_backlog *backlog, int output)
 {
     const drs_output *wanted = &backlog->problem->outputs[output];
     const int64_t bytes =
-        drs_view_values(drs_output_file_view(wanted)) * (int64_t)drs_element_bytes(backlog->problem->grid.real);
+        drs_output_values(backlog->problem, wanted) * (int64_t)drs_element_bytes(backlog->problem->grid.real);
     wait_for_files(backlog, MOST_FILES, output,
                    drs_output_keeps_every_write(wanted) ? MOST_FILES : MOST_REPLACED_BYTES / drs_max(bytes, 1));
 }

@@ -64,6 +64,11 @@ static bool output_is_due(const drs_run *run, int number, int64_t step, int64_t 
            (drs_output_keeps_every_write(output) || !is_replaced);
 }
 
+bool drs_due_output(const drs_run *run, int output)
+{
+    return output_is_due(run, output, run->step, run->step);
+}
+
 bool drs_due_row(const drs_run *run, int64_t step)
 {
     return run->problem->monitors.count > 0 && step > run->recorded.row &&
@@ -105,7 +110,7 @@ drs_observation *drs_due_observations(const drs_run *run, const drs_segment *seg
         if (drs_due_row(run, step) || drs_due_stop_test(run, step))
             append(&list, count, step, &problem->monitors.view);
         for (int output = 0; segment->with_outputs && output < problem->output_count; output++)
-            if (output_is_due(run, output, step, end))
+            if (!problem->outputs[output].spectrum && output_is_due(run, output, step, end))
                 append(&list, count, step, &problem->outputs[output].view);
     }
     if (segment->with_checkpoint)

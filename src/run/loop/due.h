@@ -13,4 +13,7 @@ drs_observation *drs_due_observations(const drs_run *run, const drs_segment *seg
 bool drs_due_row(const drs_run *run, int64_t step);
 bool drs_due_stop_test(const drs_run *run, int64_t step);
 
+/* At run->step. Spectra are no observations. */
+bool drs_due_output(const drs_run *run, int output);
+
 #endif

@@ -3,7 +3,10 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "model/feedback.h"
+#include "model/lower/confined.h"
+#include "plan/memory/spectra.h"
 #include "run/backward/backward.h"
+#include "run/backward/resume.h"
 #include "run/loop/due.h"
 #include "run/loop/monitors.h"
 #include "run/loop/watch.h"
@@ -117,22 +120,24 @@ static void start_clocks(drs_run *run)
     synchronise(run);
     run->times.setup_s = loop->now_s;
     const double limit_s = time_limit_s(run);
-    const double state_bytes = (double)drs_run_cells(run) * problem->state.program.result_count *
-                               (double)drs_element_bytes(problem->grid.real);
+    const double state_bytes =
+        (double)drs_confined_values(problem, &problem->state) * (double)drs_element_bytes(problem->grid.real);
     const double nodes = (double)drs_max(run->plan.machine.nodes, 1);
     const double guess_s = state_bytes / nodes / cautious_write_bytes_per_s;
+    const drs_checkpoint_spec *checkpoint =
+        problem->backward.exists ? &problem->backward.checkpoint : &problem->checkpoint;
     loop->pace = (drs_pace){
         .plan = &run->plan,
         .predict_s = run->engine.table->seconds,
         /* The last outputs wait for the backward steps, so none is written as the fields pass. */
         .is_resident = run->plan.tier == DRS_TIER_DEVICE || drs_run_is_interpreted(run) || problem->backward.exists,
-        .limit_s = problem->checkpoint.file ? limit_s : INFINITY,
-        .checkpoint_every_s = problem->checkpoint.every_s,
+        .limit_s = checkpoint->file ? limit_s : INFINITY,
+        .checkpoint_every_s = checkpoint->every_s,
         .checkpoint_s = fmin(guess_s, limit_s / 3),
         .last_checkpoint_at_s = loop->now_s,
     };
     const bool has_known_length = !drs_problem_has_conditions(problem) && !(problem->dt_follows && problem->has_end);
-    if (has_known_length && !problem->checkpoint.file && loop->now_s + run->plan.stepping_s > limit_s)
+    if (has_known_length && !checkpoint->file && loop->now_s + run->plan.stepping_s + run->history.extra_s > limit_s)
         drs_say(&run->messenger, DRS_MESSAGE_WARNING,
                 problem->cases
                     ? "a case is expected to outlast the batch job's time limit, and nothing of it is saved"
@@ -159,16 +164,15 @@ drs_status drs_loop_begin(drs_run *run, drs_error *err)
     loop->samples = drs_samples_create(run->comm, run->problem, run->results, drs_backlog_recorder(loop->backlog));
     loop->first_not_finite = drs_allocate((size_t)run->problem->output_count, sizeof(int64_t));
     start_clocks(run);
-    const drs_status settled = take_first_row(run, err);
-    if (settled != DRS_OK || !run->problem->backward.exists)
-        return settled;
-    loop->history = drs_history_begin(&run->history);
-    return drs_backward_follow(run, err);
+    if (run->problem->backward.exists)
+        drs_backward_begin(run);
+    return take_first_row(run, err);
 }
 
 void drs_loop_release(drs_run *run)
 {
     run->watcher.request = DRS_GO_ON;
+    drs_resume_release(run);
     if (!run->loop)
         return;
     drs_backlog_destroy(run->loop->backlog);
@@ -208,11 +212,12 @@ static int64_t steps_to_segment_end(const drs_run *run, int64_t target)
     int64_t steps = drs_min(target - run->step, steps_to_multiple(run->step, problem->checkpoint.every_steps));
     steps = drs_min(steps, steps_to_decision(problem, run->step));
     if (problem->backward.exists)
-        steps = drs_min(steps, run->loop->history.at - run->step);
+        steps = drs_min(steps, drs_backward_next_save(run) - run->step);
+    for (const drs_output *output = problem->outputs; output < problem->outputs + problem->output_count; output++)
+        if (run->loop->pace.is_resident || output->spectrum)
+            steps = drs_output_next_write(problem, output, run->step, run->step + steps) - run->step;
     if (!run->loop->pace.is_resident)
         return steps;
-    for (int output = 0; output < problem->output_count; output++)
-        steps = drs_output_next_write(problem, &problem->outputs[output], run->step, run->step + steps) - run->step;
     /* Samples, unlike monitors, cut no launch short. */
     const bool samples_often = problem->probe_count > 0 && problem->probe_every < DRS_STEPS_PER_CHECK;
     steps = drs_min(
@@ -320,12 +325,14 @@ static drs_status take_next_segment(drs_run *run, int64_t *target, drs_error *er
 {
     drs_loop *loop = run->loop;
     drs_status status = drs_feedback_check_dt(run->problem, err);
+    if (status == DRS_OK && run->problem->backward.exists)
+        status = drs_backward_save(run, err);
     if (status != DRS_OK)
         return status;
     const drs_segment segment = next_segment(run, *target);
     status = drs_segment_take(run, &segment, err);
-    if (status == DRS_OK && run->problem->backward.exists)
-        status = drs_backward_follow(run, err);
+    if (status == DRS_OK && run->problem->backward.exists && run->step == run->problem->steps)
+        status = drs_backward_go_back(run, err);
     if (status != DRS_OK)
         return status;
     drs_watch_poll(run, 0);
@@ -389,8 +396,8 @@ drs_status drs_loop_advance(drs_run *run, int64_t target, drs_error *err)
         status = drs_monitors_settle(run, err);
     if (status == DRS_OK)
         status = test_new_condition(run, err);
-    if (status == DRS_OK &&
-        (request != DRS_GO_ON || run->loop->pace.is_resident || run->step == target || drs_run_at_end(run)))
+    if (status == DRS_OK && (request != DRS_GO_ON || run->loop->pace.is_resident ||
+                             drs_problem_has_spectra(run->problem) || run->step == target || drs_run_at_end(run)))
         status = end_segment(run, target, request, false, err);
     while (status == DRS_OK && run->step < target && !drs_run_at_end(run))
         status = take_next_segment(run, &target, err);

@@ -2,6 +2,7 @@
 #ifndef DRS_RUN_LOOP_LOOP_STATE_H
 #define DRS_RUN_LOOP_LOOP_STATE_H
 
+#include "plan/history/cursor.h"
 #include "run/loop/pace.h"
 #include "run/loop/samples.h"
 #include "run/state.h"
@@ -19,7 +20,10 @@ typedef struct drs_loop {
     bool wants_return;   /* this rank's watcher has asked for the end of this call */
     double watched_at_s; /* by drs_clock_s */
 
-    drs_history_cursor history; /* with [backward] */
+    /* With [backward]. The engine may have been taken into the next step, to save a state there. */
+    drs_history_cursor history;
+    int64_t iterations_done;
+    double turned_at_s; /* by drs_clock_s, or 0 on the way out */
 
     drs_pace pace;
     double now_s;       /* since the run was created, as last agreed */

@@ -2,6 +2,7 @@
 
 #include "base/host.h"
 #include "base/memory.h"
+#include "base/parallel.h"
 #include "io/picture/picture.h"
 #include "kernel/points.h"
 #include "model/points/residuals.h"
@@ -11,11 +12,13 @@
 
 #include <assert.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
 
 enum {
+    WEIGHTS_WORTH_A_THREAD = 1 << 18,
     RECORDER_BYTES = 96 << 20 /* for samples and a picture, out of the 200 MB that a rank may take beyond host_memory */
 };
 
@@ -256,28 +259,57 @@ static double *evaluate_helper(const drs_sample_table *table, const drs_sampled_
     return values;
 }
 
+/* One sample of some receivers. */
+typedef struct {
+    const drs_sample_table *table;
+    const drs_receivers *receivers;
+    int64_t step, block_points;
+    const void *row;
+    const double *derived; /* the helper's values, or NULL */
+    void *values;
+    atomic_bool is_finite;
+} sampling;
+
+static drs_status interpolate_block(void *context, size_t block, drs_error *err)
+{
+    (void)err;
+    sampling *self = context;
+    const drs_element real = self->table->problem->grid.real;
+    const int64_t first = (int64_t)block * self->block_points, *places = self->table->places;
+    int selected = DRS_NO_NODE;
+    for (int64_t n = first; n < drs_min(first + self->block_points, self->receivers->point_count); n++) {
+        const drs_receiver *point = &self->receivers->points[n];
+        double sum = 0;
+        for (int i = 0; i < point->count; i++)
+            sum += point->weights[i] * (self->derived ? self->derived[point->probes[i]]
+                                                      : drs_element_at(real, self->row, places[point->probes[i]]));
+        sum = add_face_terms(self->table, self->receivers->field, point, self->step, sum, &selected);
+        drs_real_set(real, self->values, n, sum);
+        if (!isfinite(sum))
+            self->is_finite = false;
+    }
+    return DRS_OK;
+}
+
 /* Fills `values` with reals, and returns whether all are finite. */
 static bool interpolate(const drs_sample_table *table, const drs_receivers *receivers, int64_t step, const void *row,
                         void *values)
 {
-    const drs_element real = table->problem->grid.real;
-    bool is_finite = true;
-    int selected = DRS_NO_NODE;
     if (table->evaluator)
         drs_evaluator_recall_step(table->evaluator, step);
     double *derived = receivers->helper ? evaluate_helper(table, receivers->helper, step, row) : NULL;
-    for (int64_t n = 0; n < receivers->point_count; n++) {
-        const drs_receiver *point = &receivers->points[n];
-        double sum = 0;
-        for (int i = 0; i < point->count; i++)
-            sum += point->weights[i] *
-                   (derived ? derived[point->probes[i]] : drs_element_at(real, row, table->places[point->probes[i]]));
-        sum = add_face_terms(table, receivers->field, point, step, sum, &selected);
-        drs_real_set(real, values, n, sum);
-        is_finite &= isfinite(sum);
-    }
+    /* Threads cannot share the evaluator. */
+    const int64_t block =
+        table->evaluator ? receivers->point_count : WEIGHTS_WORTH_A_THREAD / receivers->points[0].count;
+    sampling self = {table, receivers, step, block, row, derived, values, true};
+    drs_error ignored; /* blocks neither fail nor allocate */
+    if (block >= receivers->point_count)
+        (void)interpolate_block(&self, 0, &ignored);
+    else
+        (void)drs_work_in_parallel(interpolate_block, &self, (size_t)drs_divide_up(receivers->point_count, block),
+                                   &ignored);
     free(derived);
-    return is_finite;
+    return self.is_finite;
 }
 
 static drs_status record_receivers(const record_job *job, int number, drs_error *err)
@@ -307,7 +339,8 @@ static drs_status record_sheet(void *argument, drs_error *err)
     drs_status status = DRS_OK;
     if (drs_comm_rank(table->comm) == 0)
         for (int number = 0; status == DRS_OK && number < table->problem->receivers_count; number++)
-            status = record_receivers(job, number, err);
+            if (!drs_receivers_go_backward(table->problem, &table->problem->receivers[number]))
+                status = record_receivers(job, number, err);
     if (drs_comm_size(table->comm) > 1)
         memset(job->samples->memory.data, 0, (size_t)(job->samples->row_count * row_bytes(table->problem)));
     return status;
@@ -342,6 +375,19 @@ void drs_samples_compare(drs_sample_table *table)
         }
         free(values);
     }
+}
+
+void drs_samples_hand_out(drs_sample_table *table, int64_t step, void *const *values)
+{
+    const drs_problem *problem = table->problem;
+    drs_sample_table own = *table;
+    own.evaluator = table->own_evaluator;
+    char *row = row_at(problem, table->current, step / problem->probe_every);
+    join(table, table->current);
+    for (int number = 0; number < problem->receivers_count; number++)
+        if (values[number])
+            interpolate(&own, &problem->receivers[number], step, row, values[number]);
+    memset(row, 0, (size_t)row_bytes(problem));
 }
 
 void drs_samples_commit(drs_sample_table *table, drs_soundness soundness)

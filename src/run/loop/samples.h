@@ -12,6 +12,12 @@ enum {
 
 typedef struct drs_sample_table drs_sample_table;
 
+/* Then run/backward/traces.h records them. */
+static inline bool drs_receivers_go_backward(const drs_problem *problem, const drs_receivers *receivers)
+{
+    return receivers->field != DRS_NO_FIELD && problem->fields[receivers->field].is_backward;
+}
+
 drs_sample_table *drs_samples_create(const drs_comm *comm, const drs_problem *problem, drs_results *results,
                                      drs_lane *recorder);
 /* Once the recorder is done with it. */
@@ -29,6 +35,9 @@ void drs_samples_put(drs_sample_table *table, const int64_t *probes, int64_t pro
                      int64_t row_count, const void *rows);
 /* Collective. Gives every rank the residuals of the receivers that have `observed`, and their misfits. */
 void drs_samples_compare(drs_sample_table *table);
+/* Collective. In place of the next, for a segment of one step: fills in the values of the receivers that have room for
+ * them. */
+void drs_samples_hand_out(drs_sample_table *table, int64_t step, void *const *values);
 /* Collective. Hands the sound rows to the recorder. */
 void drs_samples_commit(drs_sample_table *table, drs_soundness soundness);
 

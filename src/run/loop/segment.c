@@ -2,11 +2,13 @@
 
 #include "base/clock.h"
 #include "model/feedback.h"
+#include "model/lower/confined.h"
 #include "model/sections/reduced.h"
 #include "run/inspect.h"
 #include "run/loop/due.h"
 #include "run/loop/monitors.h"
 #include "run/loop/reduced.h"
+#include "run/loop/spectra.h"
 #include "run/loop/watch.h"
 
 #include <stdlib.h>
@@ -53,10 +55,12 @@ static drs_status open_file(const drs_run *run, drs_observation *observation, dr
     drs_snapshot *snapshot = NULL;
     drs_status status;
     if (observation->view == &run->problem->state) {
+        observation->is_confined = true;
         drs_backlog_make_room_for_checkpoint(run->loop->backlog);
         status = drs_results_begin_checkpoint(run->results, observation->step, &snapshot, err);
     } else {
         const int output = output_of(run->problem, observation->view);
+        observation->is_confined = drs_output_is_confined(&run->problem->outputs[output]);
         drs_backlog_make_room_for_output(run->loop->backlog, output);
         status = drs_results_begin_output(run->results, output, observation->step, &snapshot, err);
         if (status == DRS_OK && run->problem->outputs[output].reduced)
@@ -92,13 +96,14 @@ static drs_status take_piece(void *context, const drs_observation *observation, 
         drs_reduced_add(observation->view, run->problem->grid.real, points, values, observation->tallies);
         return DRS_OK;
     }
-    const int results = observation->view->program.result_count;
+    const int results = (observation->part ? observation->part : observation->view)->program.result_count;
     const size_t bytes = (size_t)drs_box_cells(points) * drs_element_bytes(run->problem->grid.real);
     if (!run->loop->pace.is_resident && observation->view != &run->problem->state)
         check_piece(run, observation, values, results * drs_box_cells(points));
     drs_status status = DRS_OK;
     for (int result = 0; status == DRS_OK && result < results; result++)
-        status = drs_snapshot_write(observation->sink, result, points, (const char *)values + result * bytes, err);
+        status = drs_snapshot_write(observation->sink, observation->part ? observation->part_results[result] : result,
+                                    points, (const char *)values + result * bytes, err);
     return status;
 }
 
@@ -217,6 +222,7 @@ static drs_status advance_engine(segment_state *state, const drs_segment *segmen
     const drs_advance advance = {
         .first_step = run->step,
         .steps = segment->steps,
+        .iterations_before = run->loop->iterations_done,
         .observations = state->observations,
         .observation_count = state->count,
         .sample_first_step = samples_first_step(run),
@@ -252,6 +258,7 @@ static void move_to_end(const segment_state *state, const drs_segment *segment)
 {
     drs_run *run = state->run;
     run->step = run->recorded.stop_test = run->recorded.samples = run->loop->segment_end;
+    run->loop->iterations_done = 0;
     for (int s = 0; s < run->problem->stage_count; s++)
         run->gave_up |= run->stage_records[s].is_unmet;
     if (!segment->with_checkpoint)
@@ -265,13 +272,18 @@ static void move_to_end(const segment_state *state, const drs_segment *segment)
 drs_status drs_segment_take(drs_run *run, const drs_segment *segment, drs_error *err)
 {
     drs_loop *loop = run->loop;
-    const double begin_s = drs_clock_s();
     loop->segment_end = run->step + segment->steps;
     /* If they were observed again, they would read their own row. */
     if (drs_feedback_has_row(run->problem, run->step)) {
         record_monitors(run, run->step);
         run->recorded.stop_test = run->step;
     }
+    if (segment->steps == 0 && segment->with_outputs) {
+        const drs_status status = drs_spectra_write(run, report_progress, err);
+        if (status != DRS_OK)
+            return status;
+    }
+    const double begin_s = drs_clock_s();
     segment_state state = {
         .run = run, .soundness = {loop->segment_end, loop->segment_end + 1}, .files_since_s = begin_s};
     state.observations = drs_due_observations(run, segment, &state.count);

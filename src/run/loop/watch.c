@@ -1,6 +1,7 @@
 #include "run/loop/watch.h"
 
 #include "base/clock.h"
+#include "run/backward/backward.h"
 #include "run/loop/loop_state.h"
 
 #include <inttypes.h>
@@ -22,6 +23,8 @@ static drs_progress progress_of(const drs_run *run, double steps_ahead)
         const double all_s = loop->now_s - run->times.setup_s - loop->preparing_s + in_segment_s;
         progress.gcells_per_second = done * (double)drs_run_cells(run) / spent_s / 1e9;
         progress.seconds_left = ((double)(progress.last_step - run->first_step) - done) * all_s / done;
+        if (run->problem->backward.exists)
+            progress.seconds_left += drs_backward_seconds_left(run, all_s / done);
     }
     return progress;
 }
@@ -105,7 +108,8 @@ drs_status drs_watch_compiling(drs_run *run, drs_error *err)
     }
     if (run->watcher.request != DRS_QUIT)
         return DRS_OK;
-    return DRS_FAIL(err, run->problem->checkpoint.file ? DRS_STOPPED : DRS_FAILED,
+    return DRS_FAIL(err,
+                    run->problem->checkpoint.file || run->problem->backward.checkpoint.file ? DRS_STOPPED : DRS_FAILED,
                     "stopped on request at step %" PRId64 ", while compiling kernels", run->step);
 }
 
@@ -116,6 +120,13 @@ drs_status drs_watch_stop(drs_run *run, drs_request request, drs_error *err)
         return DRS_FAIL(err, DRS_STOPPED, "stopped %s at step %" PRId64 " of %" PRId64 ", with a checkpoint in %s",
                         request == DRS_GO_ON ? "before the time limit" : "on request", run->step, run->problem->steps,
                         file);
+    if (run->problem->backward.checkpoint.file)
+        return request == DRS_GO_ON
+                   ? DRS_FAIL(err, DRS_FAILED,
+                              "the time limit came before any backward step, so there is nothing new to save: each job "
+                              "must have time for all forward steps and more")
+                   : DRS_FAIL(err, DRS_STOPPED,
+                              "stopped on request before any backward step, so there is nothing new to save");
     if (request == DRS_QUIT)
         return interrupt(run, err);
     answer(run, "asked to stop with a checkpoint, but the run file has no [checkpoint] section: going on");

@@ -1,10 +1,12 @@
 #include "run/start/destination.h"
 
+#include "base/host_files.h"
 #include "io/disk/files.h"
 #include "io/disk/replace.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,7 +28,10 @@ static bool can_write(const char *path)
         return !S_ISDIR(facts.st_mode) && access(path, W_OK) == 0;
     }
     const int fd = drs_file_make_folders(path) ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666) : -1;
-    return fd >= 0 && close(fd) == 0 && unlink(path) == 0;
+    char *made = drs_follow_links(path);
+    const bool can = fd >= 0 && close(fd) == 0 && unlink(made) == 0;
+    free(made);
+    return can;
 }
 
 static drs_status check(const drs_run *run, const char *path, const char *other, drs_error *err)

@@ -1,7 +1,9 @@
 #include "run/start/origin.h"
 
 #include "base/memory.h"
+#include "model/axes.h"
 #include "model/lower/region_cells.h"
+#include "model/storage.h"
 
 #include <stdlib.h>
 
@@ -37,7 +39,7 @@ drs_status drs_origin_open(const drs_comm *comm, drs_problem *problem, drs_origi
     const drs_status status = open_inputs(comm, problem, origin, err);
     for (int number = 0; status == DRS_OK && number < problem->field_count; number++) {
         drs_field *field = &problem->fields[number];
-        if (field->input && !field->input->given && !field->updated)
+        if (field->input && !field->input->given && !field->updated && !drs_is_half(field))
             field->element = narrowest_element(comm, origin->inputs[number], field);
     }
     return status;
@@ -53,19 +55,56 @@ void drs_origin_close(drs_origin *origin)
     *origin = (drs_origin){0};
 }
 
-static drs_status read_packed(drs_input *input, const drs_field *field, const drs_box *cells, void *values,
-                              drs_error *err)
+static drs_status read_as(drs_element element, drs_input *input, const drs_field *field, const drs_box *cells,
+                          void *values, drs_error *err)
 {
-    const drs_destination to = drs_destination_packed(values, field->element, cells);
+    const drs_destination to = drs_destination_packed(values, element, cells);
     const drs_status status = drs_input_read(input, cells, &to, err);
-    drs_region_clear_outside(field->region, cells, values, drs_element_bytes(field->element));
+    drs_region_clear_outside(field->region, cells, values, drs_element_bytes(element));
+    return status;
+}
+
+static drs_status refuse_overflow(const drs_grid *grid, const drs_field *field, const drs_box *cells, const void *reals,
+                                  int64_t number, drs_error *err)
+{
+    const int64_t row = number / drs_box_extent(cells, 0), rows = drs_box_extent(cells, 1);
+    const int64_t cell[DRS_AXES] = {cells->low[0] + number % drs_box_extent(cells, 0), cells->low[1] + row % rows,
+                                    cells->low[2] + row / rows};
+    return DRS_FAIL(err, DRS_BAD_INPUT, "the value %.9g for cell %s is too large for field %s%s",
+                    drs_element_at(grid->real, reals, number), drs_grid_cell_phrase(grid, cell).text, field->name,
+                    drs_field_range_note(field).text);
+}
+
+/* A half is read as reals first, some planes at a time. */
+static drs_status read_packed(const drs_grid *grid, drs_input *input, const drs_field *field, const drs_box *cells,
+                              void *values, drs_error *err)
+{
+    if (!drs_is_half(field))
+        return read_as(field->element, input, field, cells, values, err);
+    const int64_t plane = drs_box_extent(cells, 0) * drs_box_extent(cells, 1),
+                  planes = drs_min(drs_divide_up(DRS_INPUT_WALK_CELLS, plane), drs_box_extent(cells, 2));
+    void *reals = drs_allocate((size_t)(plane * planes), drs_element_bytes(grid->real));
+    drs_status status = DRS_OK;
+    for (drs_box part = *cells; part.low[2] < cells->high[2] && status == DRS_OK; part.low[2] += planes) {
+        part.high[2] = drs_min(part.low[2] + planes, cells->high[2]);
+        const int64_t count = drs_box_cells(&part);
+        status = read_as(grid->real, input, field, &part, reals, err);
+        const int64_t overflow = drs_field_find_overflow(grid, field, reals, count);
+        if (status == DRS_OK && overflow < count)
+            status = refuse_overflow(grid, field, &part, reals, overflow, err);
+        for (int64_t i = 0; i < count; i++)
+            drs_field_set(field, values, (part.low[2] - cells->low[2]) * plane + i,
+                          drs_element_at(grid->real, reals, i));
+    }
+    free(reals);
     return status;
 }
 
 static drs_status read_input(void *context, int field, const drs_box *cells, void *values, drs_error *err)
 {
     drs_origin *origin = context;
-    const drs_status status = read_packed(origin->inputs[field], &origin->problem->fields[field], cells, values, err);
+    const drs_status status =
+        read_packed(&origin->problem->grid, origin->inputs[field], &origin->problem->fields[field], cells, values, err);
     if (status == DRS_OK && !origin->problem->fields[field].updated)
         drs_landmarks_note(origin->landmarks, field, cells, values);
     return status;
@@ -74,7 +113,8 @@ static drs_status read_input(void *context, int field, const drs_box *cells, voi
 static drs_status read_state(void *context, int field, const drs_box *cells, void *values, drs_error *err)
 {
     const drs_origin *origin = context;
-    return read_packed(drs_restart_field(origin->restart, field), &origin->problem->fields[field], cells, values, err);
+    return read_packed(&origin->problem->grid, drs_restart_field(origin->restart, field),
+                       &origin->problem->fields[field], cells, values, err);
 }
 
 drs_field_reader drs_origin_loader(drs_origin *origin)
@@ -85,7 +125,9 @@ drs_field_reader drs_origin_loader(drs_origin *origin)
 static drs_status scan_input(const drs_comm *comm, drs_origin *origin, int field, void *values, drs_error *err)
 {
     drs_status status = DRS_OK;
-    for (drs_input_walk walk = drs_input_walk_begin(origin->inputs[field], drs_comm_rank(comm), drs_comm_size(comm));
+    const drs_box cells = drs_input_distinct_cells(&origin->problem->grid, &origin->problem->fields[field]);
+    for (drs_input_walk walk =
+             drs_input_walk_begin(origin->inputs[field], &cells, drs_comm_rank(comm), drs_comm_size(comm));
          status == DRS_OK && drs_input_walk_next(&walk);)
         status = read_input(origin, field, &walk.cells, values, err);
     return status;

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "model/lower/rewrite.h"
+#include "model/storage.h"
 #include "reference/reference.h"
 #include "stencil/builder.h"
 
@@ -11,13 +12,17 @@
 
 enum {
     EVERY_AXIS = (1 << DRS_AXES) - 1,
-    /* No budget counts the tables, and every rank makes them. */
-    MOST_ENTRIES = 1 << 22,
+    /* Every rank and device holds all tables. Past this many entries, each must be far smaller than a rank's cells. */
+    FEW_ENTRIES = 1 << 22,
+    LEAST_SAVING = 8,
     MOST_WORKSPACE_BYTES = 512 << 20
 };
 
+static const int64_t most_table_bytes = (int64_t)4 << 30;
+
 typedef struct {
     drs_problem *problem;
+    int ranks;
     drs_field_reader reader;
     drs_arena arena;
     drs_program program;         /* every stored coefficient, and what it is made of */
@@ -141,18 +146,46 @@ static drs_box cells_along(const drs_grid *grid, int axes, const int rim[DRS_AXE
     return cells;
 }
 
-/* The coefficients that vary along just these axes, while there is room for them. */
+static bool has_room(const survey *self, int64_t entries)
+{
+    const drs_problem *problem = self->problem;
+    const int64_t budgets[] = {problem->machine.device_memory_bytes, problem->machine.host_memory_bytes};
+    int64_t most_bytes = most_table_bytes;
+    for (int i = 0; i < 2; i++)
+        most_bytes = budgets[i] > 0 ? drs_min(most_bytes, budgets[i] / 2) : most_bytes;
+    const int64_t *size = problem->grid.size;
+    const double rank_cells = (double)size[0] * (double)size[1] * (double)size[2] / self->ranks;
+    return self->entries + entries <= FEW_ENTRIES ||
+           (LEAST_SAVING * (double)entries <= rank_cells &&
+            self->entries + entries <= most_bytes / (int64_t)drs_element_bytes(problem->grid.real));
+}
+
+static bool is_coefficient_along(const survey *self, int axes, int array)
+{
+    const int field = self->program.arrays[array].field;
+    return self->axes[array] == axes && field != DRS_NO_FIELD && !self->problem->fields[field].updated &&
+           self->problem->fields[field].stored;
+}
+
+/* Then its table is its file, and the interpreter is not needed. */
+static bool is_only_read(const survey *self, int array)
+{
+    static const int nowhere[DRS_AXES][2];
+    const drs_array *own = &self->program.arrays[array];
+    return own->value == DRS_NO_NODE && memcmp(self->outside[own->field], nowhere, sizeof nowhere) == 0;
+}
+
+/* The other coefficients that vary along just these axes, while there is room for them. */
 static drs_program choose_results(survey *self, int axes)
 {
     drs_program program = self->program;
     program.results = drs_arena_allocate(&self->arena, program.array_count, sizeof(int));
     for (int a = 0; a < program.array_count; a++) {
         const int field = program.arrays[a].field;
-        if (self->axes[a] != axes || field == DRS_NO_FIELD || self->problem->fields[field].updated ||
-            !self->problem->fields[field].stored)
+        if (!is_coefficient_along(self, axes, a) || is_only_read(self, a))
             continue;
         const drs_box cells = cells_along(&self->problem->grid, axes, self->outside[field]);
-        if (self->entries + drs_box_cells(&cells) <= MOST_ENTRIES) {
+        if (has_room(self, drs_box_cells(&cells))) {
             self->entries += drs_box_cells(&cells);
             program.results[program.result_count++] = a;
         }
@@ -193,38 +226,40 @@ static drs_problem flattened(survey *self, int axes, const drs_program *program)
     return flat;
 }
 
+/* `cells` begin at 0. They are read far from the faces, for the stability check, which starts from the cells read. */
+static drs_status read_input(const survey *self, int field, const drs_box *cells, void *values, drs_error *err)
+{
+    drs_box middle;
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        middle.low[axis] = (self->problem->grid.size[axis] - cells->high[axis]) / 2;
+        middle.high[axis] = middle.low[axis] + cells->high[axis];
+    }
+    return self->reader.read_input(self->reader.context, field, &middle, values, err);
+}
+
 static drs_status read_inputs(const survey *self, const drs_problem *flat, drs_reference *reference, drs_error *err)
 {
     const drs_box cells = {.high = {flat->grid.size[0], flat->grid.size[1], flat->grid.size[2]}};
-    drs_box middle; /* far from the faces, for the stability check, which starts from the cells that were read */
-    for (int axis = 0; axis < DRS_AXES; axis++) {
-        middle.low[axis] = (self->problem->grid.size[axis] - cells.high[axis]) / 2;
-        middle.high[axis] = middle.low[axis] + cells.high[axis];
-    }
     void *values = drs_allocate((size_t)drs_box_cells(&cells), sizeof(double));
     drs_status status = DRS_OK;
     for (int field = 0; field < flat->field_count && status == DRS_OK; field++)
         if (flat->fields[field].input) {
-            status = self->reader.read_input(self->reader.context, field, &middle, values, err);
+            status = read_input(self, field, &cells, values, err);
             drs_reference_set(reference, field, &cells, values);
         }
     free(values);
     return status;
 }
 
-/* Cells of an array of the program that has just run. Release with free(). */
-static double *read_array(const drs_problem *flat, const drs_reference *reference, int array, const drs_box *cells)
+/* Cells of an array of the program that has just run, as reals. Release with free(). */
+static void *read_array(const drs_problem *flat, const drs_reference *reference, int array, const drs_box *cells)
 {
     drs_view view = {.program = flat->initial, .region.stride = {1, 1, 1}};
     view.program.results = &array;
     view.program.result_count = 1;
-    double *values = drs_allocate((size_t)drs_box_cells(cells), sizeof *values);
     void *reals = drs_allocate((size_t)drs_box_cells(cells), drs_element_bytes(flat->grid.real));
     drs_reference_read(reference, &view, cells, reals);
-    for (int64_t n = drs_box_cells(cells) - 1; n >= 0; n--)
-        values[n] = drs_element_at(flat->grid.real, reals, n);
-    free(reals);
-    return values;
+    return reals;
 }
 
 /* `neumann 0` adds +0, so past such a face a -0 does not repeat along the axis. */
@@ -244,26 +279,64 @@ static bool loses_sign_of_zero(const drs_problem *flat, const drs_reference *ref
     if (!adds_zero)
         return false;
     const drs_box cells = cells_along(&flat->grid, axes, rim);
-    double *values = read_array(flat, reference, number, &cells);
+    void *values = read_array(flat, reference, number, &cells);
     bool has_negative_zero = false;
-    for (int64_t n = drs_box_cells(&cells) - 1; n >= 0; n--)
-        has_negative_zero |= values[n] == 0 && signbit(values[n]);
+    for (int64_t n = drs_box_cells(&cells) - 1; n >= 0; n--) {
+        const double value = drs_element_at(flat->grid.real, values, n);
+        has_negative_zero |= value == 0 && signbit(value);
+    }
     free(values);
     return has_negative_zero;
 }
 
-/* A coefficient that is not finite stays whole, and is reported when the fields are loaded. */
+/* Takes the reals over. A coefficient that is not finite stays whole, and is reported when the fields are loaded. */
+static void keep_table(survey *self, int field, const drs_box *cells, void *reals)
+{
+    bool is_finite = true;
+    for (int64_t n = drs_box_cells(cells) - 1; n >= 0; n--)
+        is_finite &= isfinite(drs_element_at(self->problem->grid.real, reals, n)) != 0;
+    if (is_finite)
+        self->profiles[field] = drs_problem_add_profile(self->problem, cells, reals);
+    else
+        free(reals);
+}
+
 static void keep_result(survey *self, const drs_problem *flat, const drs_reference *reference, int axes, int array)
 {
     const int field = flat->initial.arrays[array].field;
     const drs_box cells = cells_along(&flat->grid, axes, self->outside[field]);
-    double *values = read_array(flat, reference, array, &cells);
-    bool is_finite = true;
-    for (int64_t n = drs_box_cells(&cells) - 1; n >= 0; n--)
-        is_finite &= isfinite(values[n]) != 0;
-    if (is_finite)
-        self->profiles[field] = drs_problem_add_profile(self->problem, &cells, values);
-    free(values);
+    keep_table(self, field, &cells, read_array(flat, reference, array, &cells));
+}
+
+static drs_status read_table(survey *self, int field, const drs_box *cells, drs_error *err)
+{
+    const drs_element real = self->problem->grid.real, element = self->problem->fields[field].element;
+    const int64_t count = drs_box_cells(cells);
+    void *values = drs_allocate((size_t)count, drs_element_bytes(element));
+    const drs_status status = read_input(self, field, cells, values, err);
+    void *reals = element == real ? values : drs_allocate((size_t)count, drs_element_bytes(real));
+    for (int64_t n = 0; n < count && reals != values; n++)
+        drs_real_set(real, reals, n, drs_field_value(&self->problem->fields[field], values, n));
+    if (reals != values)
+        free(values);
+    keep_table(self, field, cells, reals);
+    return status;
+}
+
+static drs_status read_tables(survey *self, int axes, drs_error *err)
+{
+    drs_status status = DRS_OK;
+    for (int a = 0; a < self->program.array_count && status == DRS_OK; a++) {
+        if (!is_coefficient_along(self, axes, a) || !is_only_read(self, a))
+            continue;
+        const int field = self->program.arrays[a].field;
+        const drs_box cells = cells_along(&self->problem->grid, axes, self->outside[field]);
+        if (has_room(self, drs_box_cells(&cells))) {
+            self->entries += drs_box_cells(&cells);
+            status = read_table(self, field, &cells, err);
+        }
+    }
+    return status;
 }
 
 static void keep_results(survey *self, const drs_problem *flat, const drs_reference *reference, int axes)
@@ -307,7 +380,7 @@ static int count_axes(int axes)
 
 drs_status drs_run_make_profiles(const drs_comm *comm, drs_problem *problem, drs_origin *origin, drs_error *err)
 {
-    survey self = {.problem = problem, .reader = drs_origin_loader(origin)};
+    survey self = {.problem = problem, .ranks = drs_comm_size(comm), .reader = drs_origin_loader(origin)};
     self.outside = drs_arena_allocate(&self.arena, problem->field_count, sizeof *self.outside);
     self.profiles = drs_arena_allocate(&self.arena, problem->field_count, sizeof *self.profiles);
     for (int field = 0; field < problem->field_count; field++)
@@ -321,8 +394,10 @@ drs_status drs_run_make_profiles(const drs_comm *comm, drs_problem *problem, drs
     drs_status status = DRS_OK;
     for (int count = 0; count < problem->grid.dimensions; count++) /* the smallest tables first */
         for (int axes = 0; axes < EVERY_AXIS && status == DRS_OK; axes++)
-            if (count_axes(axes) == count)
-                status = tabulate(&self, axes, err);
+            if (count_axes(axes) == count) {
+                status = read_tables(&self, axes, err);
+                status = status == DRS_OK ? tabulate(&self, axes, err) : status;
+            }
     if (status == DRS_OK && self.entries > 0)
         origin->problem = drs_problem_use_profiles(problem, self.profiles);
     drs_arena_release(&self.arena);

@@ -6,6 +6,7 @@
 #include "io/hdf5/links.h"
 #include "run/backward/backward.h"
 #include "run/backward/copies.h"
+#include "run/backward/resume.h"
 #include "run/check/stability.h"
 #include "run/check/verify.h"
 #include "run/start/input_demand.h"
@@ -239,7 +240,7 @@ drs_status drs_setup_plan(drs_run *run, drs_error *err)
         check_budget(run, "device_memory", problem->machine.device_memory_bytes, run->plan.machine.device_bytes);
         check_budget(run, "host_memory", problem->machine.host_memory_bytes, run->plan.machine.host_bytes);
     }
-    if (run->plan.tier == DRS_TIER_DISK || run->history.copies[DRS_TIER_DISK] > 0)
+    if (run->plan.scratch_bytes > 0 || run->history.bytes[DRS_TIER_DISK] > 0)
         check_scratch(run);
     return DRS_OK;
 }
@@ -279,6 +280,9 @@ static void mention_slower_path(const drs_run *run)
 
 drs_status drs_setup_fields(drs_run *run, drs_error *err)
 {
+    drs_status status = drs_resume_open(run, err);
+    if (status != DRS_OK)
+        return status;
     const drs_field_reader loader = drs_origin_loader(&run->origin);
     const drs_results_setup setup = {.comm = run->comm,
                                      .problem = run->problem,
@@ -287,7 +291,7 @@ drs_status drs_setup_fields(drs_run *run, drs_error *err)
                                      .is_fresh = run->options.fresh,
                                      .keeps_rows = run->options.keeps_rows,
                                      .checkpoint_claim = run->checkpoint_claim};
-    drs_status status = drs_results_open(&setup, &run->results, err);
+    status = drs_results_open(&setup, &run->results, err);
     run->checkpoint_claim = NULL;
     if (status == DRS_OK && !run->engine.state)
         status = create_engine(run, err);
@@ -306,5 +310,5 @@ drs_status drs_setup_fields(drs_run *run, drs_error *err)
     drs_error warning;
     status = drs_results_begin(run->results, &warning, err);
     drs_pass_on(&run->messenger, &warning);
-    return status;
+    return status == DRS_OK ? drs_resume_load(run, err) : status;
 }

@@ -1,42 +1,48 @@
 /* What a run with [backward] asks of the devices between its steps. */
-#include "column/moves.h"
-#include "plan/history.h"
-#include "sweep/finite.h"
+#include "column/held.h"
+#include "plan/history/rings.h"
+#include "sweep/state.h"
 
-drs_status drs_sweep_reserve_copies(drs_sweep *sweep, int64_t count, drs_error *err)
+#include <stdlib.h>
+
+drs_status drs_sweep_reserve_copies(drs_sweep *sweep, int64_t copies, int64_t bytes, drs_error *err)
 {
     assert(sweep->plan.tier == DRS_TIER_DEVICE);
-    const int64_t bytes = count * drs_history_device_bytes(sweep->problem, &sweep->plan);
+    int64_t *rings = drs_history_ring_counts(sweep->problem, &sweep->plan, bytes);
     drs_status status = DRS_OK;
-    for (int c = 0; c < sweep->column_count && status == DRS_OK; c++) {
-        void *memory = NULL;
-        status = drs_device_allocate(sweep->columns[c].device, bytes, &memory, err);
-        sweep->columns[c].copies = (drs_area){.tier = DRS_TIER_DEVICE, .data = memory, .bytes = bytes};
-    }
+    for (int c = 0; c < sweep->column_count && status == DRS_OK; c++)
+        status = drs_held_create(&sweep->columns[c], copies, rings, err);
+    free(rings);
     return drs_comm_agree(sweep->comm, status, err);
 }
 
-drs_status drs_sweep_copy(drs_sweep *sweep, int field, int64_t copy, bool restores, drs_error *err)
+void drs_sweep_copy(drs_sweep *sweep, int field, int64_t copy, bool restores)
 {
-    const int64_t copy_bytes = drs_history_device_bytes(sweep->problem, &sweep->plan);
-    drs_scheduler_begin(sweep->rank.scheduler, NULL, NULL);
-    for (drs_column *column = sweep->columns; column < sweep->columns + sweep->column_count; column++) {
-        const drs_planes owned = drs_planes_of(&column->site.owned), kept = drs_column_kept(column, field, owned);
-        const drs_plane_ring ring = {&column->copies, copy * copy_bytes, drs_column_plane_bytes(column, field),
-                                     kept.high - kept.low, -kept.low};
-        assert(ring.planes * ring.plane_bytes <= copy_bytes);
-        if (restores)
-            drs_move_to_home(column, field, ring, owned);
-        else
-            drs_move_from_home(column, field, ring, owned);
-    }
-    return drs_sweep_conclude(sweep, err);
+    if (restores)
+        drs_sweep_forget_halos(sweep);
+    for (int c = 0; c < sweep->column_count; c++)
+        (restores ? drs_held_restore : drs_held_save)(&sweep->columns[c], field, copy);
+}
+
+void drs_sweep_drop_copies(drs_sweep *sweep, int64_t first)
+{
+    for (int c = 0; c < sweep->column_count; c++)
+        drs_held_drop(&sweep->columns[c], first);
+}
+
+void drs_sweep_discard(drs_sweep *sweep, int field)
+{
+    drs_sweep_forget_halos(sweep);
+    for (drs_column *column = sweep->columns; column < sweep->columns + sweep->column_count; column++)
+        if (drs_held_is_shared(column, field))
+            column->rings[field] = drs_held_replace(column, field);
 }
 
 drs_status drs_sweep_renew_residuals(drs_sweep *sweep, drs_error *err)
 {
     drs_status status = DRS_OK;
-    for (int c = 0; c < sweep->column_count && status == DRS_OK; c++)
-        status = drs_kernels_renew_traces(sweep->columns[c].operation_kernels[sweep->problem->stage_count - 1], err);
+    for (int s = sweep->problem->stage_count - 1; sweep->problem->stages[s].way == DRS_WAY_BACK; s--)
+        for (int c = 0; c < sweep->column_count && status == DRS_OK; c++)
+            status = drs_kernels_renew_traces(sweep->columns[c].operation_kernels[s], err);
     return drs_comm_agree(sweep->comm, status, err);
 }

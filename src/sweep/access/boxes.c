@@ -18,6 +18,7 @@ typedef struct {
     box_request request;
     drs_box part; /* of the cells, that lies in `planes` */
     drs_host_planes planes;
+    int64_t cleared_bytes; /* of the planes, first */
 } box_task;
 
 static void copy_rows(void *context, int part, int parts)
@@ -41,19 +42,20 @@ static drs_status run_copy(const void *payload, drs_queue *queue, drs_error *err
 {
     (void)queue, (void)err;
     box_task task = *(const box_task *)payload;
+    memset(task.planes.data, 0, (size_t)task.cleared_bytes);
     drs_team_run(task.request.team, copy_rows, &task);
     return DRS_OK;
 }
 
 /* What lies outside the field's region is not fetched. */
-static void clear(const box_request *request, const drs_box *part, int64_t real_bytes)
+static void clear(const box_request *request, const drs_box *part, int64_t cell_bytes)
 {
     const drs_box *box = request->cells;
     for (int64_t z = part->low[2]; z < part->high[2]; z++)
         for (int64_t y = part->low[1]; y < part->high[1]; y++) {
             const int64_t row = (z - box->low[2]) * drs_box_extent(box, 1) + y - box->low[1];
-            memset(request->to + (row * drs_box_extent(box, 0) + part->low[0] - box->low[0]) * real_bytes, 0,
-                   (size_t)(drs_box_extent(part, 0) * real_bytes));
+            memset(request->to + (row * drs_box_extent(box, 0) + part->low[0] - box->low[0]) * cell_bytes, 0,
+                   (size_t)(drs_box_extent(part, 0) * cell_bytes));
         }
 }
 
@@ -61,29 +63,36 @@ static void serve_column(drs_sweep *sweep, drs_column *column, const box_request
 {
     static const drs_job job = {"copy box", run_copy, false};
     const int field = request->field;
-    const int64_t chunk_planes = sweep->plan.sizes.chunk_planes;
+    const bool is_at_hand = sweep->plan.tier == DRS_TIER_HOST; /* so it needs no staging */
+    const int64_t chunk_planes = is_at_hand ? sweep->plan.sizes.home_planes : sweep->plan.sizes.chunk_planes;
     const drs_box own = drs_box_intersect(request->cells, &column->site.owned);
     const drs_ranges *region = sweep->problem->fields[field].region;
     if (drs_box_cells(&own) == 0)
         return;
     const bool has_region = region[0].count + region[1].count + region[2].count > 0;
-    /* Halos are exchanged before they are read, so such planes need not come from home first. */
-    const bool replaces_planes = request->from && !has_region &&
-                                 drs_box_extent(&own, 0) == drs_box_extent(&column->site.owned, 0) &&
+    /* Halos are exchanged before they are read, so such planes need not come from home first. Around a region they
+     * are cleared, since a discarded field may hold anything there. */
+    const bool replaces_planes = request->from && drs_box_extent(&own, 0) == drs_box_extent(&column->site.owned, 0) &&
                                  drs_box_extent(&own, 1) == drs_box_extent(&column->site.owned, 1);
     if (request->to && has_region)
-        clear(request, &own, sweep->demands.real_bytes);
+        clear(request, &own, (int64_t)drs_element_bytes(sweep->problem->fields[field].element));
     for (int64_t z = own.low[2]; z < own.high[2]; z += chunk_planes) {
         const drs_planes chunk = {z, drs_min(z + chunk_planes, own.high[2])};
-        const drs_plane_ring staging = drs_take_staging(column, DRS_USE_INBOUND, field, chunk);
-        if (!staging.area)
+        const drs_planes kept = drs_column_kept(column, field, chunk);
+        if (drs_planes_is_empty(kept))
             continue;
-        if (!replaces_planes)
+        const drs_plane_ring staging =
+            is_at_hand ? drs_column_home(column, field) : drs_take_staging(column, DRS_USE_INBOUND, field, chunk);
+        if (!replaces_planes && !is_at_hand)
             drs_move_from_home(column, field, staging, chunk);
-        *(box_task *)drs_scheduler_add(sweep->rank.scheduler, sweep->caller, &job, sizeof(box_task), 0) = (box_task){
-            *request, drs_box_with_planes(own, chunk), {column, field, z, staging.area->data + staging.offset}};
+        const drs_slice planes = drs_ring_slice(&staging, kept);
+        *(box_task *)drs_scheduler_add(sweep->rank.scheduler, sweep->caller, &job, sizeof(box_task), 0) =
+            (box_task){*request,
+                       drs_box_with_planes(own, chunk),
+                       {column, field, z, drs_slice_data(planes)},
+                       replaces_planes && has_region ? planes.bytes : 0};
         drs_column_touch(column, field, staging, chunk, request->from ? DRS_WRITE : DRS_READ);
-        if (request->from)
+        if (request->from && !is_at_hand)
             drs_move_to_home(column, field, staging, chunk);
         drs_scheduler_pace(sweep->rank.scheduler);
     }
@@ -105,6 +114,7 @@ static drs_status serve(drs_sweep *sweep, box_request *request, drs_error *err)
 
 drs_status drs_sweep_store(drs_sweep *sweep, int field, const drs_box *cells, const void *values, drs_error *err)
 {
+    drs_sweep_forget_halos(sweep);
     return serve(sweep, &(box_request){field, cells, .from = values}, err);
 }
 

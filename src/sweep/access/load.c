@@ -1,5 +1,6 @@
 /* Gives the fields their first values, a chunk of planes at a time. */
 #include "column/cells.h"
+#include "column/held.h"
 #include "column/moves.h"
 #include "sweep/finite.h"
 
@@ -174,9 +175,11 @@ static void initialise(drs_sweep *sweep, const drs_program *program, const drs_f
 drs_status drs_sweep_load(drs_sweep *sweep, const drs_field_reader *loader, drs_error *err)
 {
     const drs_program *program = loader->read_state ? &sweep->problem->initial_coefficients : &sweep->problem->initial;
+    drs_sweep_forget_halos(sweep);
     drs_scheduler_begin(sweep->rank.scheduler, NULL, NULL);
     for (int c = 0; c < sweep->column_count; c++) {
         drs_column_reset_rings(&sweep->columns[c]);
+        drs_held_reset(&sweep->columns[c]);
         read_fields(sweep, &sweep->columns[c], loader);
     }
     if (program->result_count > 0)
@@ -186,6 +189,6 @@ drs_status drs_sweep_load(drs_sweep *sweep, const drs_field_reader *loader, drs_
     /* The figures are about advancing. */
     sweep->rank.traffic = (drs_traffic){0};
     sweep->timeline.totals = (drs_device_times){0};
-    sweep->compiling_s = sweep->running_s = sweep->output_s = sweep->disk_busy_s = 0;
+    sweep->compiling_s = sweep->running_s = sweep->output_s = sweep->spectra_s = sweep->disk_busy_s = 0;
     return status;
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     const drs_advance *advance;
-    const drs_observation *observation;
+    drs_observation observation;
     drs_box points;
     void *values; /* in host memory: reals, or tallies */
 } handover;
@@ -21,16 +21,16 @@ typedef struct {
 static drs_status run_view(const void *payload, drs_queue *queue, drs_error *err)
 {
     const view_task *task = payload;
-    const drs_observation *observation = task->what.observation;
-    return drs_kernels_view(task->kernels, queue, observation->view, observation->step, &task->what.points,
-                            task->fields, task->device_values, err);
+    const drs_observation *observation = &task->what.observation;
+    return drs_kernels_view(task->kernels, queue, observation->part ? observation->part : observation->view,
+                            observation->step, &task->what.points, task->fields, task->device_values, err);
 }
 
 /* A reduced view has no strides. */
 static drs_status run_tally(const void *payload, drs_queue *queue, drs_error *err)
 {
     const view_task *task = payload;
-    const drs_observation *observation = task->what.observation;
+    const drs_observation *observation = &task->what.observation;
     drs_box cells = task->what.points;
     for (int axis = 0; axis < DRS_AXES; axis++) {
         cells.low[axis] += observation->view->region.first[axis];
@@ -44,17 +44,23 @@ static drs_status run_merge(const void *payload, drs_queue *queue, drs_error *er
 {
     (void)queue, (void)err;
     const handover *what = payload;
-    const drs_view *view = what->observation->view;
-    drs_tally *tallies = what->observation->tallies + drs_view_first_tally(view, what->points.low);
-    for (int r = 0; r < view->program.result_count; r++)
-        drs_tally_merge(&tallies[r], (const drs_tally *)what->values + r);
+    const drs_view *view = what->observation.view;
+    const drs_box kept = drs_view_kept_points(view, &what->points);
+    const int64_t row = drs_box_extent(&kept, 0) * view->program.result_count;
+    const drs_tally *next = what->values;
+    for (int64_t z = kept.low[2]; z < kept.high[2]; z++)
+        for (int64_t y = kept.low[1]; y < kept.high[1]; y++) {
+            drs_tally *tallies = what->observation.tallies + drs_view_first_tally(view, (int64_t[]){kept.low[0], y, z});
+            for (int64_t i = 0; i < row; i++)
+                drs_tally_merge(&tallies[i], next++);
+        }
     return DRS_OK;
 }
 
 static drs_status call_sink(void *argument, drs_error *err)
 {
     const handover *what = argument;
-    return what->advance->take_piece(what->advance->context, what->observation, &what->points, what->values, err);
+    return what->advance->take_piece(what->advance->context, &what->observation, &what->points, what->values, err);
 }
 
 static drs_status run_sink(const void *payload, drs_queue *queue, drs_error *err)
@@ -67,7 +73,7 @@ static drs_status run_sink(const void *payload, drs_queue *queue, drs_error *err
 static void add_view(drs_sweep *sweep, drs_column *column, const drs_level *level, const drs_job *job,
                      const view_task *fixed, drs_slice values)
 {
-    const drs_view *view = fixed->what.observation->view;
+    const drs_view *view = fixed->what.observation.view;
     const drs_box *points = &fixed->what.points;
     const int64_t first = view->region.first[2], stride = view->region.stride[2];
     view_task *task = drs_scheduler_add(sweep->rank.scheduler, column->channels.compute, job,
@@ -96,7 +102,7 @@ static void add_piece(drs_sweep *sweep, drs_column *column, const drs_level *lev
     const drs_slice on_device =
         drs_area_take(drs_column_pool(column, DRS_USE_DEVICE_VIEWS), bytes, DRS_DEVICE_ALIGNMENT);
     const drs_slice deferred =
-        drs_deferred_take(&sweep->deferred, column, sweep->advance, task->what.observation, &task->what.points, bytes);
+        drs_deferred_take(&sweep->deferred, column, sweep->advance, &task->what.observation, &task->what.points, bytes);
     const drs_slice on_host =
         deferred.area ? deferred
                       : drs_area_take(drs_column_pool(column, DRS_USE_HOST_VIEWS), bytes, DRS_DEVICE_ALIGNMENT);
@@ -105,6 +111,33 @@ static void add_piece(drs_sweep *sweep, drs_column *column, const drs_level *lev
     drs_move_slice(column, column->channels.views, on_host, on_device);
     if (!deferred.area)
         hand_over(sweep, sweep->sink, &sink, &task->what, on_host);
+}
+
+static void add_pieces(drs_sweep *sweep, drs_column *column, const drs_level *level, view_task *task,
+                       const drs_view *view)
+{
+    const int64_t point_bytes = view->program.result_count * sweep->demands.real_bytes;
+    drs_pieces pieces = drs_pieces_begin(&task->what.points, sweep->plan.sizes.piece_bytes / point_bytes, NULL);
+    while (drs_pieces_next(&pieces) && !drs_scheduler_is_abandoned(sweep->rank.scheduler)) {
+        task->what.points = pieces.piece;
+        add_piece(sweep, column, level, task, point_bytes);
+        drs_scheduler_pace(sweep->rank.scheduler);
+    }
+}
+
+static void add_parts(drs_sweep *sweep, drs_column *column, const drs_level *level, view_task *task)
+{
+    const drs_box points = task->what.points;
+    const drs_view_parts parts = drs_parts_of(&sweep->parts, sweep->problem, task->what.observation.view);
+    for (const drs_view_part *part = parts.items; part < parts.items + parts.count; part++) {
+        task->what.observation.part = &part->view;
+        task->what.observation.part_results = part->results;
+        for (int n = 0; n < part->box_count; n++) {
+            task->what.points = drs_box_intersect(&points, &part->boxes[n]);
+            if (drs_box_cells(&task->what.points) > 0)
+                add_pieces(sweep, column, level, task, &part->view);
+        }
+    }
 }
 
 static void add_tally(drs_sweep *sweep, drs_column *column, const drs_level *level, view_task *task)
@@ -118,22 +151,37 @@ static void add_tally(drs_sweep *sweep, drs_column *column, const drs_level *lev
     hand_over(sweep, sweep->caller, &merge, &task->what, on_host);
 }
 
-/* A launch for each point along the axes that the view keeps, of which x is never one. */
+/* A launch for as many points, along the axes that the view keeps, as there are tallies for. */
 static void add_tallies(drs_sweep *sweep, drs_column *column, const drs_level *level, view_task *task)
 {
-    const bool *keeps = task->what.observation->view->keeps;
+    const drs_view *view = task->what.observation.view;
+    const drs_box kept = drs_view_kept_points(view, &task->what.points);
+    const int64_t point_bytes = view->program.result_count * (int64_t)sizeof(drs_tally);
+    drs_pieces pieces = drs_pieces_begin(&kept, sweep->plan.sizes.tally_bytes / point_bytes, NULL);
+    while (drs_pieces_next(&pieces) && !drs_scheduler_is_abandoned(sweep->rank.scheduler)) {
+        for (int axis = 0; axis < DRS_AXES; axis++)
+            if (view->keeps[axis]) {
+                task->what.points.low[axis] = pieces.piece.low[axis];
+                task->what.points.high[axis] = pieces.piece.high[axis];
+            }
+        add_tally(sweep, column, level, task);
+        if (drs_box_cells(&kept) > 1)
+            drs_scheduler_pace(sweep->rank.scheduler);
+    }
+}
+
+static void add_values(drs_sweep *sweep, drs_column *column, const drs_level *level, view_task *task)
+{
+    static const drs_job view = {"view", run_view, true};
     const drs_box all = task->what.points;
-    drs_box *part = &task->what.points;
-    for (part->low[2] = all.low[2]; part->low[2] < all.high[2]; part->low[2] = part->high[2])
-        for (part->low[1] = all.low[1]; part->low[1] < all.high[1]; part->low[1] = part->high[1]) {
-            for (int axis = 1; axis < DRS_AXES; axis++)
-                part->high[axis] = keeps[axis] ? part->low[axis] + 1 : all.high[axis];
-            add_tally(sweep, column, level, task);
-            if (keeps[1] || keeps[2])
-                drs_scheduler_pace(sweep->rank.scheduler);
-            if (drs_scheduler_is_abandoned(sweep->rank.scheduler))
-                return;
-        }
+    for (drs_planes planes = drs_planes_of(&all); !drs_planes_is_empty(planes);
+         planes = (drs_planes){planes.high, all.high[2]}) {
+        const drs_slice values = drs_transform_begin_values(sweep->transform, column, &planes);
+        task->what.points = drs_box_with_planes(all, planes);
+        add_view(sweep, column, level, &view, task, values);
+        drs_transform_end_values(sweep->transform, column, planes, values);
+        drs_scheduler_pace(sweep->rank.scheduler);
+    }
 }
 
 void drs_observe(drs_sweep *sweep, drs_column *column, const drs_level *level, const drs_observation *observation,
@@ -141,24 +189,33 @@ void drs_observe(drs_sweep *sweep, drs_column *column, const drs_level *level, c
 {
     const drs_box cells =
         drs_box_with_planes(column->site.owned, drs_planes_clip(planes, drs_planes_of(&column->site.owned)));
-    const int64_t point_bytes = observation->view->program.result_count * sweep->demands.real_bytes;
-    if (drs_box_cells(&cells) == 0 || point_bytes == 0)
+    if (drs_box_cells(&cells) == 0 || observation->view->program.result_count == 0)
         return;
     const drs_box points = drs_lattice_within(&observation->view->region, &cells);
     if (drs_box_cells(&points) == 0)
         return;
     const bool is_test = !drs_moment_is_between_steps(level->moment);
     view_task task = {is_test ? column->operation_kernels[level->operation] : column->kernels,
-                      {sweep->advance, observation, points, NULL},
+                      {sweep->advance, *observation, points, NULL},
                       NULL};
-    if (observation->view->is_reduced) {
-        add_tallies(sweep, column, level, &task);
+    if (observation->view->is_reduced || observation->is_for_transform) {
+        (observation->is_for_transform ? add_values : add_tallies)(sweep, column, level, &task);
         return;
     }
-    drs_pieces pieces = drs_pieces_begin(&points, sweep->plan.sizes.piece_bytes / point_bytes, NULL);
-    while (drs_pieces_next(&pieces) && !drs_scheduler_is_abandoned(sweep->rank.scheduler)) {
-        task.what.points = pieces.piece;
-        add_piece(sweep, column, level, &task, point_bytes);
-        drs_scheduler_pace(sweep->rank.scheduler);
-    }
+    if (observation->is_confined)
+        add_parts(sweep, column, level, &task);
+    else
+        add_pieces(sweep, column, level, &task, observation->view);
+}
+
+drs_status drs_observe_prepare(drs_sweep *sweep, const drs_column *column, const drs_observation *observation,
+                               drs_error *err)
+{
+    if (!observation->is_confined)
+        return drs_kernels_prepare_view(column->kernels, observation->view, err);
+    const drs_view_parts parts = drs_parts_of(&sweep->parts, sweep->problem, observation->view);
+    drs_status status = DRS_OK;
+    for (int n = 0; n < parts.count && status == DRS_OK; n++)
+        status = drs_kernels_prepare_view(column->kernels, &parts.items[n].view, err);
+    return status;
 }

@@ -8,4 +8,8 @@
 void drs_observe(drs_sweep *sweep, drs_column *column, const drs_level *level, const drs_observation *observation,
                  drs_planes planes);
 
+/* Compiles what that needs. */
+drs_status drs_observe_prepare(drs_sweep *sweep, const drs_column *column, const drs_observation *observation,
+                               drs_error *err);
+
 #endif

@@ -77,7 +77,7 @@ static drs_status open_trial(const drs_gauge *gauge, const drs_demands *demands,
     test->planes = drs_min(drs_box_extent(&test->launch.box, 2) + 2 * reach, plan->sizes.ring_planes);
     test->rings = drs_allocate(2 * (size_t)gauge->problem->field_count, sizeof *test->rings);
     const int64_t bytes = place_buffers(gauge, demands, test, NULL);
-    const drs_kernel_column shape = {plan->layout, site->stored, site->owned};
+    const drs_kernel_column shape = {.layout = plan->layout, .stored = site->stored};
     drs_status status =
         drs_kernels_create(gauge->problem, test->device, &plan->kernel, &shape, NULL, &test->kernels, err);
     if (status == DRS_OK)

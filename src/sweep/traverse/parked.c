@@ -1,6 +1,13 @@
 /* For sweeps that are longer than the rings could trail: only a slab stays in them, and walks down as it is advanced.
  * Each level's carry is parked when it is made and fetched by the next slab. Coefficients come from a window in host
- * memory, as the slab walks. */
+ * memory, as the slab walks.
+ *
+ * Level 0 is through first, so the carries fall free from one end as a round ends, twice as fast as planes are
+ * finished. Those planes are retained there instead of going to scratch. The next round goes the other way, takes
+ * them first, and lays its carries from the other end:
+ *
+ *     a round up ends        | retained ->  |      | carries of the late levels |
+ *     a round down begins    | retained <-  |      | <- carries of the early levels |      host memory */
 #include "column/moves.h"
 #include "sweep/traverse/traversal.h"
 
@@ -12,15 +19,70 @@ static bool phase_goes_on(const drs_sweep *sweep, int first, int next)
            levels->items[next].lag <= levels->items[first > 0 ? first - 1 : 0].lag + sweep->plan.sizes.spread_planes;
 }
 
-static void bring_in(drs_column *column, drs_planes planes)
+static bool turns_back(const drs_sweep *sweep)
 {
-    for (int f = 0; f < column->problem->field_count; f++) {
-        const drs_plane_ring window = drs_column_buffer(column, DRS_USE_WINDOW, f, 0);
-        if (column->problem->fields[f].stored)
-            drs_move_from_home(column, f, window.area ? window : column->rings[f], planes);
-        if (window.area)
-            drs_move_planes(column, NULL, f, column->rings[f], window, planes);
+    return sweep->plan.sizes.retained_planes > 0 && sweep->levels.count > 1;
+}
+
+static drs_planes own_planes(const drs_column *column)
+{
+    return drs_column_along(column, drs_planes_of(&column->site.owned));
+}
+
+/* Gives up the retained planes before that one, along the way. */
+static void release_retained(drs_column *column, int64_t front)
+{
+    column->retained = drs_planes_clip(column->retained, drs_column_along(column, (drs_planes){front, DRS_ENDLESS}));
+}
+
+/* Retained planes go to scratch after all if a carry would overwrite them before they are brought in. */
+static void clear_the_way(const drs_sweep *sweep, drs_column *column)
+{
+    const drs_levels *levels = &sweep->levels;
+    const drs_planes retained = drs_column_along(column, column->retained);
+    int64_t first_safe = retained.low;
+    for (const drs_level *level = levels->items; level < levels->items + levels->count; level++) {
+        const int64_t beyond = sweep->plan.sizes.host_carry_planes - level->carry_offset - level->carry;
+        if (level->carry_tier == DRS_TIER_HOST && retained.high - beyond > own_planes(column).low + level->lag)
+            first_safe = drs_max(first_safe, retained.high - beyond);
     }
+    const drs_planes unsafe = drs_column_along(column, (drs_planes){retained.low, first_safe});
+    for (int f = 0; f < sweep->problem->field_count; f++)
+        if (drs_plan_retains(&sweep->plan, &sweep->problem->fields[f]))
+            drs_move_planes(column, NULL, f, drs_column_home(column, f), drs_column_retainer(column, f), unsafe);
+    release_retained(column, first_safe);
+}
+
+/* As many as are finished only when the carries in their places are done with. */
+static int64_t planes_to_retain(const drs_sweep *sweep)
+{
+    const drs_level *last = drs_levels_last(&sweep->levels);
+    int64_t planes = drs_min(last->lag, drs_min(sweep->plan.sizes.host_carry_planes, sweep->plan.sizes.home_planes));
+    for (const drs_level *level = sweep->levels.items; level <= last; level++)
+        if (level->carry_tier == DRS_TIER_HOST)
+            planes = drs_min(planes, level->carry_offset + drs_max(last->lag - level->lag - level->carry, 0));
+    return planes;
+}
+
+static void bring_in(const drs_sweep *sweep, drs_column *column, drs_planes planes)
+{
+    const drs_planes own = own_planes(column);
+    const drs_planes unseen = {column->windowed_planes > 0 ? own.low + column->windowed_planes : -DRS_ENDLESS,
+                               DRS_ENDLESS};
+    for (int f = 0; f < sweep->problem->field_count; f++) {
+        const drs_plane_ring window = drs_column_buffer(column, DRS_USE_WINDOW, f, 0);
+        if (window.area) {
+            drs_move_from_home(column, f, window, drs_planes_clip(planes, drs_column_along(column, unseen)));
+            drs_move_planes(column, NULL, f, column->rings[f], window, planes);
+        } else if (sweep->problem->fields[f].stored) {
+            drs_move_from_home(column, f, column->rings[f], planes);
+        }
+    }
+    const int64_t front = drs_column_along(column, planes).high;
+    if (turns_back(sweep) && front < own.high)
+        release_retained(column, front);
+    else if (turns_back(sweep))
+        drs_column_retain(column, planes_to_retain(sweep), !column->descends);
 }
 
 /* The part of a carry that must be moved, when level 0 has reached `front`. A field that is copied, or not written,
@@ -39,17 +101,19 @@ static drs_plane_ring parking_place(const drs_sweep *sweep, const drs_column *co
         drs_plan_parks_by_parity(&sweep->problem->grid, &sweep->plan, &sweep->problem->fields[field]);
     const drs_use use = by_parity || level->carry_tier == DRS_TIER_HOST ? DRS_USE_HOST_CARRIES : DRS_USE_DEVICE_CARRIES;
     drs_plane_ring ring = drs_column_buffer(column, use, field, 0);
-    ring.planes = by_parity ? ring.planes / 2 : level->carry;
-    ring.offset =
-        (by_parity ? (level - sweep->levels.items) % 2 * ring.planes : level->carry_offset) * ring.plane_bytes;
+    const int64_t room = ring.planes;
+    ring.planes = by_parity ? room / 2 : level->carry;
+    const int64_t offset = column->descends ? room - level->carry_offset - level->carry : level->carry_offset;
+    ring.offset = (by_parity ? (level - sweep->levels.items) % 2 * ring.planes : offset) * ring.plane_bytes;
     return ring;
 }
 
 static void fetch_coefficients(const drs_sweep *sweep, drs_column *column, const drs_level *level, drs_planes slab)
 {
     const int64_t trailed = level->steps > 0 ? level[-1].trail : 0;
-    const drs_planes planes = drs_planes_clip((drs_planes){slab.low - level->trail, slab.low - trailed},
-                                              drs_level_planes(sweep->levels.items, column));
+    const drs_planes planes =
+        drs_planes_clip(drs_column_along(column, (drs_planes){slab.low - level->trail, slab.low - trailed}),
+                        drs_level_planes(sweep->levels.items, column));
     for (int f = 0; f < sweep->problem->field_count; f++) {
         const drs_plane_ring window = drs_column_buffer(column, DRS_USE_WINDOW, f, 0);
         if (window.area)
@@ -64,7 +128,7 @@ static void fetch_carry(const drs_sweep *sweep, drs_column *column, const drs_le
         if (sweep->problem->fields[f].updated)
             drs_move_planes(column, column->channels.fetch, f, drs_column_ring(column, level->places, f),
                             parking_place(sweep, column, level, f),
-                            drs_planes_clip(moved_planes(level, f, slab.low), range));
+                            drs_planes_clip(drs_column_along(column, moved_planes(level, f, slab.low)), range));
     fetch_coefficients(sweep, column, level, slab);
 }
 
@@ -78,7 +142,8 @@ static void park_carry(const drs_sweep *sweep, drs_column *column, const drs_lev
         const drs_planes fresh = drs_planes_clip(moved_planes(level, f, slab.high),
                                                  (drs_planes){moved_planes(level, f, slab.low).high, DRS_ENDLESS});
         drs_move_planes(column, column->channels.park, f, parking_place(sweep, column, level, f),
-                        drs_column_ring(column, level->places, f), drs_planes_clip(fresh, range));
+                        drs_column_ring(column, level->places, f),
+                        drs_planes_clip(drs_column_along(column, fresh), range));
     }
 }
 
@@ -87,8 +152,15 @@ static void park_carry(const drs_sweep *sweep, drs_column *column, const drs_lev
 static void switch_rings(const drs_sweep *sweep, drs_column *column, drs_planes slab, bool is_through)
 {
     const int count = sweep->problem->field_count;
-    const drs_planes starts = {slab.low - drs_levels_last(&sweep->levels)->lag,
-                               is_through ? column->site.held.low[2] : slab.high};
+    const int64_t lag = drs_levels_last(&sweep->levels)->lag;
+    const drs_planes leaving = drs_column_along(column, (drs_planes){slab.low - lag, slab.high - lag});
+    if (is_through) {
+        column->descends ^= turns_back(sweep);
+        column->windowed_planes = turns_back(sweep) ? sweep->plan.sizes.window_planes : 0;
+    }
+    const int64_t next = is_through ? drs_column_along(column, drs_planes_of(&column->site.held)).low : slab.high;
+    const drs_planes starts = {leaving.low,
+                               drs_column_along(column, (drs_planes){next, next + sweep->plan.slab_planes}).low};
     drs_levels_settle(&sweep->levels, column);
     for (int f = 0; f < count; f++) {
         const drs_plane_ring finished = column->rings[f];
@@ -104,9 +176,9 @@ static void switch_rings(const drs_sweep *sweep, drs_column *column, drs_planes 
 }
 
 const drs_traversal drs_parked_traversal = {.searches_at_once = true,
-                                            .part_count = drs_streamed_part_count,
                                             .part = drs_streamed_part,
                                             .phase_goes_on = phase_goes_on,
+                                            .begin_sweep = clear_the_way,
                                             .bring_in = bring_in,
                                             .begin_level = fetch_carry,
                                             .end_level = park_carry,

@@ -1,48 +1,49 @@
 /* Columns that stay on their devices.
  *
- * With spare rings, parts lean and wedges wait for the margins. A column that is updated in place has one part. A
- * sliding one has a part for each slab, and takes them all through one launch before the next:
+ * With spare rings or in place, parts lean. A sliding column has a part for each slab, and takes them all through one
+ * launch before the next:
  *
  *     before      |  gap  | slab 0 | slab 1 | slab 2 |
  *     meanwhile   | new 0 |  gap  | slab 1 | slab 2 |         the ring, which goes round
  *     after       | new 0 | new 1 | new 2 |  gap  | */
 #include "sweep/traverse/traversal.h"
 
-static int part_count(const drs_sweep *sweep)
+/* The parts are equal halfway through the sweep. */
+static int64_t head_start(const drs_sweep *sweep)
 {
-    return sweep->plan.parts + (drs_plan_leaves_wedges(&sweep->plan) ? 2 : 0);
+    return drs_levels_last(&sweep->levels)->lag / 2;
 }
 
 static drs_part leaning_part(const drs_sweep *sweep, const drs_column *column, drs_planes slab, int number)
 {
-    (void)slab;
-    const drs_levels *levels = &sweep->levels;
-    const drs_planes own = drs_planes_of(&column->site.owned), all = drs_level_planes(levels->items, column);
-    const int parts = sweep->plan.parts;
-    const bool wedged = part_count(sweep) > parts && own.high - own.low > 2 * drs_levels_last(levels)->trail;
-    const drs_bound low = wedged && all.low < own.low ? (drs_bound){own.low, 1} : (drs_bound){-DRS_ENDLESS, -1};
-    const drs_bound high = wedged && all.high > own.high ? (drs_bound){own.high, -1} : (drs_bound){DRS_ENDLESS, -1};
-    const int low_wedge = parts - drs_plan_parts_after_wedge(&sweep->plan);
-    if (number == low_wedge)
-        return (drs_part){{-DRS_ENDLESS, -1}, low};
-    if (number > parts)
-        return (drs_part){high, {DRS_ENDLESS, -1}};
-    number -= number > low_wedge;
+    const drs_planes own = drs_column_along(column, drs_planes_of(&column->site.owned));
+    const int64_t planes = own.high - own.low, parts = sweep->plan.parts, start = own.low + head_start(sweep);
+    return (drs_part){{number == 0 ? slab.low : start + planes * number / parts, -1},
+                      {number == parts - 1 ? slab.high : start + planes * (number + 1) / parts, -1}};
+}
 
-    drs_bound between[2];
-    for (int i = 0; i < 2; i++) {
-        const int64_t base = own.low + (own.high - own.low) * (number + i) / parts + drs_levels_last(levels)->lag / 2;
-        between[i] = (drs_bound){drs_min(drs_max(base, low.base + 2 * drs_levels_last(levels)->trail), high.base), -1};
-    }
-    return (drs_part){number == 0 ? low : between[0], number == parts - 1 ? high : between[1]};
+static int64_t thinnest_part(const drs_sweep *sweep)
+{
+    return sweep->exchanges->extents.least[2] / sweep->plan.parts;
+}
+
+static int64_t first_leaning_planes(const drs_sweep *sweep, const drs_level *level)
+{
+    return drs_min(thinnest_part(sweep) + head_start(sweep) - level->lag, sweep->exchanges->extents.least[2]);
 }
 
 static drs_part upright_part(const drs_sweep *sweep, const drs_column *column, drs_planes slab, int number)
 {
     (void)slab;
-    const drs_planes all = drs_level_planes(sweep->levels.items, column);
+    const drs_planes all = drs_column_along(column, drs_planes_of(&column->site.held));
     const int64_t planes = all.high - all.low, parts = sweep->plan.parts;
     return (drs_part){{all.low + planes * number / parts, 0}, {all.low + planes * (number + 1) / parts, 0}};
+}
+
+static int64_t first_upright_planes(const drs_sweep *sweep, const drs_level *level)
+{
+    (void)level;
+    return thinnest_part(sweep) - sweep->plan.halo[2];
 }
 
 /* There is one gap, so only one launch can be under way. */
@@ -59,11 +60,11 @@ static void settle(const drs_sweep *sweep, drs_column *column, drs_planes slab, 
 }
 
 const drs_traversal drs_resident_traversal = {
-    .is_resident = true, .part_count = part_count, .part = leaning_part, .end_slab = settle};
+    .is_resident = true, .part = leaning_part, .first_part_planes = first_leaning_planes, .end_slab = settle};
 
 const drs_traversal drs_sliding_traversal = {.is_resident = true,
                                              .searches_at_once = true,
-                                             .part_count = part_count,
                                              .part = upright_part,
+                                             .first_part_planes = first_upright_planes,
                                              .phase_goes_on = never,
                                              .end_slab = settle};

@@ -2,11 +2,6 @@
 #include "column/moves.h"
 #include "sweep/traverse/traversal.h"
 
-int drs_streamed_part_count(const drs_sweep *sweep)
-{
-    return sweep->plan.parts;
-}
-
 drs_part drs_streamed_part(const drs_sweep *sweep, const drs_column *column, drs_planes slab, int number)
 {
     (void)column;
@@ -14,10 +9,22 @@ drs_part drs_streamed_part(const drs_sweep *sweep, const drs_column *column, drs
     return (drs_part){{slab.low + planes * number / parts, -1}, {slab.low + planes * (number + 1) / parts, -1}};
 }
 
-static void bring_in(drs_column *column, drs_planes planes)
+bool drs_streamed_skips(const drs_sweep *sweep, int field, bool is_homeward)
 {
-    for (int f = 0; f < column->problem->field_count; f++)
-        if (column->problem->fields[f].stored)
+    const drs_levels *levels = &sweep->levels;
+    if (!sweep->problem->backward.exists || sweep->plan.parks_carries || levels->count == 1)
+        return false;
+    bool is_needed = !is_homeward && sweep->advance->take_samples && !sweep->problem->fields[field].is_backward;
+    for (const drs_level *level = levels->items; level < levels->items + levels->count && !is_needed; level++)
+        is_needed = is_homeward ? level->flows && level->flows[field].is_written
+                                : level->observation_count > 0 || (level->flows && level->flows[field].is_named);
+    return !is_needed;
+}
+
+static void bring_in(const drs_sweep *sweep, drs_column *column, drs_planes planes)
+{
+    for (int f = 0; f < sweep->problem->field_count; f++)
+        if (sweep->problem->fields[f].stored && !drs_streamed_skips(sweep, f, false))
             drs_move_from_home(column, f, column->rings[f], planes);
 }
 
@@ -37,8 +44,5 @@ static void end_slab(const drs_sweep *sweep, drs_column *column, drs_planes slab
     }
 }
 
-const drs_traversal drs_streamed_traversal = {.searches_at_once = true,
-                                              .part_count = drs_streamed_part_count,
-                                              .part = drs_streamed_part,
-                                              .bring_in = bring_in,
-                                              .end_slab = end_slab};
+const drs_traversal drs_streamed_traversal = {
+    .searches_at_once = true, .part = drs_streamed_part, .bring_in = bring_in, .end_slab = end_slab};

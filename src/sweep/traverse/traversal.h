@@ -2,12 +2,12 @@
  *
  * A slab is cut along z into parts, whose bounds may lean with the lag of the levels:
  *
- *     level 2    |    /     \     \     \    |
- *     level 1    | 2 /   0   \  1  \  3  \ 4 |      2, 4: wedges of a resident column, which need its margins
- *     level 0    |  /         \     \     \  |      z ->
+ *     level 2    |   \       \       \       |
+ *     level 1    | 0  \   1   \   2   \  3   |
+ *     level 0    |     \       \       \     |      the way of the sweep ->
  *
  * Each part in order is taken through one phase: at most the levels up to the next exchange. So one part's halos travel
- * while the others are advanced. */
+ * while the others are advanced. Slabs and bounds count along the way of the sweep: see drs_column_along. */
 #ifndef DRS_SWEEP_TRAVERSE_TRAVERSAL_H
 #define DRS_SWEEP_TRAVERSE_TRAVERSAL_H
 
@@ -15,7 +15,7 @@
 
 typedef struct {
     int64_t base;
-    int lean; /* -1, 0 or 1 times the lag */
+    int lean; /* -1 or 0 times the lag */
 } drs_bound;
 
 typedef struct {
@@ -32,13 +32,16 @@ struct drs_traversal {
      */
     bool searches_at_once;
 
-    int (*part_count)(const drs_sweep *sweep);
     drs_part (*part)(const drs_sweep *sweep, const drs_column *column, drs_planes slab, int number);
+    /* How many of a resident column's own planes the first part has at a level, at least. NULL if streamed. */
+    int64_t (*first_part_planes)(const drs_sweep *sweep, const drs_level *level);
     /* Whether a phase that began with level `first` may take in `next`. Or NULL. */
     bool (*phase_goes_on)(const drs_sweep *sweep, int first, int next);
 
-    /* Fills these planes of level 0 from the home. Or NULL. */
-    void (*bring_in)(drs_column *column, drs_planes planes);
+    /* Before the column's first slab. Or NULL. */
+    void (*begin_sweep)(const drs_sweep *sweep, drs_column *column);
+    /* Fills these planes of the grid at level 0 from the home. Or NULL. */
+    void (*bring_in)(const drs_sweep *sweep, drs_column *column, drs_planes planes);
     /* After a level's first part is made, and after its last is made and exchanged. Or NULL. */
     void (*begin_level)(const drs_sweep *sweep, drs_column *column, const drs_level *level, drs_planes slab);
     void (*end_level)(const drs_sweep *sweep, drs_column *column, const drs_level *level, drs_planes slab);
@@ -48,8 +51,11 @@ struct drs_traversal {
 
 extern const drs_traversal drs_resident_traversal, drs_sliding_traversal, drs_streamed_traversal, drs_parked_traversal;
 
+/* Whether a streamed sweep leaves the field in its home, or does not write it there. In a run with [backward] each
+ * direction needs only some of the fields. */
+bool drs_streamed_skips(const drs_sweep *sweep, int field, bool is_homeward);
+
 /* Equal parts of a slab that follow the levels. */
-int drs_streamed_part_count(const drs_sweep *sweep);
 drs_part drs_streamed_part(const drs_sweep *sweep, const drs_column *column, drs_planes slab, int number);
 
 #endif

@@ -23,7 +23,8 @@ const drs_traversal *drs_traversal_of(const drs_plan *plan)
 static drs_planes planes_at(const drs_sweep *sweep, const column_slab *slab, int number, int64_t lag)
 {
     const drs_part part = sweep->traversal->part(sweep, slab->column, slab->planes, number);
-    return (drs_planes){part.low.base + part.low.lean * lag, part.high.base + part.high.lean * lag};
+    return drs_column_along(slab->column,
+                            (drs_planes){part.low.base + part.low.lean * lag, part.high.base + part.high.lean * lag});
 }
 
 static drs_planes part_planes(const drs_sweep *sweep, const column_slab *slab, int number, const drs_level *level)
@@ -38,7 +39,7 @@ static void put_back(const drs_sweep *sweep, const column_slab *slab, int number
     const drs_planes planes =
         drs_planes_clip(planes_at(sweep, slab, number, last->lag), drs_planes_of(&column->site.owned));
     for (int f = 0; f < sweep->problem->field_count; f++)
-        if (sweep->problem->fields[f].updated)
+        if (sweep->problem->fields[f].updated && !drs_streamed_skips(sweep, f, true))
             drs_move_to_home(column, f, drs_column_ring(column, last->places, f), planes);
 }
 
@@ -55,7 +56,7 @@ static void make_level(drs_sweep *sweep, const column_slab *slab, int number, co
         if (slab->flag.area && level == sweep->levels.items + 1 && !traversal->searches_at_once)
             drs_scheduler_touch(sweep->rank.scheduler, slab->flag, DRS_WRITE);
     } else if (traversal->bring_in) {
-        traversal->bring_in(slab->column, planes);
+        traversal->bring_in(sweep, slab->column, planes);
     }
 }
 
@@ -81,6 +82,34 @@ static void advance_part(drs_sweep *sweep, const column_slab *slab, int number, 
     }
 }
 
+/* Those that are exchanged once that part of a level is made. Leading ones go after the first, if it has all their
+ * planes and no later part reads the margins that they replace. */
+static drs_margin_set margins_after(const drs_sweep *sweep, int number, const drs_level *level)
+{
+    const int64_t read_behind = level->trail - level->lag;
+    const bool is_last = number == sweep->plan.parts - 1;
+    if (sweep->traversal->first_part_planes(sweep, level) < drs_max(level->needed[2], read_behind))
+        return is_last * DRS_ALL_MARGINS;
+    return (number == 0) * DRS_LEADING_MARGINS | is_last * DRS_OTHER_MARGINS;
+}
+
+/* Margins go after the halos, and so take their corners along. */
+static void exchange_part(drs_sweep *sweep, const column_slab *slabs, int number, const drs_level *level)
+{
+    for (const column_slab *slab = slabs; slab < slabs + sweep->column_count; slab++) {
+        if (drs_planes_is_empty(slab->planes))
+            continue;
+        drs_planes planes = part_planes(sweep, slab, number, level);
+        if (sweep->traversal->is_resident)
+            planes = drs_planes_clip(planes, drs_planes_of(&slab->column->site.owned));
+        drs_exchange_halos(&sweep->exchanges[slab - slabs],
+                           &(drs_halo_request){level->places, planes, level->exchanged});
+    }
+    for (int c = 0; c < sweep->column_count && sweep->traversal->is_resident; c++)
+        drs_exchange_margins(&sweep->exchanges[c], level->places, level->exchanged,
+                             margins_after(sweep, number, level));
+}
+
 static void advance_columns(drs_sweep *sweep, const column_slab *slabs, int number, int j)
 {
     const drs_traversal *traversal = sweep->traversal;
@@ -89,13 +118,10 @@ static void advance_columns(drs_sweep *sweep, const column_slab *slabs, int numb
     for (const column_slab *slab = slabs; slab < end; slab++)
         if (!drs_planes_is_empty(slab->planes) && !drs_scheduler_is_abandoned(sweep->rank.scheduler))
             advance_part(sweep, slab, number, j);
-    for (const column_slab *slab = slabs; slab < end && level && level->exchanges; slab++)
-        if (!drs_planes_is_empty(slab->planes))
-            drs_exchange_halos(
-                &sweep->exchanges[slab - slabs],
-                &(drs_halo_request){level->places, part_planes(sweep, slab, number, level), level->exchanged});
+    if (level && level->exchanges)
+        exchange_part(sweep, slabs, number, level);
     for (const column_slab *slab = slabs; slab < end && level && traversal->end_level; slab++)
-        if (!drs_planes_is_empty(slab->planes) && number == traversal->part_count(sweep) - 1)
+        if (!drs_planes_is_empty(slab->planes) && number == sweep->plan.parts - 1)
             traversal->end_level(sweep, slab->column, level, slab->planes);
     drs_scheduler_pace(sweep->rank.scheduler);
 }
@@ -117,7 +143,7 @@ static void play_slab(drs_sweep *sweep, const column_slab *slabs)
     const int64_t tasks_before = drs_scheduler_task_count(scheduler);
     for (int first = 0, end; first <= sweep->levels.count; first = end) {
         end = phase_end(sweep, first);
-        for (int number = 0; number < sweep->traversal->part_count(sweep); number++)
+        for (int number = 0; number < sweep->plan.parts; number++)
             for (int j = first; j < end; j++)
                 advance_columns(sweep, slabs, number, j);
     }
@@ -131,10 +157,12 @@ static void finish_slab(drs_sweep *sweep, column_slab *slab)
     drs_column *column = slab->column;
     const drs_level *last = drs_levels_last(&sweep->levels);
     const drs_planes planes = slab->planes;
-    const bool is_through = planes.high - last->lag - last->view_reach[2] >= column->site.owned.high[2];
+    const bool is_through = planes.high - last->lag - last->view_reach[2] >=
+                            drs_column_along(column, drs_planes_of(&column->site.owned)).high;
+    const drs_planes finished = drs_column_along(column, (drs_planes){planes.low - last->lag, planes.high - last->lag});
     sweep->traversal->end_slab(sweep, column, planes, is_through);
     if (slab->flag.area)
-        drs_finite_check(sweep, column, slab->flag, (drs_planes){planes.low - last->lag, planes.high - last->lag},
+        drs_finite_check(sweep, column, slab->flag, finished,
                          last->moment.step + !drs_moment_is_between_steps(last->moment));
     slab->planes = (drs_planes){planes.high, planes.high + (is_through ? 0 : sweep->plan.slab_planes)};
 }
@@ -157,10 +185,13 @@ void drs_traverse(drs_sweep *sweep)
     drs_scheduler_take_turns(sweep->rank.scheduler);
     for (int c = 0; c < sweep->column_count; c++) {
         slabs[c].column = &sweep->columns[c];
-        const int64_t low = drs_level_planes(first, slabs[c].column).low;
+        const int64_t low = drs_column_along(slabs[c].column, drs_level_planes(first, slabs[c].column)).low;
+        if (sweep->traversal->begin_sweep)
+            sweep->traversal->begin_sweep(sweep, slabs[c].column);
         slabs[c].planes = sweep->traversal->is_resident ? (drs_planes){-DRS_ENDLESS, DRS_ENDLESS}
                                                         : (drs_planes){low, low + sweep->plan.slab_planes};
-        drs_exchange_margins(&sweep->exchanges[c], sweep->levels.margins);
+        drs_levels_find_stand_ins(&sweep->levels, slabs[c].column);
+        drs_exchange_margins(&sweep->exchanges[c], NULL, sweep->levels.margins, DRS_ALL_MARGINS);
     }
     for (int left = sweep->column_count; left > 0;) {
         for (int c = 0; c < sweep->column_count && checked; c++)

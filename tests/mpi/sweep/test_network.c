@@ -50,13 +50,14 @@ static int64_t exchange_steps_after(drs_sweep *sweep, int64_t first_step, int64_
     return figures.exchange_steps;
 }
 
-TEST(a_sweep_exchanges_more_seldom_once_messages_are_late)
+static drs_sweep *load_sweep(const char *more, drs_problem **problem, drs_plan *plan)
 {
-    static const char text[] = "[grid]\nsize = 32 8 3000\nprecision = single\n[time]\nsteps = 24\n"
-                               "[field u]\ninitial = k\nboundary = fixed\n[equations]\nu' = u + 0.1 * laplace(u)\n"
-                               "[machine]\nranks = 1 1 3\nfused_steps = 1\n";
-    drs_problem *problem;
-    assert_ok(drs_problem_parse("run.ini", text, NULL, 0, &problem, &err));
+    char *text = drs_format("[grid]\nsize = 32 8 3000\nprecision = single\n[time]\nsteps = 24\n"
+                            "[field u]\ninitial = k\nboundary = fixed\n[machine]\nranks = 1 1 3\nfused_steps = 1\n"
+                            "[equations]\nu' = u + 0.1 * laplace(u)%s\n",
+                            more);
+    assert_ok(drs_problem_parse("run.ini", text, NULL, 0, problem, &err));
+    free(text);
     const drs_machine machine = {.ranks = 3,
                                  .nodes = 3,
                                  .devices_per_rank = 1,
@@ -66,19 +67,49 @@ TEST(a_sweep_exchanges_more_seldom_once_messages_are_late)
                                  .device_bytes = 1 << 30,
                                  .host_bytes = 1 << 30,
                                  .links = drs_typical_links(drs_device_describe(device))};
-    drs_plan plan;
-    assert_ok(drs_plan_make(problem, &machine, 1000, &plan, &err));
-    assert_int_equal(plan.most_stretch, 4);
+    assert_ok(drs_plan_make(*problem, &machine, 1000, plan, &err));
     drs_sweep *sweep;
-    assert_ok(drs_sweep_create(&(drs_sweep_setup){.comm = ranks, .problem = problem, .plan = &plan, .devices = &device},
+    assert_ok(drs_sweep_create(&(drs_sweep_setup){.comm = ranks, .problem = *problem, .plan = plan, .devices = &device},
                                &sweep, &err));
     assert_ok(drs_sweep_load(sweep, &(drs_field_reader){0}, &err));
-    assert_int_equal(exchange_steps_after(sweep, 0, 0), plan.sweep_steps);
+    return sweep;
+}
+
+static int64_t bytes_after_step(drs_sweep *sweep, int64_t step)
+{
+    assert_ok(drs_sweep_advance(sweep, &(drs_advance){.first_step = step, .steps = 1}, &err));
+    drs_sweep_figures figures;
+    drs_sweep_statistics(sweep, &figures);
+    return figures.bytes.network;
+}
+
+TEST(margins_leave_before_a_reduction_that_the_next_step_reads)
+{
+    drs_problem *problem;
+    drs_plan plan;
+    drs_sweep *sweep = load_sweep(" - 1e-9 * top\n[monitor]\ntop = max(u)\nevery = 1", &problem, &plan);
+    const int64_t exchange = 4 * plan.layout.plane_cells * (int64_t)sizeof(float);
+    assert_int_equal(bytes_after_step(sweep, 21), 2 * exchange);
+    assert_int_equal(bytes_after_step(sweep, 22), 3 * exchange);
+    assert_ok(drs_sweep_store(sweep, 0, &(drs_box){.high = {1, 1, 1}}, &(float){1}, &err));
+    assert_int_equal(bytes_after_step(sweep, 22), 5 * exchange);
+    assert_int_equal(bytes_after_step(sweep, 23), 5 * exchange); /* the last */
+    drs_sweep_destroy(sweep);
+    drs_problem_destroy(problem);
+}
+
+TEST(a_sweep_exchanges_more_seldom_once_messages_are_late)
+{
+    drs_problem *problem;
+    drs_plan plan;
+    drs_sweep *sweep = load_sweep("", &problem, &plan);
+    assert_int_equal(plan.most_stretch, 4);
+    assert_int_equal(exchange_steps_after(sweep, 0, 0), plan.exchange_steps);
 
     send_delay_us = 10000;
     int64_t step = 0;
-    while (step < 1000 && exchange_steps_after(sweep, step, 2 * plan.sweep_steps) < 4 * plan.sweep_steps)
-        step += 2 * plan.sweep_steps;
+    while (step < 1000 && exchange_steps_after(sweep, step, 2 * plan.exchange_steps) < 4 * plan.exchange_steps)
+        step += 2 * plan.exchange_steps;
     send_delay_us = 0;
     assert_in_range(step, 1, 999);
     drs_sweep_destroy(sweep);
@@ -92,6 +123,7 @@ int main(void)
     assert_ok(drs_device_open_cpu(1, &device, &err));
     const struct CMUnitTest tests[] = {cmocka_unit_test(exchanges_grow_seldom_at_once_and_return_slowly),
                                        cmocka_unit_test(waiting_for_one_slow_rank_is_not_blamed_on_the_network),
+                                       cmocka_unit_test(margins_leave_before_a_reduction_that_the_next_step_reads),
                                        cmocka_unit_test(a_sweep_exchanges_more_seldom_once_messages_are_late)};
     const int failed = cmocka_run_group_tests(tests, NULL, NULL);
     drs_device_close(device);

@@ -35,14 +35,14 @@ static const char wave[] = "[grid]\nsize = 2 7 37\nprecision = single\nperiodic 
 
 /* The oldest of a chain of copies is read only at the cell itself, so a kernel may write over it. */
 static const char chain[] =
-    "[grid]\nsize = 11 7 37\nprecision = single\nperiodic = y z\n[field u]\ninitial = random(1)\n"
+    "[grid]\nsize = 11 7 73\nprecision = single\nperiodic = y z\n[field u]\ninitial = random(1)\n"
     "boundary = even\n[field old]\ninitial = random(2)\nboundary = even\n[field older]\n[equations]\n"
     "u' = 0.5 * u + 0.25 * older + 0.02 * laplace(u + old)\nolder' = old\nold' = u\n" OBSERVERS(1);
 
 /* Each field is read on some sides only, also through a mirror and a copy. Cells that were never sent give 1 / 0, which
  * must not count as a blow-up. */
 static const char drift[] =
-    "[grid]\nsize = 11 7 37\nprecision = single\n[field u]\ninitial = random(1)\nboundary = even\n"
+    "[grid]\nsize = 11 7 73\nprecision = single\n[field u]\ninitial = random(1)\nboundary = even\n"
     "[field a b old]\ninitial = 1 + random(2)\nboundary = even\n[equations]\n"
     "a' = 1 + 0.25 / a[-1, 0, 1] + 0.25 / b\nb' = 1 + 0.5 / b[0, 1, -2] + 0.1 * a'[0, 0, -1]\nold' = a\n"
     "u' = 0.5 * u + 0.25 / old[2, -1, 0] + 0.1 * b\n" OBSERVERS(2);
@@ -96,10 +96,13 @@ static drs_plan draw_plan(const drs_demands *demands, const drs_plan *chosen, un
     plan->iterations_per_step = chosen->iterations_per_step;
     memcpy(plan->stage_kernels, chosen->stage_kernels, sizeof plan->stage_kernels);
     sketch.lean = draw(seed, 0, 1);
-    plan->ranks[draw(seed, 0, 2)] = machine.ranks;
-    plan->devices[draw(seed, 0, 2)] = machine.devices_per_rank;
+    /* Only several layers of resident columns have margins that go after the first part. */
+    const bool in_layers = draw(seed, 0, 3) == 0;
+    plan->ranks[in_layers ? 2 : draw(seed, 0, 2)] = machine.ranks;
+    plan->devices[drs_min(draw(seed, 0, 2 + in_layers), 2)] = machine.devices_per_rank;
     plan->kernel.depth = draw(seed, 1, kernel->depth);
     plan->tier = (drs_tier)drs_max(drs_min(draw(seed, -1, 3), DRS_TIER_DISK), DRS_TIER_DEVICE);
+    plan->tier = in_layers ? DRS_TIER_DEVICE : plan->tier;
     plan->parks_carries = plan->tier == DRS_TIER_DISK && draw(seed, 0, 2);
     plan->margins_on_host = plan->tier == DRS_TIER_DISK && *seed % 3 > 0;
     plan->overlaps_slabs = draw(seed, 0, 1);
@@ -107,13 +110,17 @@ static drs_plan draw_plan(const drs_demands *demands, const drs_plan *chosen, un
     plan->most_stretch = draw(seed, 1, 2);
     plan->sweep_steps = draw(seed, plan->kernel.depth, draw(seed, 3, 14));
     plan->parts = draw(seed, 1, 4);
-    plan->slab_planes = draw(seed, 2, 24);
+    plan->slab_planes = draw(seed, 2, 24) * (demands->problem->grid.size[2] / 36);
     if (plan->tier == DRS_TIER_DEVICE && draw(seed, 0, 2)) {
         plan->update = kernel->in_place && draw(seed, 0, 1) ? DRS_UPDATE_IN_PLACE : DRS_UPDATE_SLIDING;
-        plan->parts = plan->update == DRS_UPDATE_IN_PLACE ? 1 : draw(seed, 2, draw(seed, 3, 40));
+        if (plan->update == DRS_UPDATE_SLIDING)
+            plan->parts = draw(seed, 2, draw(seed, 0, 1) ? 3 : draw(seed, 3, 40));
+        else if (drs_kernel_overwrites_at_once(kernel))
+            plan->parts = 1;
     }
     sketch.extents = drs_plan_extents(&demands->problem->grid, plan);
     drs_sketch_lay_out(&sketch);
+    plan->sends_ahead = *seed % 3 > 0;
     /* The wave's planes are no whole pages. */
     const bool is_packed = demands->problem->grid.periodic[0];
     plan->layout.pitch = 64;
@@ -129,6 +136,10 @@ static drs_plan draw_plan(const drs_demands *demands, const drs_plan *chosen, un
     drs_buffer_table_release(&table);
     plan->machine.device_bytes = plan->device_bytes - carry_bytes * draw(seed, 0, 3) / 3;
     assert_true(drs_sketch_size(&sketch));
+    /* Sweeps this short would seldom be planned to turn back. The first may find too much retained. */
+    const int64_t room = drs_min(plan->sizes.host_carry_planes, plan->sizes.home_planes);
+    if (room > 0 && plan->halo[2] == 0)
+        plan->sizes.retained_planes = draw(seed, 0, (int)room);
     return *plan;
 }
 
@@ -212,8 +223,8 @@ static void advance_and_check(drs_sweep *sweep, const oracle *truth, int64_t fir
                 continue;
             const bool reduces = v == 2;
             const drs_box points = oracle_points(truth->views[v]);
-            observations[advance.observation_count] =
-                (drs_observation){step, truth->views[v], reduces ? tallies[advance.observation_count] : NULL, NULL};
+            observations[advance.observation_count] = (drs_observation){
+                .step = step, .view = truth->views[v], .tallies = reduces ? tallies[advance.observation_count] : NULL};
             advance.observation_count++;
             values += reduces ? 0 : drs_box_cells(&points);
         }
@@ -292,6 +303,11 @@ static void check_case(const oracle *truth, const drs_plan *plan, unsigned *seed
     if (moment.step != halt)
         store_state(sweep, &moment, seed);
     sweep->stretch.factor = plan->most_stretch;
+    /* Short calls that are alike find their halos sent ahead. */
+    const int steps = draw(seed, 1, 3);
+    for (int calls = plan->tier == DRS_TIER_DEVICE ? draw(seed, 0, 3) : 0;
+         calls > 0 && moment.step + steps <= ORACLE_STEPS; calls--, moment.step += steps)
+        advance_and_check(sweep, truth, moment.step, moment.step + steps, seed);
     advance_and_check(sweep, truth, moment.step, ORACLE_STEPS, seed);
     fetch_and_check(sweep, &(oracle_moment){truth, ORACLE_STEPS});
     drs_sweep_destroy(sweep);

@@ -152,3 +152,15 @@ SHIM_BINARY(fmin)
 SHIM_BINARY(fmax)
 SHIM_BINARY(copysign)
 SHIM_MATH(fma, SHIM_THREE, (a, b, c))
+
+/* From the error of the nearest sum. */
+inline double __dadd_ru(double a, double b)
+{
+    const double sum = a + b, of_b = sum - a;
+    return (a - (sum - of_b)) + (b - of_b) > 0 ? __builtin_nextafter(sum, __builtin_inf()) : sum;
+}
+
+inline double __dadd_rd(double a, double b)
+{
+    return -__dadd_ru(-a, -b);
+}

@@ -1,6 +1,8 @@
 /* Takes the place of src/kernel/templates/hardware.cuh. */
 #pragma once
 
+#include "../../../src/base/half.h"
+
 inline char *dynamic_shared()
 {
     return shim_dynamic_shared();
@@ -19,6 +21,11 @@ template <class Real> inline void store_16(Real *global, const Real *values, boo
     };
     for (unsigned i = 0; wanted && i < 16 / sizeof(Real); i++)
         ((Bytes *)global)->at[i] = values[i];
+}
+
+template <class Value> inline Value kept_in_register(Value value)
+{
+    return value;
 }
 
 inline void copy_async_commit()
@@ -60,6 +67,16 @@ template <int BYTES> inline void store_bits(void *global, Bits<BYTES> bits, bool
 {
     if (wanted)
         memcpy(((AlignedBytes<BYTES> *)global)->at, bits.words, BYTES);
+}
+
+inline unsigned two_halves_of(double low, double high)
+{
+    return drs_half_of(low) | (unsigned)drs_half_of(high) << 16;
+}
+
+template <bool HIGH> inline float value_of_half_in(unsigned word)
+{
+    return drs_half_value((unsigned short)(HIGH ? word >> 16 : word));
 }
 
 inline float rough_reciprocal(float value)

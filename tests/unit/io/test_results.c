@@ -156,7 +156,8 @@ TEST(failure_at_any_stage_keeps_the_last_checkpoint)
         drs_status status = drs_results_begin_checkpoint(f->results, 2, &snapshot, &err);
         if (status == DRS_OK) {
             /* No room for the values, or room for nothing after them. */
-            set_limit(RLIMIT_FSIZE, failing_stage == 1 ? 500 : (rlim_t)snapshot->offsets[0] + CELLS * sizeof(double));
+            set_limit(RLIMIT_FSIZE,
+                      failing_stage == 1 ? 500 : (rlim_t)snapshot->places.offsets[0] + CELLS * sizeof(double));
             write_box(snapshot, 2, WHOLE);
             status = commit(f, snapshot);
         }

@@ -1,6 +1,8 @@
 /* The model's choice compiles for each GPU generation, within its limits. */
+#include "kernel/compile/source.h"
 #include "kernel/compiled.h"
 #include "kernel/fused/design.h"
+#include "kernel/split/axes.h"
 #include "support/kernel_problems.h"
 
 #include <stdlib.h>
@@ -97,10 +99,42 @@ TEST(many_deposits_get_a_kernel_of_their_own)
     free(text);
 }
 
+TEST(spectra_and_sums_along_axes_compile_without_spills)
+{
+    const drs_device_traits device = gpu(75, 64, 32);
+    if (drs_compile_check(&device, &err) != DRS_OK)
+        skip();
+    drs_image image = {0};
+    const drs_source_file precision = {"generated.h", "#define DRS_DOUBLE 0\n"};
+    assert_ok(drs_source_compile("spectrum_kernels.h", &precision, 1, &device, NULL, &image, &err));
+    assert_int_equal(image.spill_bytes, 0);
+    free(image.data);
+
+    char *text = drs_format("%s\n[output profile]\nfile = profile.h5\nmean = x y\n", STAR);
+    drs_problem *problem = load_problem(text, "64 64 64", "split");
+    const drs_view *view = &problem->outputs[problem->output_count - 1].view;
+    drs_kernel_recipe recipe = {problem,
+                                &view->program,
+                                DRS_ROLE_REDUCTION,
+                                1,
+                                drs_plain_choice(problem, &device, DRS_ROLE_REDUCTION),
+                                .layout = {64, 4096}};
+    drs_axes_choose(view->keeps, &recipe.choice);
+    drs_compiled *compiled = NULL;
+    assert_ok(drs_compiled_create(&recipe, &device, NULL, &compiled, &err));
+    assert_int_equal(drs_compiled_resources(compiled).spill_bytes, 0);
+    drs_compiled_destroy(compiled);
+    drs_problem_destroy(problem);
+    free(text);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(kernels_fit_sm_75), cmocka_unit_test(kernels_fit_sm_80),
-                                       cmocka_unit_test(kernels_fit_sm_90), cmocka_unit_test(kernels_fit_sm_100),
-                                       cmocka_unit_test(many_deposits_get_a_kernel_of_their_own)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(kernels_fit_sm_75),
+                                       cmocka_unit_test(kernels_fit_sm_80),
+                                       cmocka_unit_test(kernels_fit_sm_90),
+                                       cmocka_unit_test(kernels_fit_sm_100),
+                                       cmocka_unit_test(many_deposits_get_a_kernel_of_their_own),
+                                       cmocka_unit_test(spectra_and_sums_along_axes_compile_without_spills)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,6 +14,11 @@
     "slope(a, b) = (a * b > 0) * sign(a) * max(min(2 * abs(a), abs(b)), min(abs(a), 2 * abs(b)))\n"                    \
     "u' = u - dt * backward_x(u + slope(backward_x(u), forward_x(u)) / 2)"
 #define RED_BLACK(OMEGA) "u' = where((i + j + k + step) % 2, u, u + " OMEGA " / 6 * laplace(u))"
+#define HEAT "u' = u + dt * laplace(u)\n"
+#define WELL(AT, VALUE) HEAT "[source]\nfield = u\nat = " AT "\nvalue = " VALUE
+#define MEAN "\n[monitor]\nevery = 5\nm = mean(u)"
+#define SOLVE "\n[field p]\n[stage solve]\nrepeat = 500\nuntil = max(abs(p - u)) < 1e-3\np' = (p + u) / 2"
+#define LONG(LINE) "\n[stage long]\nrepeat = 100\n" LINE
 
 static drs_comm *comm;
 
@@ -70,6 +75,27 @@ static const struct {
     {RK3("3 * dt"), 0.577, NULL},
     {RK3("3 * dt"), 0.58, "dt = 0.577 or less"},
     {RK3("2"), 1, "a smaller dt alone does not help"},
+    {"u' = u + dt * where(i == 3 && j == 4 && k == 7, 9, 1) * laplace(u)", 0.1, "near cell (3, 4, 7)"},
+    {"u' = u + dt * where(i == 3 && j == 4 && k == 7, 2, 1) * laplace(u)", 0.1, NULL},
+    {WAVE "initial = 1 + 4 * exp(-9 * ((x - 3)^2 + (y - 4)^2 + (z - 7)^2))", 0.4, "near cell (3, 4, 7)"},
+    {WELL("3 4 7", "30 * dt * (1 - u)"), 0.1, "near cell (3, 4, 7)"},
+    {WELL("3 4 7", "10 * dt * (1 - u)"), 0.1, NULL},
+    {WELL("3.5 4.5 7.5", "30 * dt * (1 - u)"), 0.1, NULL}, /* each cell has an eighth */
+    {WELL("3 4 7", "8 * dt * u"), 0.1, NULL},
+    {"u' = u + dt * (laplace(u) + 1 - m)" MEAN, 0.17, "dt = 0.166 or less"},
+    {"u' = u + dt * (laplace(u) + 1 / m)" MEAN, 0.16, NULL},
+    {"u' = (u + dt * laplace(u)) / m" MEAN, 1, NULL}, /* a power iteration */
+    {"u' = where(m < 2, u + dt * laplace(u), u)" MEAN, 1, NULL},
+    {HEAT SOLVE, 0.17, "dt = 0.166 or less"},
+    {HEAT SOLVE, 0.16, NULL},
+    {"u' = u + dt * laplace(u - p)" SOLVE, 1, NULL},
+    {LONG("u' = u + dt / 100 * laplace(u)"), 16.7, "in each iteration of [stage long]. dt = 16.6 or less"},
+    {LONG("u' = u + dt / 100 * laplace(u)"), 16.6, NULL},
+    {LONG("u' = u + dt / 100 * u"), 0.1, NULL},
+    {"u' = u - dt * u^3" LONG("u' = u + dt / 100 * laplace(u)"), 20, "dt = 16.6 or less"},
+    {"u' = u + 0.1 * laplace(u)" LONG("u' = u - dt / 100 * diff_x(u)"), 1, NULL}, /* the first damps the second */
+    {LONG("u' = u + where(iteration < 40, 0.2, 1 / 12) * laplace(u)"), 1, NULL},
+    {HEAT "[field p]" LONG("p' = (p + u) / 2"), 0.17, "dt = 0.166 or less"},
 };
 
 static void assert_verdict(const char *text, const char *refusal)

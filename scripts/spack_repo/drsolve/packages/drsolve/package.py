@@ -22,6 +22,7 @@ class Drsolve(CMakePackage):
     variant("cuda", default=False, description="Build the CUDA backend")
 
     depends_on("c", type="build")
+    depends_on("cxx", type="build")
     depends_on("cmake@3.18:", type="build")
     depends_on("pkgconfig", type="build")
     depends_on("mpi", type=("build", "link", "run"))
@@ -29,6 +30,7 @@ class Drsolve(CMakePackage):
     depends_on("hdf5@1.10.7: +shared")
     depends_on("hwloc@2:")
     depends_on("jansson +shared")
+    depends_on("kissfft", type="build")
     depends_on("libcsv")
     depends_on("libinih")
     depends_on("libpng")
@@ -36,6 +38,7 @@ class Drsolve(CMakePackage):
     depends_on("liburing")
     depends_on("netcdf-c +shared")
     depends_on("segyio")
+    depends_on("sleef@3.5.1")  # Spack builds later ones as static libraries, and kernels link to it at run time
     depends_on("xxhash@0.8:")
 
     def cmake_args(self) -> list[str]:

@@ -1,6 +1,6 @@
-/* Spreads compiling over the cores of the process. */
-#ifndef DRS_KERNEL_COMPILE_PARALLEL_H
-#define DRS_KERNEL_COMPILE_PARALLEL_H
+/* Spreads work over the cores of the process. */
+#ifndef DRS_BASE_PARALLEL_H
+#define DRS_BASE_PARALLEL_H
 
 #include "base/error.h"
 

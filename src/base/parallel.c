@@ -1,4 +1,4 @@
-#include "kernel/compile/parallel.h"
+#include "base/parallel.h"
 
 #include "base/box.h"
 #include "base/conventions.h"

@@ -1,0 +1,250 @@
+#include "kernel/split/emit_items.h"
+
+#include "kernel/code/emit.h"
+
+#include <stdlib.h>
+
+static int item_of(const drs_writer *self, int array)
+{
+    int item = 0;
+    while (self->kernel->items[item].array != array)
+        item++;
+    return item;
+}
+
+static void write_tap(FILE *out, const drs_node *tap, const void *context)
+{
+    const drs_writer *self = context;
+    const int number = self->body->load_of[tap - self->body->nodes.graph.nodes];
+    if (number == DRS_NO_LOAD) {
+        fprintf(out, "item%d_%d", item_of(self, tap->slot), tap->offset[0]);
+        return;
+    }
+    const drs_load *load = &self->body->loads[number];
+    if (self->is_for_cpu) {
+        fprintf(out, "rows[%d][x + %d]", number, tap->offset[0] - load->dx);
+    } else if (self->station->loads_first) {
+        fprintf(out, "load%d[%d].at[%d]", number, tap->offset[2] - load->dz_low, tap->offset[0] - load->dx);
+    } else {
+        drs_write_load(self, load, load->dz_low);
+        fputs("::load(t).at[0]", out);
+    }
+}
+
+static void mark_arguments(const drs_writer *self, bool *marked)
+{
+    const drs_graph *graph = &self->body->nodes.graph;
+    for (int n = graph->count - 1; n >= 0; n--) {
+        marked[n] &= !self->is_written[n];
+        for (int a = 0; marked[n] && a < DRS_NODE_ARGUMENTS && graph->nodes[n].arguments[a] != DRS_NO_NODE; a++)
+            marked[graph->nodes[n].arguments[a]] = true;
+    }
+}
+
+/* On a GPU these have a rare path, and the compiler moves nothing across its branch. */
+static bool branches(const drs_node *node)
+{
+    return node->op == DRS_OP_DIVIDE || node->op == DRS_OP_SQRT;
+}
+
+/* Nodes that branch take the odd rounds, so that the work of a thread's cells in between can overlap. */
+static int number_rounds(const drs_writer *self, int *rounds)
+{
+    const drs_graph *graph = &self->body->nodes.graph;
+    int last = 0;
+    for (int n = 0; n < graph->count && self->body->width > 1; n++) {
+        if (!self->marked[n])
+            continue;
+        const drs_node *node = &graph->nodes[n];
+        for (int a = 0; a < DRS_NODE_ARGUMENTS && node->arguments[a] != DRS_NO_NODE; a++)
+            rounds[n] = (int)drs_max(rounds[n], rounds[node->arguments[a]]);
+        rounds[n] += rounds[n] % 2 != branches(node);
+        last = (int)drs_max(last, rounds[n]);
+    }
+    return last + 1;
+}
+
+static void emit_marked(const drs_writer *self, bool in_branch)
+{
+    const drs_graph *graph = &self->body->nodes.graph;
+    int *rounds = drs_allocate((size_t)graph->count, sizeof *rounds);
+    bool *is_due = drs_allocate((size_t)graph->count, sizeof *is_due);
+    const drs_emit_scope scope = {
+        .write_tap = write_tap, .context = self, .marked = is_due, .indent = in_branch ? 12 : 4};
+    for (int round = 0, count = number_rounds(self, rounds); round < count; round++) {
+        for (int n = 0; n < graph->count; n++)
+            is_due[n] = self->marked[n] && rounds[n] == round;
+        drs_emit_formula(self->out, self->uncut->problem, &(drs_subgraph){graph->nodes, graph->count}, &scope);
+    }
+    for (int n = 0; n < graph->count && !in_branch; n++)
+        self->is_written[n] |= self->marked[n];
+    free(is_due);
+    free(rounds);
+}
+
+/* Evaluates what these nodes need, unless that has been done. Within a branch they do not count as done after it. */
+static void emit_nodes(const drs_writer *self, const drs_cell_nodes *roots, bool in_branch)
+{
+    memset(self->marked, 0, (size_t)self->body->nodes.graph.count * sizeof *self->marked);
+    for (int c = 0; c < self->body->width; c++)
+        self->marked[roots->at[c]] = true;
+    mark_arguments(self, self->marked);
+    emit_marked(self, in_branch);
+}
+
+static void emit_deposits(const drs_writer *self, int item, const drs_array_code *code, int field)
+{
+    fprintf(self->out, "    DRS_EACH_DEPOSIT (point, %d) {\n", field);
+    for (int s = 0; s < code->source_count; s++) {
+        const drs_cell_nodes *values = &self->body->items[item].sources[s];
+        fprintf(self->out, "        if (point->source == %d) {\n", code->sources[s].number);
+        emit_nodes(self, values, true);
+        for (int c = 0; c < self->body->width; c++)
+            fprintf(self->out,
+                    "            if (point->x == cell.at[0] + %d)\n                item%d_%d += "
+                    "(drs_real)point->weight * v%d;\n",
+                    c, item, c, values->at[c]);
+        fputs("        }\n", self->out);
+    }
+    fputs("    }\n", self->out);
+}
+
+static void emit_rounding(const drs_writer *self, int item, double scale)
+{
+    if (self->is_for_cpu) {
+        fprintf(self->out, "    item%d_0 = drs_rounded_to_half(item%d_0, %a);\n", item, item, scale);
+        return;
+    }
+    fprintf(self->out, "    halves%d = pack<Half>(", item);
+    drs_write_cells(self, item);
+    fprintf(self->out, ", %a);\n", scale);
+    for (int c = 0; c < self->body->width; c++)
+        fprintf(self->out, "    item%d_%d = unpack<Half, %d>(halves%d, %a);\n", item, c, c, item, scale);
+}
+
+static void emit_item(const drs_writer *self, int item)
+{
+    const drs_problem *problem = self->uncut->problem;
+    const int array = self->kernel->items[item].array, field = self->uncut->program->arrays[array].field;
+    const drs_array_code *code = &self->uncut->code[array];
+    const drs_body_item *nodes = &self->body->items[item];
+    emit_nodes(self, &nodes->value, false);
+    if (code->fixed_input != DRS_NO_ARRAY) {
+        const drs_box cells = drs_cells_not_fixed(&problem->grid, &problem->fields[field]);
+        emit_nodes(self, &nodes->fixed, false);
+        fprintf(self->out, "    const drs_cells free%d = ", item);
+        drs_emit_cells(self->out, &cells);
+        fputs(";\n", self->out);
+    }
+    for (int c = 0; c < self->body->width; c++) {
+        fprintf(self->out, "    item%d_%d = ", item, c);
+        if (code->fixed_input != DRS_NO_ARRAY)
+            fprintf(self->out, "!drs_has_cell(free%d, cell, %d) ? v%d : ", item, c, nodes->fixed.at[c]);
+        fprintf(self->out, "v%d;\n", nodes->value.at[c]);
+    }
+    if (code->source_count > 0)
+        emit_deposits(self, item, code, field);
+    if (drs_half_field(self, item))
+        emit_rounding(self, item, drs_half_field(self, item)->scale);
+}
+
+static int region_of_item(const drs_writer *self, int item)
+{
+    for (int a = self->station->reads; a < self->station->access_count; a++)
+        if (self->station->accesses[a].array == self->kernel->items[item].array)
+            return self->regions[a];
+    return DRS_EVERYWHERE;
+}
+
+/* By node: whether it reads an item that is not among those. */
+static bool *find_waiting(const drs_writer *self, const bool *items)
+{
+    const drs_graph *graph = &self->body->nodes.graph;
+    bool *waits = drs_allocate((size_t)graph->count, sizeof *waits);
+    for (int n = 0; n < graph->count; n++) {
+        const drs_node *node = &graph->nodes[n];
+        waits[n] = node->op == DRS_OP_TAP && self->body->load_of[n] == DRS_NO_LOAD && !items[item_of(self, node->slot)];
+        for (int a = 0; a < DRS_NODE_ARGUMENTS && node->arguments[a] != DRS_NO_NODE; a++)
+            waits[n] |= waits[node->arguments[a]];
+    }
+    return waits;
+}
+
+/* Adds the nodes that the item needs, and that are still to be written. */
+static void mark_item(const drs_writer *self, int item, bool *marked)
+{
+    const drs_array_code *code = &self->uncut->code[self->kernel->items[item].array];
+    const drs_body_item *nodes = &self->body->items[item];
+    for (int c = 0; c < self->body->width; c++) {
+        marked[nodes->value.at[c]] = true;
+        if (code->fixed_input != DRS_NO_ARRAY)
+            marked[nodes->fixed.at[c]] = true;
+        for (int s = 0; s < code->source_count; s++)
+            marked[nodes->sources[s].at[c]] = true;
+    }
+    mark_arguments(self, marked);
+}
+
+static bool is_ready(const drs_writer *self, int item, const bool *is_done)
+{
+    const int count = self->body->nodes.graph.count;
+    bool *waits = find_waiting(self, is_done), ready = true;
+    memset(self->marked, 0, (size_t)count * sizeof *self->marked);
+    mark_item(self, item, self->marked);
+    for (int n = 0; n < count; n++)
+        ready &= !(self->marked[n] && waits[n]);
+    free(waits);
+    return ready;
+}
+
+/* One branch takes all the items of a region that are ready, since each branch waits for its own loads. What later
+ * items need too comes before it. */
+static void emit_region(const drs_writer *self, int region, bool *is_done)
+{
+    const size_t nodes = (size_t)self->body->nodes.graph.count;
+    bool *waits = find_waiting(self, is_done), *inside = drs_allocate(2 * nodes, sizeof *inside),
+         *later = inside + nodes;
+    int *members = drs_allocate((size_t)self->kernel->count, sizeof *members), count = 0;
+    for (int i = 0; i < self->kernel->count; i++) {
+        if (is_done[i])
+            continue;
+        is_done[i] = region_of_item(self, i) == region && is_ready(self, i, is_done);
+        mark_item(self, i, is_done[i] ? inside : later);
+        if (is_done[i])
+            members[count++] = i;
+    }
+    for (size_t n = 0; n < nodes; n++)
+        self->marked[n] = inside[n] && later[n] && !waits[n];
+    emit_marked(self, false);
+    bool *written_before = memcpy(later, self->is_written, nodes * sizeof *later);
+    int current = DRS_EVERYWHERE;
+    drs_enter_region(self, &current, region);
+    for (int m = 0; m < count; m++)
+        emit_item(self, members[m]);
+    drs_enter_region(self, &current, DRS_EVERYWHERE);
+    memcpy(self->is_written, written_before, nodes * sizeof *later);
+    free(members);
+    free(inside);
+    free(waits);
+}
+
+void drs_emit_items(const drs_writer *self)
+{
+    bool *is_done = drs_allocate((size_t)self->kernel->count, sizeof *is_done);
+    for (int i = 0; i < self->kernel->count; i++) {
+        for (int c = 0; c < self->body->width; c++)
+            fprintf(self->out, "    drs_real item%d_%d = 0;\n", i, c);
+        if (!self->is_for_cpu && drs_half_field(self, i))
+            fprintf(self->out, "    Bits<2 * DRS_WIDTH> halves%d = {};\n", i);
+    }
+    for (int i = 0; i < self->kernel->count; i++) {
+        if (is_done[i])
+            continue;
+        if (region_of_item(self, i) == DRS_EVERYWHERE)
+            emit_item(self, i);
+        else
+            emit_region(self, region_of_item(self, i), is_done);
+        is_done[i] = true;
+    }
+    free(is_done);
+}

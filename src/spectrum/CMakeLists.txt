@@ -1,0 +1,1 @@
+drs_add_module(drs_exchange)
