@@ -28,8 +28,16 @@ class RunFile(Problem):
         return f"{text}\n[machine]\n{self.machine_keys(machine_defaults)}"
 
 
+# The run file behind each case in half storage, and its fields.
+HALVED = {"acoustic-half": ("acoustic", ["v", "p", "old"]), "lbm-half": ("lbm_short", ["f{q}"])}
+
+
 def run_file(session: Session, name: str, size: Size | None = None) -> RunFile:
+    name, halves = HALVED.get(name, (name, []))
     text = (Path(__file__).parent / "run_files" / f"{name}.ini").read_text()
+    for field in halves:
+        title = f"[field {field}]\n"
+        text = (text if title in text else text + title).replace(title, f"{title}storage = half\n")
     own_size = tuple(map(int, re.findall(r"^size = (.*)", text, re.MULTILINE)[0].split()))
     return RunFile(text, session.pick(size or own_size, SMALL_CUBE))
 
@@ -65,7 +73,8 @@ def measure(name: str, target: float, most_bytes: float | None, session: Session
 def measure_against_memory(name: str, session: Session) -> Row:
     problem = run_file(session, name)
     run = session.run(problem, session.pick(problem.steps, 3)).require_tier("device")
-    moved = sum(map(float, re.findall(r"(\d+) bytes and \d+ operations", session.run(problem, 3, "--plan").log)))
+    plan = session.run(problem.on(strategy="split"), 3, "--plan").log
+    moved = sum(map(float, re.findall(r"(\d+) bytes and \d+ operations", plan)))
     if not session.limits or not moved:
         return figures(run)
     limit = session.limits.bytes_per_s / moved / 1e9
@@ -84,6 +93,13 @@ def measure_form(name: str, other: str, factor: int, most_cost: float, session: 
         "cost %": cost,
         "result": verdict(cost <= most_cost),
     }
+
+
+def measure_columns(name: str, session: Session) -> Row:
+    problem, alone = run_file(session, name).on(devices="0 0 0 0"), plain_run(name, session)
+    run = session.run(problem, session.pick(problem.steps, 3)).require_tier("device")
+    row: Row = {"alone": alone.rate, "share %": run.rate / alone.rate, "exchange": run.report["exchange_steps"]}
+    return figures(run) | row | {"result": verdict(run.rate >= 0.9 * alone.rate)}
 
 
 def measure_model(name: str, session: Session) -> Row:
@@ -111,12 +127,14 @@ def measure_streamed(tier: str, size: Size, steps: int, session: Session) -> Row
 # GCell/s, and bytes of GPU memory a cell.
 TARGETS = {
     "acoustic": (126, 14),
+    "acoustic-half": (240, 7),
     "tti": (28, 52),
     "elastic4": (23, 56),
     "elastic8": (19, 56),
     "elastic4_cpml": (16, 64),
     "fdtd_cpml": (31, 32),
     "lbm": (18, 95),
+    "lbm-half": (50, 48),
     "tgv": (4.5, 170),
     "porous": (129, 8),
 }
@@ -132,7 +150,7 @@ GROUPS = [
     ),
     Group(
         "systems",
-        "systems that the kernels were not fitted to, against the memory limit of their own kernels",
+        "systems that the kernels were not fitted to, against the memory limit of the kernels of one step",
         [*FIGURES, "bytes moved", "limit", "of limit %"],
         {name: partial(measure_against_memory, name) for name in ("viscoelastic", "d3q27", "mhd")},
     ),
@@ -143,9 +161,18 @@ GROUPS = [
         {
             "lbm": partial(measure_form, "lbm_short", "lbm", 1, 0.03),
             "elastic4_cpml": partial(measure_form, "elastic4_cpml_short", "elastic4_cpml", 1, 0.03),
+            "acoustic_cpml": partial(measure_form, "acoustic_cpml_short", "acoustic_cpml", 1, 0.03),
+            "tti": partial(measure_form, "tti_short", "tti", 1, 0.03),
+            "fdtd_cpml": partial(measure_form, "fdtd_cpml_short", "fdtd_cpml", 1, 0.03),
             "tgv": partial(measure_form, "tgv_short", "tgv", 3, 0.03),
             "tgv-adaptive": partial(measure_form, "tgv_adaptive", "tgv_short", 1, 0.1),
         },
+    ),
+    Group(
+        "columns",
+        "four columns on one GPU, which exchange halos; they should keep 90% of the rate of one",
+        [*FIGURES, "alone", "share %", "exchange"],
+        {name: partial(measure_columns, name) for name in ("lbm", "elastic4_cpml")},
     ),
     Group(
         "model",

@@ -77,6 +77,11 @@ def measure_variant(rule: str, is_odd_size: bool, session: Session) -> Row:
     return describe(run) | {"fixed 1024^3": plain.rate, "cost %": cost, "result": verdict(cost <= 0.15)}
 
 
+def measure_small(edge: int, target: float, session: Session) -> Row:
+    run = session.resident(problems.stencil("3d7", cube(session, edge)), target)
+    return describe(run) | {"target": target, "result": verdict(run.rate >= target)}
+
+
 def measure_equations(make: Callable[[Size], Problem], edge: int, least_share: float, session: Session) -> Row:
     problem = make(cube(session, edge))
     limit = memory_limit(session, problem)
@@ -121,6 +126,12 @@ GROUPS = [
         "1024^3 or 16384^2, with random data, fixed faces and a different weight on every tap",
         [*KERNEL, "target", "of target %", "one-step limit", "FMA limit"],
         {name: partial(measure_stencil, name) for name in TARGETS},
+    ),
+    Group(
+        "small",
+        "the 7-point stencil on a grid that fits in the GPU's cache, as each GPU's share does in strong scaling",
+        [*KERNEL, "target"],
+        {"128": partial(measure_small, 128, 450)},
     ),
     Group(
         "faces",

@@ -8,13 +8,30 @@ import time
 from fnmatch import fnmatch
 from pathlib import Path
 
-from . import applications, boxes, kernels, network, peers, points, prediction, scaling, science, streaming, writing
+from . import (
+    applications,
+    boxes,
+    gradients,
+    half,
+    kernels,
+    network,
+    peers,
+    points,
+    prediction,
+    scaling,
+    science,
+    spectra,
+    streaming,
+    writing,
+)
 from .problems import ROOT
 from .session import Options, Session
 from .table import Group, Row, print_header, print_row
 
 GROUPS: list[Group] = [
     *applications.GROUPS,
+    *gradients.GROUPS,
+    *half.GROUPS,
     *kernels.GROUPS,
     *peers.GROUPS,
     *streaming.GROUPS,
@@ -24,6 +41,7 @@ GROUPS: list[Group] = [
     *network.GROUPS,
     *science.GROUPS,
     *points.GROUPS,
+    *spectra.GROUPS,
     *scaling.GROUPS,
 ]
 
@@ -44,7 +62,7 @@ def parse_options() -> Options:
     add("--tune", action="store_true", help="tune before each resident case")
     add("--set", action="append", default=[], metavar="KEY=VALUE", dest="overrides", help="passed to every run")
     add("--study", type=Path, help="a standalone 7-point program, or its .cu file, for the group study")
-    add("--devito", metavar="PYTHON", help="an interpreter that has Devito, for the group cpu")
+    add("--devito", metavar="PYTHON", help="an interpreter that has Devito, for the groups cpu and survey")
     add("--scratch", type=Path, default=Path("/var/tmp"), help="a folder on SSD for all files (/var/tmp)")
     add("--keep", type=Path, metavar="DIR", help="keep run files, logs, traces, tuning tables and the cache there")
     add("--json", type=Path, metavar="FILE", help="write the rows there too, with the report of each run")

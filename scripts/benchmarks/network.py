@@ -15,6 +15,7 @@ from functools import partial
 
 from . import problems
 from .session import Run, Session
+from .streaming import same_bits
 from .table import Group, Row, verdict
 
 SUBNET = "10.213.7"
@@ -131,18 +132,23 @@ def median_pair(measure: Callable[[Session], Row], session: Session) -> Row:
     return rows[len(rows) // 2] | {"least %": rows[0]["cost %"], "most %": rows[-1]["cost %"]}
 
 
+def slow_down(bytes_per_s: float, is_shared: bool, stack: contextlib.ExitStack) -> None:
+    """A shared link also carries a TCP stream one way, until the stack is closed."""
+    for host in HOSTS:
+        host.do(f"tc qdisc add dev wire root tbf rate {8 * bytes_per_s:.0f}bit burst 256kb latency 20ms")
+    if is_shared:
+        receiver = stack.enter_context(FAR.running(sys.executable, "-c", RECEIVER, FAR.address, PORT))
+        assert receiver.stdout and receiver.stdout.readline()
+        stack.enter_context(NEAR.running(sys.executable, "-c", SENDER, FAR.address, PORT))
+
+
 def slow_pair(load: float, is_shared: bool, session: Session) -> Row:
     """The link needs `load` times the computing time to move the halos of the run on a free link."""
     size = (512, 512, 512)
     with two_hosts(session), contextlib.ExitStack() as stack:
         free = run_across(session, size)
         bytes_per_s = free.report["bytes"]["network"] / 2 / (load * free.seconds["device_busy"])
-        for host in HOSTS:
-            host.do(f"tc qdisc add dev wire root tbf rate {8 * bytes_per_s:.0f}bit burst 256kb latency 20ms")
-        if is_shared:
-            receiver = stack.enter_context(FAR.running(sys.executable, "-c", RECEIVER, FAR.address, PORT))
-            assert receiver.stdout and receiver.stdout.readline()
-            stack.enter_context(NEAR.running(sys.executable, "-c", SENDER, FAR.address, PORT))
+        slow_down(bytes_per_s, is_shared, stack)
         row = compare(run := run_across(session, size), free) | {"link MB/s": bytes_per_s / 1e6}
     return row | {"result": "measured" if is_shared else verdict(free.rate <= 1.15 * run.rate)}
 
@@ -182,6 +188,35 @@ def count_bytes(near: int, far: int, order: str, session: Session) -> Row:
     }
 
 
+def time_link(order: str, session: Session) -> Row:
+    """The link is so slow that it does not matter how many ranks share a core."""
+    problem = problems.stencil("3d7", session.pick((256, 256, 1024), (64, 64, 64))).on(
+        backend="cpu", threads=1, fused_steps=1
+    )
+    with two_hosts(session):
+        for host in HOSTS:
+            host.do(f"tc qdisc add dev wire root tbf rate {session.pick(2, 1000)}mbit burst 3kb latency 2s")
+        launcher = [*launcher_for(session, 4, 4), "--map-by", order, "--mca", "mpi_yield_when_idle", "1"]
+        run = session.run(problem, session.pick(32, 12), ranks=8, launcher=launcher)
+    planned = run.seconds["predicted"] / run.seconds["stepping"]
+    return {
+        "rank grid": "x".join(map(str, run.report["rank_grid"])),
+        "stepping s": run.seconds["stepping"],
+        "waited %": 1 - run.seconds["device_busy"] / run.seconds["stepping"],
+        "predicted time %": planned,
+        "result": verdict(abs(planned - 1) <= 0.2),
+    }
+
+
+def compare_bits(session: Session) -> Row:
+    problem = problems.stencil("3d27", (48, 48, 96), boundary="periodic").on(backend="cpu", threads=1)
+    session.run(problem.plus("[output]\nfile = alone.h5"), 20)
+    grid, ranks = session.pick(("4 4 4", 64), ("1 2 2", 4))
+    run = session.run(problem.on(ranks=grid).plus("[output]\nfile = cut.h5"), 20, ranks=ranks)
+    right = same_bits(run.folder / "alone.h5", run.folder / "cut.h5")
+    return {"rank grid": "x".join(map(str, run.report["rank_grid"])), "result": "right" if right else "WRONG"}
+
+
 COSTS = ["GCell/s", "free link", "cost %", "least %", "most %"]
 
 GROUPS = [
@@ -205,4 +240,11 @@ GROUPS = [
             "unequal": partial(count_bytes, 3, 5, "node"),
         },
     ),
+    Group(
+        "link",
+        "eight ranks on two hosts that are joined by 2 Mbit/s; the plan's time should be within 20%",
+        ["rank grid", "stepping s", "waited %", "predicted time %"],
+        {"blocks": partial(time_link, "slot"), "round-robin": partial(time_link, "node")},
+    ),
+    Group("ranks", "64 ranks on the CPU against the bits of one", ["rank grid"], {"64": compare_bits}),
 ]

@@ -7,6 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from . import problems
+from .applications import run_file
 from .kernels import SMALL_CUBE, run_standard
 from .session import Session
 from .table import Group, Row, verdict
@@ -41,7 +42,10 @@ def measure_study(precision: str, session: Session) -> Row:
 
 def measure_cpu(name: str, least_ratio: float, session: Session) -> Row:
     size = session.pick((512, 512, 512), SMALL_CUBE)
-    problem = problems.wave(size) if name == "wave" else problems.stencil(name, size)
+    if name == "elastic4":
+        problem: problems.Problem = run_file(session, name, size)
+    else:
+        problem = problems.wave(size) if name == "wave" else problems.stencil(name, size)
     run = session.resident(problem.on(backend="cpu"), 0.5)
     row: Row = {"GCell/s": run.rate, "threads": run.report["threads"], "depth": run.report["fused_steps"]}
     if not session.options.devito:
@@ -65,6 +69,6 @@ GROUPS = [
         "cpu",
         "the CPU backend on 512^3 in single precision, beside Devito with OpenMP and autotuning on as many threads",
         ["GCell/s", "threads", "depth", "Devito", "ratio", "target"],
-        {"3d7": partial(measure_cpu, "3d7", 1.5), "wave": partial(measure_cpu, "wave", 1.0)},
+        {name: partial(measure_cpu, name, 1.5) for name in ("3d7", "wave", "elastic4")},
     ),
 ]

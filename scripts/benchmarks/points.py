@@ -41,7 +41,7 @@ def start_seconds(run: Run) -> float:
     return run.seconds["total"] - busy_seconds(run) - run.seconds["compiling"]
 
 
-def measure(kind: str, layout: str, session: Session) -> Row:
+def measure(kind: str, layout: str, interpolation: str, session: Session) -> Row:
     problem = run_file(session, "acoustic")
     steps = session.pick(problem.steps, 3)
     plain = plain_run("acoustic", session)
@@ -54,7 +54,8 @@ def measure(kind: str, layout: str, session: Session) -> Row:
     else:
         np.savetxt(path, points, "%.3f", ",")
         section = f'[receivers many]\nfield = p\npoints = "{path}"'
-    run = session.run(replace(problem, sections=f"{problem.sections}\n{section}"), steps).require_tier("device")
+    sections = f"{problem.sections}\n{section}\ninterpolation = {interpolation}"
+    run = session.run(replace(problem, sections=sections), steps).require_tier("device")
     path.unlink()
     cost, start_s = 1 - busy_seconds(plain) / busy_seconds(run), start_seconds(run)
     return {
@@ -73,8 +74,11 @@ GROUPS = [
         "100,000 sources of 1,000 samples each, or receivers, in the acoustic shot; targets 15% and 2 s to start",
         ["GCell/s", "without", "cost %", "start s", "without s"],
         {
-            f"{kind}-{layout}": partial(measure, kind, layout)
-            for kind, layout in (("sources", "surface"), ("sources", "volume"), ("receivers", "surface"))
+            "sources-surface": partial(measure, "sources", "surface", "linear"),
+            "sources-volume": partial(measure, "sources", "volume", "linear"),
+            "sources-surface-sinc": partial(measure, "sources", "surface", "sinc"),
+            "sources-volume-sinc": partial(measure, "sources", "volume", "sinc"),
+            "receivers-surface": partial(measure, "receivers", "surface", "linear"),
         },
     )
 ]

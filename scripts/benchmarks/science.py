@@ -1,6 +1,7 @@
-"""What sources, receivers and monitors cost, and the dendrite example at scale."""
+"""What sources, receivers and monitors cost, and two examples at scale."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -68,6 +69,28 @@ def measure_dendrite(session: Session) -> Row:
     return describe(session.resident(Problem(physics, cube(session, 768), grid=grid, time=time), 40))
 
 
+@dataclass(frozen=True)
+class Example(Problem):
+    """`sections` is a whole run file, which keeps its own end."""
+
+    def text(self, steps: int, machine_defaults: dict[str, str]) -> str:
+        text = re.sub(r"(?m)^size = .*", f"size = {' '.join(map(str, self.size))}", self.sections)
+        return f"{text}\n[machine]\n{self.machine_keys(machine_defaults)}"
+
+
+def measure_dipole(session: Session) -> Row:
+    edge, layer, box, count = session.pick((512, 10, 200, 100), (29, 6, 12, 2))
+    problem = Example((problems.ROOT / "config/dipole.ini").read_text(), (edge,) * 3)
+    keys = {"layer": layer, "box": box, "count": count}
+    flags = [word for key, value in keys.items() for word in ("--set", f"parameters.{key}={value}")]
+    run = session.run(problem, 0, *flags).require_tier("device")
+    powers = np.loadtxt(run.folder / "dipole/power.csv", delimiter=",", skiprows=1)[-1, 2:]
+    error = float(np.abs(powers / (np.pi * np.linspace(1 / 60, 1 / 20, count) ** 2 / 3) - 1).max())
+    memory = run.report["peak_bytes"]["device"] / (6 * problem.value_bytes * problem.cells)
+    row: Row = {"GCell/s": run.rate, "error %": error, "memory": memory, "compiling s": run.seconds["compiling"]}
+    return row | {"result": verdict(memory < 1.5, error < 0.015)}
+
+
 GROUPS = [
     Group(
         "observers",
@@ -81,4 +104,10 @@ GROUPS = [
         },
     ),
     Group("dendrite", "config/dendrite.ini on 768^3", KERNEL, {"768": measure_dendrite}),
+    Group(
+        "dipole",
+        "config/dipole.ini on 512^3, a box of 200 cells and 100 frequencies; targets 1.5% and 1.5 times the six fields",
+        ["GCell/s", "error %", "memory", "compiling s"],
+        {"512": measure_dipole},
+    ),
 ]

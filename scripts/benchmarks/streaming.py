@@ -57,9 +57,9 @@ def measure_host(make: Make, size: Size, steps: int, least_share: float | None, 
     return row | {"target %": least_share, "result": verdict(run.rate >= least_share * resident, right)}
 
 
-def measure_disk(size: Size, kind: str, session: Session) -> Row:
+def measure_disk(size: Size, kind: str, session: Session, scale: int = 1) -> Row:
     case = separable.heat(session.pick(size, SMALL_COLUMN))
-    host_bytes, device_bytes = session.pick((24 * GB, 12 * GB), (SMALL_BUDGET, SMALL_BUDGET))
+    host_bytes, device_bytes = session.pick((24 * GB // scale, 12 * GB // scale), (SMALL_BUDGET, SMALL_BUDGET))
     problem = case.with_output().on(host_memory=host_bytes, device_memory=device_bytes)
     resident = resident_rate(session, separable.heat, problem.size)
     if kind == "baseline":
@@ -69,12 +69,12 @@ def measure_disk(size: Size, kind: str, session: Session) -> Row:
         run = session.run(problem, 2 * longest_round)
     row, right = describe(case, run.require_tier("disk"), resident)
 
-    # A round reads and writes the field once, and the host holds two planes for each of its steps.
+    # If a round reads and writes the field once, and the host holds two planes for each of its steps.
     field_bytes, plane_bytes = 4 * problem.cells, 4 * problem.size[0] * problem.size[1]
     moved = run.report["bytes"]["disk_read"] + run.report["bytes"]["disk_written"]
     disk_rate = moved / run.seconds["disk_busy"]
     limit = min(resident, problem.cells * host_bytes / (2 * plane_bytes) / (2 * field_bytes / disk_rate) / 1e9)
-    row |= {"rounds": moved / (2 * field_bytes), "disk GB/s": disk_rate / GB}
+    row |= {"fields moved": moved / field_bytes, "disk GB/s": disk_rate / GB}
     if kind == "baseline":
         return row | {"result": "right" if right else "WRONG"}
     busiest = max(run.seconds["device_busy"], run.seconds["disk_busy"]) / run.seconds["stepping"]
@@ -191,10 +191,11 @@ GROUPS = [
     Group(
         "disk",
         "52 GB of the 7-point stencil from SSD through 24 GB of host and 12 GB of GPU memory, checked likewise",
-        [*SHARE, "limit", "of limit %", "round", "rounds", "disk GB/s", "GPU busy %", "disk busy %", *CHECKS],
+        [*SHARE, "limit", "of limit %", "round", "fields moved", "disk GB/s", "GPU busy %", "disk busy %", *CHECKS],
         {
             "long": partial(measure_disk, LONG, "long"),
             "cube": partial(measure_disk, CUBE, "cube"),
+            "cube-eighth": partial(measure_disk, (1172, 1172, 1172), "cube", scale=8),
             "long-unblocked": partial(measure_disk, LONG, "baseline"),
             "cube-unblocked": partial(measure_disk, CUBE, "baseline"),
         },
