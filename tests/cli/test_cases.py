@@ -1,5 +1,7 @@
 """[cases]: a run for each row of a table, with sums, groups of ranks and a checkpoint of the finished rows."""
 
+import contextlib
+import os
 import signal
 import sys
 
@@ -7,6 +9,7 @@ import h5py
 import numpy as np
 import pytest
 
+from command_cases import wait_until
 from harness import MPIRUN, Job, assert_same_bits, environment, is_sanitized, python_environment, read_until
 
 SHOT = """
@@ -191,6 +194,27 @@ def test_only_the_case_under_way_is_lost(drsolve, number, status):
     assert_sums(result)
 
 
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_case_that_waits_for_an_earlier_one_survives_a_kill(drsolve, is_damaged):
+    header, rare = "shot,place,gain,length", {"monitor.every": LONG, "receivers.line.every": LONG}
+    save_rows(drsolve, [(*row, LONG if row[0] == 3 else 6) for row in ROWS], header)
+    job = drsolve.start(SAVED, report=False, ranks=2, overrides=rare | {"machine.ranks_per_case": 1})
+    kept = drsolve.folder / "state.h5.case_4"
+    wait_until(job, lambda: kept.exists() and any(kept.read_bytes()[:8]))
+    for rank in job.ranks():
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(rank, signal.SIGKILL)
+    job.wait(None)
+    if is_damaged:
+        kept.write_bytes(kept.read_bytes()[:5000] + b"?" + kept.read_bytes()[5001:])
+
+    save_rows(drsolve, [(*row, 6) for row in ROWS], header)
+    result = run(drsolve, overrides=rare)
+    assert cases_run(result) == ([3, 4, 5] if is_damaged else [3, 5])
+    assert_sums(result)
+    assert not list(drsolve.folder.glob("*.case_*"))
+
+
 def test_the_time_limit_stops_it_between_cases(drsolve):
     save_rows(drsolve, ROWS[:2])
     overrides = {"machine.walltime": "0.001 s", "checkpoint.every": 100}
@@ -246,15 +270,14 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(drsolve):
     assert_sums(result)
 
 
-def test_a_case_that_fails_is_named_and_those_before_it_are_kept(drsolve):
-    save_rows(drsolve, [*ROWS[:3], (4, 9.5, 2e38), ROWS[4]])
-    overrides = {"machine.ranks_per_case": 1}
-    failed = run(drsolve, ranks=2, overrides=overrides, status=3)
-    assert "case 4 of shots.csv (shot = 4, place = 9.5, gain = 2e+38): " in failed.stderr
-    assert "The cases up to number 3 are kept in state.h5" in failed.stderr
+def test_a_case_that_fails_is_named_and_the_finished_ones_are_kept(drsolve):
+    save_rows(drsolve, [ROWS[0], (2, 9.5, 2e38), ROWS[2], (4, 1.5, 1), ROWS[4]])
+    failed = run(drsolve, ranks=4, overrides={"machine.ranks_per_case": 1, "checkpoint.every": 9}, status=3)
+    assert "case 2 of shots.csv (shot = 2, place = 9.5, gain = 2e+38): " in failed.stderr
+    assert "The cases up to number 1 are kept in state.h5" in failed.stderr
     save_rows(drsolve)
-    result = run(drsolve, overrides=overrides)
-    assert cases_run(result) == [4, 5]
+    result = run(drsolve, ranks=3, overrides={"machine.ranks_per_case": 1})
+    assert cases_run(result) == [2, 4, 5]
     assert_sums(result)
 
 

@@ -10,6 +10,7 @@ typedef struct {
     char *definition; /* as in io/checkpoint/definition.h: the first case's, and what all share */
     uint64_t *stamps; /* for each case, a checksum of all that decides its results */
     int finished;     /* the first so many */
+    bool *waits;      /* for each later case, whether it is kept as in io/cases/waiting.h */
     drs_sums sums;
     double objective;      /* the sum of the gradient's monitor, if the gradient is summed */
     drs_case_table *table; /* on rank 0, or NULL */

@@ -73,6 +73,14 @@ void *drs_sums_values(const drs_sums *sums, int sum, int64_t piece)
     return sums->values + (sum * sums->own_cells + sums->pieces[piece].place) * real_bytes(sums);
 }
 
+void drs_sums_add(drs_sums *sums, int sum, int64_t piece, const void *values)
+{
+    const drs_element real = sums->problem->grid.real;
+    void *total = drs_sums_values(sums, sum, piece);
+    for (int64_t i = 0; i < sums->pieces[piece].count; i++)
+        drs_real_set(real, total, i, drs_element_at(real, total, i) + drs_element_at(real, values, i));
+}
+
 void drs_sums_fetch(const drs_sums *sums, int sum, const drs_box *cells, void *values)
 {
     const int64_t *size = sums->problem->grid.size, bytes = real_bytes(sums);

@@ -31,8 +31,15 @@ drs_status drs_sums_create(const drs_comm *comm, const drs_problem *problem, int
 void drs_sums_release(drs_sums *sums);
 void drs_sums_clear(drs_sums *sums);
 
+/* Past the last, one without cells. */
+static inline drs_sum_piece drs_sums_piece(const drs_sums *sums, int64_t piece)
+{
+    return piece < sums->piece_count ? sums->pieces[piece] : (drs_sum_piece){0};
+}
+
 /* Of a piece that lies on this rank, in the run's precision. */
 void *drs_sums_values(const drs_sums *sums, int sum, int64_t piece);
+void drs_sums_add(drs_sums *sums, int sum, int64_t piece, const void *values);
 
 /* Gives the cells of a packed box that lie on this rank, and leaves the others alone. */
 void drs_sums_fetch(const drs_sums *sums, int sum, const drs_box *cells, void *values);

@@ -2,8 +2,6 @@
  * it on, and each rank then takes its own piece from every group in turn. So all groups send at once. */
 #include "run/cases/adding.h"
 
-#include "run/inspect.h"
-
 #include <stdlib.h>
 
 enum {
@@ -15,7 +13,7 @@ enum {
 typedef struct {
     drs_case *mine;
     drs_sums *sums;
-    int count; /* of the cases */
+    int first, end; /* the groups whose cases are added */
     int ranks, group_ranks, groups;
     size_t real_bytes;
     char *room; /* for a piece to each group, and one that is received */
@@ -34,26 +32,6 @@ static char *slot(const adder *self, int number)
     return self->room + (size_t)number * (size_t)self->sums->most_cells * self->real_bytes;
 }
 
-/* Collective over the group. The box may be empty. */
-static void read_cells(adder *self, int sum, const drs_box *cells, void *values)
-{
-    drs_run *run = self->mine->run;
-    const drs_grid *grid = &run->problem->grid;
-    int64_t low[3] = {0}, high[3] = {0};
-    for (int axis = 0; axis < grid->dimensions; axis++) {
-        low[axis] = cells->low[drs_axis_of(grid, axis)];
-        high[axis] = cells->high[drs_axis_of(grid, axis)];
-    }
-    const char *name = run->problem->cases->sums[sum];
-    drs_error cause;
-    const drs_status status = grid->real == DRS_FLOAT32 ? drs_run_read_single(run, name, low, high, values, &cause)
-                                                        : drs_run_read(run, name, low, high, values, &cause);
-    if (run->guard.has_escaped)
-        drs_guard_escape("%s", cause.message);
-    if (status != DRS_OK && self->status == DRS_OK)
-        self->status = DRS_FAIL(self->err, status, "%s", cause.message);
-}
-
 /* Also after a failure, since the others wait for it. */
 static void send_stretch(adder *self, int sum, int64_t first)
 {
@@ -61,39 +39,33 @@ static void send_stretch(adder *self, int sum, int64_t first)
     const int member = drs_comm_rank(sums->comm) % self->group_ranks;
     for (int turn = 0; turn < self->groups; turn++) {
         const int to = turn * self->group_ranks + member;
-        const drs_sum_piece piece = first + to < sums->piece_count ? sums->pieces[first + to] : (drs_sum_piece){0};
-        read_cells(self, sum, &piece.cells, slot(self, turn));
+        const drs_sum_piece piece = drs_sums_piece(sums, first + to);
+        const drs_status status = drs_case_read_summand(self->mine, sum, &piece.cells, slot(self, turn), self->err);
+        self->status = status == DRS_OK ? self->status : status;
         if (piece.count > 0)
             self->sends[turn] =
                 drs_comm_send(sums->comm, to, TAG, slot(self, turn), (size_t)piece.count * self->real_bytes);
     }
 }
 
-static void add_piece(adder *self, int sum, int64_t piece)
+static void add_piece(const adder *self, int sum, int64_t piece)
 {
-    const drs_sums *sums = self->sums;
-    const drs_element real = sums->problem->grid.real;
-    const int64_t count = sums->pieces[piece].count;
+    drs_sums *sums = self->sums;
     const int member = drs_comm_rank(sums->comm) % self->group_ranks;
-    void *total = drs_sums_values(sums, sum, piece), *part = slot(self, self->groups);
-    for (int group = 0; group < self->count; group++) {
+    void *part = slot(self, self->groups);
+    for (int group = self->first; group < self->end; group++) {
         drs_message *message = drs_comm_receive(sums->comm, group * self->group_ranks + member, TAG, part,
-                                                (size_t)count * self->real_bytes);
+                                                (size_t)sums->pieces[piece].count * self->real_bytes);
         drs_message_wait(&message);
-        for (int64_t i = 0; i < count; i++)
-            drs_real_set(real, total, i, drs_element_at(real, total, i) + drs_element_at(real, part, i));
+        drs_sums_add(sums, sum, piece, part);
     }
-    if (self->status == DRS_OK && !drs_inspect_are_finite(real, total, count))
-        self->status =
-            DRS_FAIL(self->err, DRS_NOT_FINITE, "the sum of %s over the cases is too large for the precision",
-                     sums->problem->cases->sums[sum]);
 }
 
 static void add_field(adder *self, int sum)
 {
     const int rank = drs_comm_rank(self->sums->comm);
     for (int64_t first = 0; first < self->sums->piece_count; first += self->ranks) {
-        if (rank / self->group_ranks < self->count)
+        if (rank / self->group_ranks >= self->first && rank / self->group_ranks < self->end)
             send_stretch(self, sum, first);
         if (first + rank < self->sums->piece_count)
             add_piece(self, sum, first + rank);
@@ -102,7 +74,7 @@ static void add_field(adder *self, int sum)
     }
 }
 
-drs_status drs_add_cases(drs_case *mine, int count, drs_error *err)
+drs_status drs_add_cases(drs_case *mine, int first, int end, drs_error *err)
 {
     const drs_run *all = mine->all;
     drs_batches *batches = all->batches;
@@ -110,7 +82,8 @@ drs_status drs_add_cases(drs_case *mine, int count, drs_error *err)
         return DRS_OK;
     adder self = {.mine = mine,
                   .sums = &batches->progress.sums,
-                  .count = count,
+                  .first = first,
+                  .end = end,
                   .ranks = drs_comm_size(all->comm),
                   .group_ranks = drs_comm_size(batches->group),
                   .groups = batches->group_count,

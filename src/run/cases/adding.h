@@ -7,8 +7,8 @@
 /* The most cells of a piece of the sums, with that many groups. */
 int64_t drs_adding_piece_cells(int groups);
 
-/* Collective over all groups. Adds the cases of the first `count`, in that order. After a failure the sums are spoilt.
- */
-drs_status drs_add_cases(drs_case *mine, int count, drs_error *err);
+/* Collective over all groups. Adds the cases of those from `first` to before `end`, in that order. After a failure the
+ * sums are spoilt. */
+drs_status drs_add_cases(drs_case *mine, int first, int end, drs_error *err);
 
 #endif

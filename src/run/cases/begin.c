@@ -1,4 +1,5 @@
 /* All that comes before the first case, and what is released after the last. */
+#include "io/cases/waiting.h"
 #include "io/checkpoint/checkpoint.h"
 #include "run/cases/adding.h"
 #include "run/cases/cases.h"
@@ -68,7 +69,8 @@ static drs_status resume(drs_run *run, drs_error *err)
     if (status != DRS_OK)
         return is_requeued ? DRS_OK : status;
     drs_pass_on(&run->messenger, &warning);
-    if (is_requeued && progress->finished > 0) {
+    const int waiting = drs_waiting_find(progress);
+    if (is_requeued && progress->finished + waiting > 0) {
         drs_say(&run->messenger, DRS_MESSAGE_NOTE,
                 "The job was requeued, so it goes on from its checkpoint despite --fresh");
         run->options.fresh = false;
@@ -120,6 +122,8 @@ static drs_status make_way(const drs_run *run, drs_error *warning, drs_error *er
         status = drs_moves_clear(&moves, cases->table_file, DRS_FILE_TABLE, err);
     if (status == DRS_OK)
         status = drs_moves_make(&moves, 0, warning, err);
+    if (status == DRS_OK && cases->checkpoint.file)
+        drs_waiting_remove(&run->batches->progress, 0, cases->rows->count);
     drs_moves_release(&moves);
     return status;
 }
@@ -127,6 +131,7 @@ static drs_status make_way(const drs_run *run, drs_error *warning, drs_error *er
 static drs_status prepare_files(drs_run *run, drs_error *err)
 {
     const bool is_root = drs_comm_rank(run->comm) == 0;
+    run->batches->progress.waits = drs_allocate((size_t)run->problem->cases->rows->count, sizeof(bool));
     drs_status status = is_root ? claim_files(run->problem, &run->batches->progress, err) : DRS_OK;
     status = drs_comm_agree(run->comm, status, err);
     if (status == DRS_OK)
@@ -155,6 +160,9 @@ static void describe(const drs_run *run)
                 "Every case has finished, as the checkpoint shows. To run them again, add --fresh");
     else if (finished > 0)
         drs_say(&run->messenger, DRS_MESSAGE_NOTE, "Resuming after case %d", finished);
+    for (int row = finished; row < count && batches->progress.waits; row++)
+        if (batches->progress.waits[row])
+            drs_say(&run->messenger, DRS_MESSAGE_NOTE, "Case %d has finished already", row + 1);
 }
 
 drs_status drs_cases_begin(drs_run *run, drs_error *err)
@@ -205,6 +213,7 @@ void drs_cases_release(drs_run *run)
     drs_claim_release(batches->progress.claim);
     drs_sums_release(&batches->progress.sums);
     free(batches->progress.stamps);
+    free(batches->progress.waits);
     free(batches->progress.definition);
     drs_map_release(&batches->said);
     drs_comm_stop(batches->group);

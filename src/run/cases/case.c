@@ -36,7 +36,7 @@ static drs_request watch_case(void *context, const drs_progress *of_case)
     drs_progress progress = *of_case;
     progress.case_number = self->row + 1;
     progress.case_count = all->problem->cases->rows->count;
-    const int64_t later = drs_divide_up(progress.case_count - batches->progress.finished, batches->group_count) - 1;
+    const int64_t later = drs_divide_up(batches->unrun, batches->group_count) - 1;
     if (batches->count > 0)
         progress.seconds_left += (double)later * batches->all_s / batches->count;
     else if (progress.step < progress.last_step)
@@ -161,6 +161,23 @@ drs_status drs_case_lines(drs_case *self, char **out, drs_error *err)
     *out = drs_case_table_lines(cases->rows, self->row, &monitors);
     drs_records_release(&monitors);
     return follow(self, status, err);
+}
+
+drs_status drs_case_read_summand(void *context, int sum, const drs_box *cells, void *values, drs_error *err)
+{
+    const drs_case *self = context;
+    const drs_grid *grid = &self->run->problem->grid;
+    int64_t low[3] = {0}, high[3] = {0};
+    for (int axis = 0; axis < grid->dimensions; axis++) {
+        low[axis] = cells->low[drs_axis_of(grid, axis)];
+        high[axis] = cells->high[drs_axis_of(grid, axis)];
+    }
+    const char *name = self->run->problem->cases->sums[sum];
+    drs_error cause;
+    const drs_status status = grid->real == DRS_FLOAT32
+                                  ? drs_run_read_single(self->run, name, low, high, values, &cause)
+                                  : drs_run_read(self->run, name, low, high, values, &cause);
+    return follow(self, status, &cause) == DRS_OK ? DRS_OK : DRS_FAIL(err, status, "%s", cause.message);
 }
 
 void drs_case_blame(const drs_case_rows *rows, int row, drs_error *err)

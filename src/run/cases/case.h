@@ -27,6 +27,9 @@ void drs_case_close(drs_case *self);
 char *drs_case_summary(const drs_case *self);
 drs_status drs_case_lines(drs_case *self, char **out, drs_error *err);
 
+/* A drs_summand_reader for such a case. */
+drs_status drs_case_read_summand(void *context, int sum, const drs_box *cells, void *values, drs_error *err);
+
 /* Puts the case before the message. */
 void drs_case_blame(const drs_case_rows *rows, int row, drs_error *err);
 

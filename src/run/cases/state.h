@@ -13,6 +13,7 @@ typedef struct drs_batches {
     int group_count, group_number;
     drs_case_progress progress;
     int saved; /* the cases in the checkpoint */
+    int unrun; /* those that had neither finished nor were waiting when this batch began */
 
     drs_problem of_sums; /* the first case's, with the outputs of the sums as its only results */
     drs_plan uncut;

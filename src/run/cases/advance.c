@@ -1,7 +1,8 @@
-/* The loop over the batches: what is kept of each, when a checkpoint is written, and when the run stops. */
+/* The loop over the batches: when a checkpoint is written, and when the run stops. */
 #include "base/clock.h"
 #include "base/host.h"
-#include "run/cases/adding.h"
+#include "io/cases/waiting.h"
+#include "run/cases/batch.h"
 #include "run/cases/cases.h"
 
 #include <math.h>
@@ -37,76 +38,6 @@ static void start_clocks(drs_run *run)
     drs_comm_broadcast(run->comm, &batches->limit_s, sizeof batches->limit_s, 0);
 }
 
-/* Collective. Rank 0 gets the texts of the first `count` groups, joined, to free(). */
-static char *gather(const drs_run *run, int count, const char *mine)
-{
-    const drs_batches *batches = run->batches;
-    const bool gives = mine && batches->group_number < count && drs_comm_rank(batches->group) == 0;
-    const bool ends = drs_comm_rank(run->comm) == drs_comm_size(run->comm) - 1;
-    return drs_comm_gather(run->comm, gives ? mine : "", (gives ? strlen(mine) : 0) + ends, NULL);
-}
-
-/* Collective. */
-static void add_objectives(const drs_case *mine, int count)
-{
-    drs_batches *batches = mine->all->batches;
-    const bool has_one = mine->run && batches->group_number < count;
-    const double objective = has_one ? *mine->run->problem->backward.objective_value : 0;
-    double *by_rank = drs_allocate((size_t)drs_comm_size(mine->all->comm), sizeof *by_rank);
-    drs_comm_allgather(mine->all->comm, &objective, sizeof objective, by_rank);
-    for (int64_t group = 0; group < count; group++)
-        batches->progress.objective += by_rank[group * drs_comm_size(batches->group)];
-    free(by_rank);
-}
-
-/* Collective. Adds the cases of the first `count` groups to the sums and the table. */
-static drs_status keep_cases(drs_case *mine, int count, const char *my_lines, drs_error *err)
-{
-    const drs_run *run = mine->all;
-    drs_case_progress *progress = &run->batches->progress;
-    char *my_summary = run->batches->group_number < count ? drs_case_summary(mine) : NULL;
-    run->batches->summaries = gather(run, count, my_summary);
-    char *lines = gather(run, count, my_lines);
-    if (run->problem->cases->sums_gradient)
-        add_objectives(mine, count);
-    drs_status status = drs_add_cases(mine, count, err);
-    if (status == DRS_OK && progress->table)
-        status = drs_case_table_add(progress->table, lines, (int64_t)strlen(lines), err);
-    status = drs_comm_agree(run->comm, status, err);
-    if (status == DRS_OK)
-        progress->finished += count;
-    free(lines);
-    free(my_summary);
-    return status;
-}
-
-/* Collective. Keeps the cases before the first that did not finish, and gives the failure of any. `is_sound` is cleared
- * if the progress is no longer that of whole cases. */
-static drs_status take_batch(drs_run *run, bool *is_sound, drs_error *err)
-{
-    const drs_batches *batches = run->batches;
-    drs_case mine;
-    char *lines = NULL;
-    drs_status status = drs_case_open(run, batches->progress.finished + batches->group_number, &mine, err);
-    drs_comm_barrier(run->comm); /* a plan must see the free memory before any group takes its share */
-    if (status == DRS_OK)
-        status = drs_case_run(&mine, err);
-    if (status == DRS_OK && mine.run)
-        status = drs_case_lines(&mine, &lines, err);
-    int64_t count = status == DRS_OK && mine.run ? batches->group_count : batches->group_number;
-    drs_comm_reduce_int64(run->comm, DRS_COMM_MIN, &count, 1);
-    if (status != DRS_OK)
-        drs_case_blame(run->problem->cases->rows, mine.row, err);
-    status = drs_comm_agree(run->comm, status == DRS_STOPPED ? DRS_OK : status, err);
-
-    drs_error cause;
-    const drs_status kept = count > 0 ? keep_cases(&mine, (int)count, lines, &cause) : DRS_OK;
-    drs_case_close(&mine);
-    free(lines);
-    *is_sound = kept == DRS_OK;
-    return *is_sound ? status : DRS_FAIL(err, kept, "%s", cause.message);
-}
-
 static bool checkpoint_is_due(const drs_run *run)
 {
     const drs_batches *batches = run->batches;
@@ -121,6 +52,8 @@ static drs_status save(drs_run *run, drs_error *err)
     if (!run->problem->cases->checkpoint.file || batches->saved == batches->progress.finished)
         return DRS_OK;
     const drs_status status = drs_case_checkpoint_write(&batches->progress, err);
+    if (status == DRS_OK && drs_comm_rank(run->comm) == 0)
+        drs_waiting_remove(&batches->progress, batches->saved, batches->progress.finished);
     if (status == DRS_OK)
         batches->saved = batches->progress.finished;
     batches->saved_at_s = batches->now_s;
@@ -145,14 +78,15 @@ static drs_status take_batches(drs_run *run, drs_error *err)
     drs_status status = DRS_OK;
     while (status == DRS_OK && !is_finished(run) && !must_stop(batches)) {
         bool is_sound = true;
-        status = take_batch(run, &is_sound, err);
+        status = drs_take_batch(run, &is_sound, err);
         double elapsed_s = synchronise(run);
         drs_error ignored; /* beside the failure that came first */
         if (status == DRS_OK && checkpoint_is_due(run))
             status = save(run, err);
         else if (status != DRS_OK && is_sound)
             save(run, &ignored);
-        if (batches->summaries && is_sound) /* only now, so that a kill loses no case that was announced */
+        if (batches->summaries && batches->summaries[0] &&
+            is_sound) /* only now, so that a kill loses no case that was announced */
             drs_say(&run->messenger, DRS_MESSAGE_NOTE, "%s", batches->summaries);
         free(batches->summaries);
         batches->summaries = NULL;
@@ -178,7 +112,9 @@ static drs_status stop(const drs_run *run, drs_error *err)
 {
     const drs_batches *batches = run->batches;
     const drs_cases *cases = run->problem->cases;
-    const int finished = batches->progress.finished;
+    int finished = batches->progress.finished;
+    for (int row = finished; row < cases->rows->count; row++)
+        finished += batches->progress.waits[row];
     if (!cases->checkpoint.file)
         return DRS_FAIL(err, DRS_FAILED, "interrupted after %d of %d cases, with no [checkpoint] to resume from",
                         finished, cases->rows->count);
