@@ -2,7 +2,7 @@
 
 import csv
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,11 @@ from xarray.core import indexing
 from ._errors import InputError
 
 TABLE_HEADER = b"step,time"
+
+
+def beside(fields: Container[str], name: str) -> str:
+    """The name of a dimension or coordinate, which gives way to a field's. A run file cannot take x, y, z or step."""
+    return beside(fields, name + "_") if name in fields else name
 
 
 def identity(file: h5py.File) -> tuple[int, int, int]:
@@ -94,7 +99,7 @@ def read_snapshot(path: str) -> Snapshot:
         return Snapshot(
             path,
             dict(file.attrs),
-            {axis: file.get("coordinates", file)[axis][()] for axis in axes},
+            {beside(fields, axis): file.get("coordinates", file)[axis][()] for axis in axes},
             {name: Stored.of(dataset) for name, dataset in fields.items()},
             {
                 name: {key: field.attrs[key] for key in field.attrs if key == "stagger"}
@@ -116,15 +121,16 @@ def open_series(paths: Sequence[str]) -> xarray.Dataset:
             raise InputError(
                 f"{other.path} holds other fields or another region than {first.path}: open each by itself"
             )
-    dimensions = ["time", *first.coordinates]
+    time = beside(first.fields, "time")
+    dimensions = [time, *first.coordinates]
     return xarray.Dataset(
         {
             name: lazy(dimensions, [snapshot.fields[name] for snapshot in snapshots], first.staggers[name])
             for name in first.fields
         },
         {
-            "time": [snapshot.attributes["time"] for snapshot in snapshots],
-            "step": ("time", [snapshot.attributes["step"] for snapshot in snapshots]),
+            time: [snapshot.attributes["time"] for snapshot in snapshots],
+            "step": (time, [snapshot.attributes["step"] for snapshot in snapshots]),
             **first.coordinates,
         },
         {key: first.attributes[key] for key in ("spacing", "origin") if key in first.attributes},
@@ -132,12 +138,11 @@ def open_series(paths: Sequence[str]) -> xarray.Dataset:
 
 
 def open_traces(file: h5py.File) -> xarray.Dataset:
-    positions = {axis: ("point", values) for axis, values in zip("xyz", file["points"][()].T, strict=False)}
-    traces = lazy(["file", "time", "point"], [Stored.of(file["traces"])], {})[0]
-    return xarray.Dataset(
-        {file["field"][()].tobytes().decode(): traces},
-        {"time": file["time"][()], "step": ("time", file["step"][()]), **positions},
-    )
+    field = file["field"][()].tobytes().decode()
+    time, point = beside([field], "time"), beside([field], "point")
+    positions = {axis: (point, values) for axis, values in zip("xyz", file["points"][()].T, strict=False)}
+    traces = lazy(["file", time, point], [Stored.of(file["traces"])], {})[0]
+    return xarray.Dataset({field: traces}, {time: file["time"][()], "step": (time, file["step"][()]), **positions})
 
 
 def open_table(path: str) -> xarray.Dataset:
@@ -158,4 +163,5 @@ def open_file(path: str) -> xarray.Dataset:
     with h5py.File(path, "r") as file:
         if "traces" in file:
             return open_traces(file)
-    return open_series([path]).isel(time=0)
+    series = open_series([path])
+    return series.isel({series["step"].dims[0]: 0})

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from ._datasets import beside
 from ._errors import InputError
 
 
@@ -55,12 +56,14 @@ def open_gather(path: str) -> xarray.Dataset:
     version, su = version_of(path), segyio.su
     with open_segy(path) as file:
         own = re.match(rb"C 1 GATHER WRITTEN BY DRSOLVE +C 2 FIELD (\w+)", bytes(file.text[0]))
-        traces = xarray.Variable(("time", "point"), indexing.LazilyIndexedArray(LazyTraces(path, version, file)))
+        field = own[1].decode() if own else "traces"
+        time, point, depth = (beside([field], name) for name in ("time", "point", "depth"))
+        traces = xarray.Variable((time, point), indexing.LazilyIndexedArray(LazyTraces(path, version, file)))
         microseconds = 1000 * file.header[0][su.delrt] + segyio.tools.dt(file) * np.arange(len(file.samples))
         coordinates = {
-            "time": microseconds / 1e6,
-            "x": ("point", scaled(file, su.gx, su.scalco)),
-            "y": ("point", scaled(file, su.gy, su.scalco)),
-            "depth": ("point", 0 - scaled(file, su.gelev, su.scalel)),
+            time: microseconds / 1e6,
+            "x": (point, scaled(file, su.gx, su.scalco)),
+            "y": (point, scaled(file, su.gy, su.scalco)),
+            depth: (point, 0 - scaled(file, su.gelev, su.scalel)),
         }
-    return xarray.Dataset({own[1].decode() if own else "traces": traces}, coordinates)
+    return xarray.Dataset({field: traces}, coordinates)

@@ -134,3 +134,24 @@ def test_spectra_have_their_wave_numbers(tmp_path, monkeypatch):
     assert (shells.dims, list(shells.step), whole.dims) == (("time", "k"), [0, 3, 6], ("kz", "ky", "kx"))
     assert float(shells[-1].sum()) == pytest.approx((last**2).mean(), rel=1e-6)
     assert complex(whole.sel(kx=0, ky=0, kz=0)) == pytest.approx(last.sum(), rel=1e-6)
+
+
+def test_coordinates_give_way_to_fields(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = ["time", "time_", "kx", "point", "depth", "file", "spacing"]
+    text = "[machine]\nbackend = reference\n[grid]\nsize = 4 3\n[time]\nsteps = 1\ndt = 0.002\n"
+    for number, name in enumerate(names):
+        text += f"[field {name}]\ninitial = {number}\n"
+        for suffix in ("h5", "sgy"):
+            text += f"[receivers {name}{suffix}]\nfield = {name}\nat = 1 2\nfile = {name}.{suffix}\n"
+    text += "[output]\nfile = u_{step}.h5\nevery = 1\n[spectrum]\nfile = all.h5\nshells = no\n[equations]\n"
+    with drsolve.Run(text=text + "".join(f"{name}' = {name}\n" for name in names)) as run:
+        run.advance()
+    series, last, whole = map(drsolve.open, ["u_{step}.h5", "u_00000001.h5", "all.h5"])
+    assert (list(series.time__), last.time__, whole.kx.dims) == ([0, 0.002], 0.002, ("ky", "kx_"))
+    for number, name in enumerate(names):
+        traces = [drsolve.open(f"{name}.{suffix}") for suffix in ("h5", "sgy")]
+        assert all(np.all(dataset.data_vars[name] == number) for dataset in (series, last, *traces))
+        assert all(name not in dataset.dims for dataset in traces)
+        assert whole.data_vars[name][0, 0] == 12 * number
+    assert drsolve.open("depth.sgy").depth_ == 2
