@@ -4,7 +4,7 @@
 #ifndef DRS_BASE_TALLY_H
 #define DRS_BASE_TALLY_H
 
-#include <stdint.h>
+#include "base/element.h"
 
 enum {
     DRS_TALLY_BINS = 68
@@ -27,5 +27,21 @@ void drs_tally_merge(drs_tally *tally, const drs_tally *other);
 double drs_tally_sum(const drs_tally *tally);
 double drs_tally_min(const drs_tally *tally);
 double drs_tally_max(const drs_tally *tally);
+
+/* Many exact sums of reals of one type. Each is a tally without the extremes, and without the bins that such reals
+ * never reach. Zeroed words are empty sums. After drs_totals_carry, the words of up to 2^20 sets may be added one by
+ * one. */
+typedef struct {
+    drs_element real;
+    int64_t *words;
+} drs_totals;
+
+/* Of one sum. */
+int64_t drs_totals_words(drs_element real);
+void drs_totals_add(drs_totals sums, int64_t number, double value);
+void drs_totals_merge(drs_totals sums, int64_t number, const drs_tally *tally);
+void drs_totals_carry(drs_totals sums, int64_t count);
+/* As drs_tally_sum. */
+double drs_totals_round(drs_totals sums, int64_t number);
 
 #endif

@@ -58,8 +58,9 @@ drs_status drs_snapshot_create(const drs_snapshot_setting *setting, drs_claim *c
     snapshot->path = spec->kind == DRS_SNAPSHOT_CHECKPOINT ? drs_format("%s", spec->pattern)
                                                            : drs_pattern_expand(spec->pattern, spec->step);
     snapshot->element_bytes = (int64_t)drs_element_bytes(problem->grid.real);
-    const bool is_spectrum = spec->kind == DRS_SNAPSHOT_OUTPUT && problem->outputs[spec->output].spectrum;
-    snapshot->chunking = spec->kind == DRS_SNAPSHOT_PICTURE || is_spectrum
+    const drs_output *output = spec->kind == DRS_SNAPSHOT_OUTPUT ? &problem->outputs[spec->output] : NULL;
+    /* The columns' cuts do not divide the work of writing these. */
+    snapshot->chunking = spec->kind == DRS_SNAPSHOT_PICTURE || (output && (output->spectrum || output->reduced))
                              ? drs_chunking_whole(spec->view->region.count)
                              : drs_chunking_choose(problem, setting->plan, &spec->view->region);
     snapshot->queue = setting->queue;

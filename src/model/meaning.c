@@ -139,8 +139,6 @@ uint64_t drs_result_meaning(const drs_output *output, int result)
         }
     if (output->spectrum)
         hash = add_number(hash, (uint64_t)output->spectrum->shells);
-    if (output->spectrum)
-        hash = add_number(hash, (uint64_t)output->spectrum->shells);
     if (output->reduced)
         hash = XXH3_64bits_withSeed(&output->divisor, sizeof output->divisor, hash);
     return output->is_picture ? add_text(hash, output->view.names[result]) : hash;

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "model/axes.h"
 #include "model/lower/confined.h"
+#include "model/sections/reduced.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -160,7 +161,7 @@ static int64_t halt_steps(const drs_problem *problem, int64_t steps)
     const int64_t checkpoint = problem->checkpoint.every_steps, test = problem->monitors.stop_every;
     steps = drs_min(drs_max(steps, 1), problem->monitors.are_held ? problem->monitors.every : INT64_MAX);
     for (const drs_output *output = problem->outputs; output < problem->outputs + problem->output_count; output++)
-        steps = drs_min(steps, output->spectrum && output->every > 0 ? output->every : INT64_MAX);
+        steps = drs_min(steps, drs_output_needs_halt(problem, output) && output->every > 0 ? output->every : INT64_MAX);
     for (int s = 0; s < problem->stage_count; s++)
         steps = drs_min(steps, problem->stages[s].until.text ? problem->stages[s].every : INT64_MAX);
     return drs_min(steps, drs_min(checkpoint > 0 ? checkpoint : INT64_MAX, test > 0 ? test : INT64_MAX));

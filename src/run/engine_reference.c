@@ -228,7 +228,7 @@ static drs_status observe(const interpreter *self, const drs_advance *request, c
 {
     const drs_view *view = observation->view;
     drs_reference_observe(self->reference, view, observation->step);
-    if (observation->tallies && !observation->sink) { /* as the oracle, it leaves an output's sums to take_piece */
+    if (observation->tallies) { /* as the oracle, it leaves an output's sums to take_piece */
         drs_reference_tally(self->reference, view, observation->tallies);
         return DRS_OK;
     }

@@ -7,6 +7,7 @@
 
 #include "comm/comm.h"
 #include "device/lane.h"
+#include "model/sections/reduced.h"
 #include "plan/plan.h"
 #include "task/timeline.h"
 
@@ -62,9 +63,10 @@ drs_status drs_sweep_renew_residuals(drs_sweep *sweep, drs_error *err);
 typedef struct {
     int64_t step;
     const drs_view *view; /* the problem's state, or the view of an output or of the monitors */
-    /* Or NULL. A reduced view merges this rank's values into them, as model/sections/reduced.h lays them out. The
-     * pieces of any other view that has them are never late. */
-    drs_tally *tallies;
+    drs_tally *tallies;   /* of the monitors or a condition, by result: this rank's values are merged into them */
+    /* Of an output with `sum` or `mean`. No other points are wanted. If its view is reduced, this rank's values are
+     * added to it. Else they go to take_piece, and never late. */
+    drs_reduced_piece *piece;
     void *sink; /* for take_piece */
     /* Its sink wants no points outside the boxes of model/lower/confined.h. A piece may then have only some results,
      * which the observation that comes with it lists. */
@@ -102,6 +104,9 @@ static inline void drs_stage_record_add(drs_stage_record *record, int64_t iterat
     *record = (drs_stage_record){record->runs + 1, record->iterations + iterations, record->is_unmet || !holds};
 }
 
+/* On the calling thread, some ten times a second, with the call's work so far in steps. */
+typedef drs_status drs_progress_report(void *context, double steps_done, drs_error *err);
+
 typedef struct {
     int64_t first_step, steps; /* 0 steps only observe */
     /* Of stages without conditions: those of the first step that are done, and those to take after the last. */
@@ -117,8 +122,7 @@ typedef struct {
      * onwards; `probes` are numbers in problem->probes. Each sample comes once, on one rank. NULL for none. */
     drs_status (*take_samples)(void *context, const int64_t *probes, int64_t probe_count, int64_t first_row,
                                int64_t row_count, const void *rows, drs_error *err);
-    /* On the calling thread, some ten times a second, with this call's work so far in steps. May be NULL. */
-    drs_status (*progress)(void *context, double steps_done, drs_error *err);
+    drs_progress_report *progress; /* or NULL */
 
     drs_stage_record *stage_records; /* by stage, to be added to; or NULL */
     /* NULL to give up at a NaN at once. Else the call steps on to complete what came before it, and fills this in. */
@@ -145,7 +149,7 @@ typedef struct {
     /* Without shells, this gets the reals of each point of the file once, on one rank and on any thread. */
     drs_status (*take_part)(void *sink, int result, const drs_box *points, const void *values, drs_error *err);
     void *sink;
-    drs_status (*progress)(void *context, double steps_done, drs_error *err); /* as in drs_advance */
+    drs_progress_report *progress;
     void *context;
 } drs_spectrum_request;
 

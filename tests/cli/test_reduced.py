@@ -94,8 +94,9 @@ def assert_exact(result):
 @pytest.mark.parametrize(
     ("ranks", "machine", "tier"),
     [
-        (2, {"backend": "reference"}, "host"),
-        (2, STREAMED | {"ranks": "2 1 1"}, "host"),
+        # A quarter of host_memory is too little for the sums of `columns` and `rows`, and at first `projection`.
+        (2, {"backend": "reference", "host_memory": "200KB"}, "host"),
+        (2, STREAMED | {"ranks": "2 1 1", "host_memory": "700KB"}, "host"),
     ],
 )
 def test_the_values_are_exact_on_any_layout(drsolve, ranks, machine, tier):
@@ -106,6 +107,14 @@ def test_the_values_are_exact_on_any_layout(drsolve, ranks, machine, tier):
 
 def test_the_values_are_exact_on_a_gpu(drsolve, shim):
     assert_exact(drsolve.run(RUN, overrides={"machine.backend": "cuda", "machine.strategy": "split"}, shim=shim))
+
+
+def test_a_projection_may_have_more_sums_than_a_rank_holds(drsolve):
+    wide = {"grid.size": "601 500 2", "output.sum": "z", "field.u.initial": "i + 1000 * j + k"}
+    result = drsolve.run(SMALL, overrides=wide)
+    assert_same_bits(
+        result.fields("out.h5"), {"u": 2.0 * np.add.outer(1000 * np.arange(500), np.arange(601))[None] + 1}
+    )
 
 
 def test_a_plane_has_the_coordinates_of_its_first_cell(drsolve):
@@ -159,7 +168,6 @@ def test_a_finished_run_notices_another_reduction(drsolve):
     [
         ({"output.sum": "z"}, "expected an axis of this 2D grid"),
         ({"output.sum": "x", "output.mean": "x y"}, "in both 'sum' and 'mean'"),
-        ({"output.sum": "z", "grid.size": "513 512 2"}, "262656 values, more than the limit of 262144"),
     ],
 )
 def test_mistakes(drsolve, overrides, message):

@@ -2,10 +2,13 @@
 
 #include "model/read/values.h"
 
-#include <inttypes.h>
 #include <xxhash.h>
 
 enum {
+    /* The sums of an output take at most this, which holds 1024^2 floats or 512^2 doubles, and this part of a budget.
+     */
+    MOST_SUM_BYTES = 144 << 20,
+    BUDGET_PART = 4,
     LEAST_FUSED_CELLS = 16 /* for each value of the file: the host adds fewer sooner than it merges a tally */
 };
 
@@ -85,34 +88,72 @@ void drs_read_reduction(drs_loader *loader, const drs_section *section, drs_outp
     output->divisor = read_axes(loader, section, "mean", view);
     for (int axis = 0; axis < DRS_AXES; axis++)
         reduced->region.count[axis] = view->keeps[axis] ? view->region.count[axis] : 1;
-    if (drs_view_values(reduced) > DRS_MAX_REDUCED_VALUES)
-        drs_mistake(&loader->messages, section->header,
-                    "this leaves %" PRId64 " values, more than the limit of %d: give fewer fields or a smaller region",
-                    drs_view_values(reduced), DRS_MAX_REDUCED_VALUES);
     view->is_reduced = suits_kernel(view, summed * output->divisor);
     output->reduced = reduced;
     output->meaning = XXH3_64bits_withSeed(view->keeps, sizeof view->keeps, output->meaning);
     output->meaning = XXH3_64bits_withSeed(&output->divisor, sizeof output->divisor, output->meaning);
 }
 
-void drs_reduced_add(const drs_view *view, drs_element real, const drs_box *points, const void *values,
-                     drs_tally *tallies)
+int64_t drs_reduced_most_points(const drs_problem *problem, const drs_output *output)
+{
+    const int64_t budget = problem->machine.host_memory_bytes;
+    const int64_t bytes = budget > 0 ? drs_min(budget / BUDGET_PART, MOST_SUM_BYTES) : MOST_SUM_BYTES;
+    const int64_t words = drs_totals_words(problem->grid.real) * output->view.program.result_count;
+    return drs_max(bytes / (words * (int64_t)sizeof(int64_t)), 1);
+}
+
+bool drs_output_needs_halt(const drs_problem *problem, const drs_output *output)
+{
+    return output->spectrum ||
+           (output->reduced && drs_reduced_points(output) > drs_reduced_most_points(problem, output));
+}
+
+/* The number of a point's first sum. */
+static int64_t first_sum(const drs_reduced_piece *piece, const drs_view *view, const int64_t point[DRS_AXES])
+{
+    int64_t place = 0;
+    for (int axis = DRS_AXES - 1; axis >= 0; axis--)
+        if (view->keeps[axis])
+            place = place * drs_box_extent(&piece->points, axis) + point[axis] - piece->points.low[axis];
+    return place * view->program.result_count;
+}
+
+void drs_reduced_add(const drs_reduced_piece *piece, const drs_view *view, const drs_box *points, const void *values)
 {
     const int results = view->program.result_count;
-    const int64_t width = drs_box_extent(points, 0), step = view->keeps[0] ? results : 0;
-    int64_t next = 0;
+    const drs_box part = drs_box_intersect(points, &piece->points);
+    const int64_t width = drs_box_extent(&part, 0), step = view->keeps[0] ? results : 0;
     for (int result = 0; result < results; result++)
-        for (int64_t z = points->low[2]; z < points->high[2]; z++)
-            for (int64_t y = points->low[1]; y < points->high[1]; y++) {
-                drs_tally *row = tallies + drs_view_first_tally(view, (int64_t[]){points->low[0], y, z}) + result;
+        for (int64_t z = part.low[2]; z < part.high[2]; z++)
+            for (int64_t y = part.low[1]; y < part.high[1]; y++) {
+                const int64_t plane = result * drs_box_extent(points, 2) + z - points->low[2];
+                const int64_t row = plane * drs_box_extent(points, 1) + y - points->low[1];
+                const int64_t from = row * drs_box_extent(points, 0) + part.low[0] - points->low[0];
+                const int64_t to = first_sum(piece, view, (int64_t[]){part.low[0], y, z}) + result;
                 for (int64_t i = 0; i < width; i++)
-                    drs_tally_add(row + i * step, drs_element_at(real, values, next++));
+                    drs_totals_add(piece->sums, to + i * step, drs_element_at(piece->sums.real, values, from + i));
             }
 }
 
-void drs_reduced_values(const drs_output *output, drs_element real, int result, const drs_tally *tallies, void *values)
+void drs_reduced_merge(const drs_reduced_piece *piece, const drs_view *view, const drs_box *points,
+                       const drs_tally *tallies)
+{
+    const drs_box kept = drs_view_kept_points(view, points);
+    const int64_t row = drs_box_extent(&kept, 0) * view->program.result_count;
+    for (int64_t z = kept.low[2]; z < kept.high[2]; z++)
+        for (int64_t y = kept.low[1]; y < kept.high[1]; y++) {
+            const int64_t to = first_sum(piece, view, (int64_t[]){kept.low[0], y, z});
+            for (int64_t i = 0; i < row; i++)
+                drs_totals_merge(piece->sums, to + i, tallies++);
+        }
+}
+
+void drs_reduced_values(const drs_reduced_piece *piece, const drs_output *output, int result, void *values)
 {
     const int results = output->view.program.result_count;
-    for (int64_t point = 0; point < drs_view_values(output->reduced) / results; point++)
-        drs_real_set(real, values, point, drs_tally_sum(&tallies[point * results + result]) / output->divisor);
+    const drs_box kept = drs_view_kept_points(&output->view, &piece->points);
+    const int64_t count = drs_box_cells(&kept);
+    for (int64_t point = 0; point < count; point++)
+        drs_real_set(piece->sums.real, values, point,
+                     drs_totals_round(piece->sums, point * results + result) / output->divisor);
 }

@@ -12,10 +12,12 @@ static int64_t limit_for_interval(int64_t every)
     return every > 0 && every < INT64_MAX / MOST_OBSERVED_STEPS ? every * MOST_OBSERVED_STEPS : INT64_MAX;
 }
 
-/* The tallies of all its writes are held at once. */
+/* The sums of all its writes are held at once. */
 static int64_t limit_for_reduced(const drs_problem *problem, const drs_output *output)
 {
-    const int64_t writes = output->reduced ? DRS_MAX_REDUCED_VALUES / drs_view_values(output->reduced) : INT64_MAX;
+    if (!output->reduced || drs_output_needs_halt(problem, output))
+        return INT64_MAX;
+    const int64_t writes = drs_reduced_most_points(problem, output) / drs_reduced_points(output);
     const int64_t every = problem->dt_follows ? drs_output_grain(output) : output->every;
     return every > 0 && every < INT64_MAX / writes ? every * writes : INT64_MAX;
 }
@@ -110,7 +112,7 @@ drs_observation *drs_due_observations(const drs_run *run, const drs_segment *seg
         if (drs_due_row(run, step) || drs_due_stop_test(run, step))
             append(&list, count, step, &problem->monitors.view);
         for (int output = 0; segment->with_outputs && output < problem->output_count; output++)
-            if (!problem->outputs[output].spectrum && output_is_due(run, output, step, end))
+            if (!drs_output_needs_halt(problem, &problem->outputs[output]) && output_is_due(run, output, step, end))
                 append(&list, count, step, &problem->outputs[output].view);
     }
     if (segment->with_checkpoint)

@@ -4,7 +4,6 @@
 #include "base/host.h"
 #include "model/feedback.h"
 #include "model/lower/confined.h"
-#include "plan/memory/spectra.h"
 #include "run/backward/backward.h"
 #include "run/backward/resume.h"
 #include "run/loop/due.h"
@@ -214,7 +213,7 @@ static int64_t steps_to_segment_end(const drs_run *run, int64_t target)
     if (problem->backward.exists)
         steps = drs_min(steps, drs_backward_next_save(run) - run->step);
     for (const drs_output *output = problem->outputs; output < problem->outputs + problem->output_count; output++)
-        if (run->loop->pace.is_resident || output->spectrum)
+        if (run->loop->pace.is_resident || drs_output_needs_halt(problem, output))
             steps = drs_output_next_write(problem, output, run->step, run->step + steps) - run->step;
     if (!run->loop->pace.is_resident)
         return steps;
@@ -386,6 +385,14 @@ static drs_status test_new_condition(drs_run *run, drs_error *err)
     return status;
 }
 
+static bool has_output_that_halts(const drs_problem *problem)
+{
+    for (const drs_output *output = problem->outputs; output < problem->outputs + problem->output_count; output++)
+        if (drs_output_needs_halt(problem, output))
+            return true;
+    return false;
+}
+
 drs_status drs_loop_advance(drs_run *run, int64_t target, drs_error *err)
 {
     run->loop->wants_return = false;
@@ -397,7 +404,7 @@ drs_status drs_loop_advance(drs_run *run, int64_t target, drs_error *err)
     if (status == DRS_OK)
         status = test_new_condition(run, err);
     if (status == DRS_OK && (request != DRS_GO_ON || run->loop->pace.is_resident ||
-                             drs_problem_has_spectra(run->problem) || run->step == target || drs_run_at_end(run)))
+                             has_output_that_halts(run->problem) || run->step == target || drs_run_at_end(run)))
         status = end_segment(run, target, request, false, err);
     while (status == DRS_OK && run->step < target && !drs_run_at_end(run))
         status = take_next_segment(run, &target, err);

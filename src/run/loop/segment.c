@@ -64,7 +64,7 @@ static drs_status open_file(const drs_run *run, drs_observation *observation, dr
         drs_backlog_make_room_for_output(run->loop->backlog, output);
         status = drs_results_begin_output(run->results, output, observation->step, &snapshot, err);
         if (status == DRS_OK && run->problem->outputs[output].reduced)
-            status = drs_reduced_begin(run, &run->problem->outputs[output], observation, err);
+            status = drs_reduced_begin(run, &run->problem->outputs[output], NULL, observation, err);
     }
     observation->sink = snapshot;
     return status;
@@ -92,8 +92,8 @@ static drs_status take_piece(void *context, const drs_observation *observation, 
                              const void *values, drs_error *err)
 {
     const drs_run *run = context;
-    if (observation->tallies) {
-        drs_reduced_add(observation->view, run->problem->grid.real, points, values, observation->tallies);
+    if (observation->piece) {
+        drs_reduced_add(observation->piece, observation->view, points, values);
         return DRS_OK;
     }
     const int results = (observation->part ? observation->part : observation->view)->program.result_count;
@@ -191,7 +191,7 @@ static void commit_outputs(const segment_state *state)
             continue;
         const int output = output_of(run->problem, observation->view);
         int64_t *first_not_finite = &run->loop->first_not_finite[output];
-        if (observation->tallies && !drs_reduced_finish(run, &run->problem->outputs[output], observation))
+        if (observation->piece && !drs_reduced_finish(run, &run->problem->outputs[output], observation))
             *first_not_finite = drs_min(*first_not_finite, observation->step);
         if (!drs_is_sound(state->soundness, observation->step, observation->step < *first_not_finite))
             continue;
@@ -269,6 +269,37 @@ static void move_to_end(const segment_state *state, const drs_segment *segment)
     last->sink = NULL;
 }
 
+/* Collective. */
+static drs_status write_by_itself(drs_run *run, int number, drs_error *err)
+{
+    const drs_output *output = &run->problem->outputs[number];
+    const double begin_s = drs_clock_s();
+    drs_snapshot *snapshot = NULL;
+    drs_backlog_make_room_for_output(run->loop->backlog, number);
+    drs_status status = drs_results_begin_output(run->results, number, run->step, &snapshot, err);
+    run->times.files_s += drs_clock_s() - begin_s;
+    if (status == DRS_OK)
+        status =
+            (output->spectrum ? drs_spectra_write : drs_reduced_write)(run, output, snapshot, report_progress, err);
+    if (status != DRS_OK) {
+        drs_results_abandon(run->results, snapshot);
+        return status;
+    }
+    drs_backlog_add_output(run->loop->backlog, snapshot, number, begin_s);
+    run->recorded.outputs[number] = run->step;
+    return DRS_OK;
+}
+
+/* Collective. The outputs that cannot be observed as the fields pass. */
+static drs_status write_at_halt(drs_run *run, drs_error *err)
+{
+    drs_status status = DRS_OK;
+    for (int number = 0; number < run->problem->output_count && status == DRS_OK; number++)
+        if (drs_output_needs_halt(run->problem, &run->problem->outputs[number]) && drs_due_output(run, number))
+            status = write_by_itself(run, number, err);
+    return status;
+}
+
 drs_status drs_segment_take(drs_run *run, const drs_segment *segment, drs_error *err)
 {
     drs_loop *loop = run->loop;
@@ -279,7 +310,7 @@ drs_status drs_segment_take(drs_run *run, const drs_segment *segment, drs_error 
         run->recorded.stop_test = run->step;
     }
     if (segment->steps == 0 && segment->with_outputs) {
-        const drs_status status = drs_spectra_write(run, report_progress, err);
+        const drs_status status = write_at_halt(run, err);
         if (status != DRS_OK)
             return status;
     }
@@ -300,8 +331,7 @@ drs_status drs_segment_take(drs_run *run, const drs_segment *segment, drs_error 
     run->holds_fields &= status != DRS_STOPPED; /* in the middle of the segment */
     for (int64_t i = 0; i < state.count; i++) {
         drs_results_abandon(run->results, state.observations[i].sink);
-        if (!is_of_monitors(run, &state.observations[i]))
-            free(state.observations[i].tallies);
+        drs_reduced_release(&state.observations[i]);
     }
     free(state.observations);
     free(state.tallies);

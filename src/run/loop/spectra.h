@@ -1,11 +1,11 @@
-/* Spectra need all of a field at once, so they are made between segments, in every tier. */
+/* Spectra, from the engine's transforms to their files. */
 #ifndef DRS_RUN_LOOP_SPECTRA_H
 #define DRS_RUN_LOOP_SPECTRA_H
 
-#include "run/loop/loop_state.h"
+#include "run/state.h"
 
-/* Collective. Gives the backlog those that are due at run->step. `progress` is as in drs_advance, with the run. */
-drs_status drs_spectra_write(drs_run *run, drs_status (*progress)(void *run, double steps_done, drs_error *err),
-                             drs_error *err);
+/* Collective. Fills the snapshot at run->step. */
+drs_status drs_spectra_write(drs_run *run, const drs_output *output, drs_snapshot *snapshot,
+                             drs_progress_report *progress, drs_error *err);
 
 #endif

@@ -17,7 +17,7 @@ drs_slice drs_deferred_take(drs_deferred *deferred, drs_column *column, const dr
                             const drs_observation *observation, const drs_box *points, int64_t bytes)
 {
     drs_area *pool = drs_column_pool(column, DRS_USE_DEFERRED);
-    if (!advance->late_writer || observation->tallies || pool->cursor + bytes > pool->bytes)
+    if (!advance->late_writer || observation->piece || pool->cursor + bytes > pool->bytes)
         return (drs_slice){0};
     const drs_slice slice = drs_area_take(pool, bytes, DRS_DEVICE_ALIGNMENT);
     drs_deferred_piece *piece = drs_allocate(1, sizeof *piece);

@@ -44,16 +44,13 @@ static drs_status run_merge(const void *payload, drs_queue *queue, drs_error *er
 {
     (void)queue, (void)err;
     const handover *what = payload;
-    const drs_view *view = what->observation.view;
-    const drs_box kept = drs_view_kept_points(view, &what->points);
-    const int64_t row = drs_box_extent(&kept, 0) * view->program.result_count;
-    const drs_tally *next = what->values;
-    for (int64_t z = kept.low[2]; z < kept.high[2]; z++)
-        for (int64_t y = kept.low[1]; y < kept.high[1]; y++) {
-            drs_tally *tallies = what->observation.tallies + drs_view_first_tally(view, (int64_t[]){kept.low[0], y, z});
-            for (int64_t i = 0; i < row; i++)
-                drs_tally_merge(&tallies[i], next++);
-        }
+    const drs_observation *observation = &what->observation;
+    const drs_tally *tallies = what->values;
+    if (observation->piece)
+        drs_reduced_merge(observation->piece, observation->view, &what->points, tallies);
+    else
+        for (int result = 0; result < observation->view->program.result_count; result++)
+            drs_tally_merge(&observation->tallies[result], &tallies[result]);
     return DRS_OK;
 }
 
@@ -159,11 +156,7 @@ static void add_tallies(drs_sweep *sweep, drs_column *column, const drs_level *l
     const int64_t point_bytes = view->program.result_count * (int64_t)sizeof(drs_tally);
     drs_pieces pieces = drs_pieces_begin(&kept, sweep->plan.sizes.tally_bytes / point_bytes, NULL);
     while (drs_pieces_next(&pieces) && !drs_scheduler_is_abandoned(sweep->rank.scheduler)) {
-        for (int axis = 0; axis < DRS_AXES; axis++)
-            if (view->keeps[axis]) {
-                task->what.points.low[axis] = pieces.piece.low[axis];
-                task->what.points.high[axis] = pieces.piece.high[axis];
-            }
+        task->what.points = drs_view_points_at(view, task->what.points, &pieces.piece);
         add_tally(sweep, column, level, task);
         if (drs_box_cells(&kept) > 1)
             drs_scheduler_pace(sweep->rank.scheduler);
@@ -191,7 +184,9 @@ void drs_observe(drs_sweep *sweep, drs_column *column, const drs_level *level, c
         drs_box_with_planes(column->site.owned, drs_planes_clip(planes, drs_planes_of(&column->site.owned)));
     if (drs_box_cells(&cells) == 0 || observation->view->program.result_count == 0)
         return;
-    const drs_box points = drs_lattice_within(&observation->view->region, &cells);
+    drs_box points = drs_lattice_within(&observation->view->region, &cells);
+    if (observation->piece)
+        points = drs_box_intersect(&points, &observation->piece->points);
     if (drs_box_cells(&points) == 0)
         return;
     const bool is_test = !drs_moment_is_between_steps(level->moment);

@@ -108,14 +108,42 @@ TEST(a_nan_spreads_through_a_merge)
     assert_true(isnan(drs_tally_sum(&tally)) && isnan(drs_tally_min(&tally)) && isnan(drs_tally_max(&tally)));
 }
 
+TEST(totals_of_floats_equal_tallies)
+{
+    static const float cases[][3] = {{FLT_TRUE_MIN, FLT_MAX, -FLT_MAX},
+                                     {-FLT_MAX, -FLT_MAX, -FLT_MAX},
+                                     {1, -3, -FLT_TRUE_MIN},
+                                     {-FLT_TRUE_MIN, 0, -FLT_MIN},
+                                     {INFINITY, 1, INFINITY},
+                                     {1, -INFINITY, 1},
+                                     {INFINITY, 0, -INFINITY},
+                                     {0, NAN, 0}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        /* One value is added, one is merged, and one comes from another rank. */
+        int64_t words[2][2 * DRS_TALLY_BINS] = {0};
+        const drs_totals totals = {DRS_FLOAT32, words[0]}, other = {DRS_FLOAT32, words[1]};
+        const drs_tally second = tally_of((double[]){cases[i][1]}, 1);
+        drs_tally carried = {0};
+        drs_tally_merge(&carried, &second);
+        drs_totals_add(totals, 1, cases[i][0]);
+        drs_totals_merge(totals, 1, &carried);
+        drs_totals_add(other, 1, cases[i][2]);
+        drs_totals_carry(totals, 2);
+        drs_totals_carry(other, 2);
+        for (int64_t word = 0; word < 2 * drs_totals_words(DRS_FLOAT32); word++)
+            words[0][word] += words[1][word];
+        const drs_tally whole = tally_of((double[]){cases[i][0], cases[i][1], cases[i][2]}, 3);
+        assert_same_bits(drs_totals_round(totals, 1), drs_tally_sum(&whole));
+        assert_same_bits(drs_totals_round(totals, 0), 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(sums_are_exact_and_rounded_once),
-        cmocka_unit_test(any_grouping_equals_integer_arithmetic),
-        cmocka_unit_test(full_bins_carry),
-        cmocka_unit_test(extremes_order_zeros_and_infinities),
-        cmocka_unit_test(a_nan_spreads_through_a_merge),
+        cmocka_unit_test(sums_are_exact_and_rounded_once),        cmocka_unit_test(totals_of_floats_equal_tallies),
+        cmocka_unit_test(any_grouping_equals_integer_arithmetic), cmocka_unit_test(full_bins_carry),
+        cmocka_unit_test(extremes_order_zeros_and_infinities),    cmocka_unit_test(a_nan_spreads_through_a_merge),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
