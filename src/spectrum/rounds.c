@@ -6,6 +6,7 @@
 
 #include "column/cells.h"
 #include "column/moves.h"
+#include "column/scratch_planes.h"
 #include "exchange/transport.h"
 #include "plan/memory/spectra.h"
 
@@ -253,6 +254,20 @@ static void give_blocks(drs_share *share, int field, int64_t round)
     }
 }
 
+static void take_block(drs_share *share, int64_t round, int peer, int64_t block, drs_planes planes)
+{
+    const drs_slice kept = drs_share_store(share, block, planes);
+    const drs_tier tier = kept.area->tier;
+    const drs_slice mail =
+        tier == DRS_TIER_HOST ? kept : message_of(share, DRS_SPECTRA_IN_MAIL, round, peer, block, planes);
+    drs_transport_receive(share->exchange, peer, tier == DRS_TIER_DISK ? mail : kept, mail);
+    if (tier != DRS_TIER_DISK)
+        return;
+    drs_scratch_planes_encode(share->column->rank->scheduler, share->mail_checksums, kept, mail);
+    drs_scheduler_copy(share->column->rank->scheduler, share->mail_writes, kept, mail);
+    share->column->rank->traffic.disk_written += kept.bytes;
+}
+
 static void take_blocks(drs_share *share, int64_t round)
 {
     for (int turn = 1; turn < share->peers; turn++) {
@@ -261,13 +276,8 @@ static void take_blocks(drs_share *share, int64_t round)
         if (share->direct[peer] || drs_planes_is_empty(planes))
             continue;
         for (int64_t block = 0; block < share->plan->blocks && drs_share_block_lines(share, share->number, block) > 0;
-             block++) {
-            const drs_slice kept = drs_share_store(share, block, planes);
-            drs_transport_receive(share->exchange, peer, kept,
-                                  kept.area->tier == DRS_TIER_HOST
-                                      ? kept
-                                      : message_of(share, DRS_SPECTRA_IN_MAIL, round, peer, block, planes));
-        }
+             block++)
+            take_block(share, round, peer, block, planes);
     }
 }
 

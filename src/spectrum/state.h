@@ -18,6 +18,8 @@ typedef struct drs_share {
 
     drs_area areas[DRS_SPECTRA_USES];
     int64_t relays; /* so far, whose slots are taken in order */
+    /* To a store on disk. On the column's own channels, a late message would hold up the blocks that it deals. */
+    drs_channel *mail_checksums, *mail_writes;
     drs_spectrum_kernels kernels;
     drs_fft *of_rings, *of_packed, *of_lines; /* the first two for planes, as far as they are needed */
 } drs_share;

@@ -59,6 +59,17 @@ static void cut_areas(drs_share *share)
     }
 }
 
+static drs_channel *add_mail_channel(const drs_column *column, const char *name, drs_channel_kind kind)
+{
+    const drs_channel_spec spec = {.name = name,
+                                   .column = column->site.device,
+                                   .kind = kind,
+                                   .cause = DRS_WAIT_DISK,
+                                   .device = column->rank->workers,
+                                   .any_order = true};
+    return drs_scheduler_add_channel(column->rank->scheduler, &spec);
+}
+
 static drs_status create_ffts(drs_share *share, drs_error *err)
 {
     const drs_column *column = share->column;
@@ -100,6 +111,10 @@ drs_status drs_transform_create(const drs_comm *comm, drs_column *columns, int c
         *share = (drs_share){.column = column, .plan = &column->plan->spectra, .exchange = &transform->exchanges[c]};
         find_peers(transform, share, columns);
         cut_areas(share);
+        if (share->plan->tier == DRS_TIER_DISK && share->peers > 1) {
+            share->mail_checksums = add_mail_channel(column, "checksums of spectra", DRS_CHANNEL_WORKER);
+            share->mail_writes = add_mail_channel(column, "disk writes of spectra", DRS_CHANNEL_DISK);
+        }
         status = drs_spectrum_kernels_load(column->problem->grid.real, column->device, &share->kernels, err);
         if (status == DRS_OK)
             status = create_ffts(share, err);
