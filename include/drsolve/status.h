@@ -6,7 +6,7 @@ typedef enum {
     DRS_OK = 0,
     DRS_FAILED = 1,     /* disk, GPU or MPI failure while running */
     DRS_BAD_INPUT = 2,  /* a mistake in the input, or a job that cannot fit */
-    DRS_NOT_FINITE = 3, /* a field became NaN or infinite, or dt unusable */
+    DRS_NOT_FINITE = 3, /* a field became NaN, infinite or unstable, or dt unusable */
     DRS_NEVER_MET = 4,  /* stop_when or a stage's until did not hold in time */
     DRS_STOPPED = 75    /* stopped early with a checkpoint: run it again */
 } drs_status;

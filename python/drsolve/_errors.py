@@ -20,7 +20,7 @@ class InputError(Error, ValueError):
 
 
 class NotFinite(Error, FloatingPointError):
-    """A field became NaN or infinite. The records up to then can be read, and the run can be reset."""
+    """A field became NaN, infinite or unstable. The records so far can be read, and the run can be reset."""
 
     status = 3
 

@@ -58,4 +58,24 @@ static inline void drs_real_set(drs_element real, void *values, int64_t index, d
         ((double *)values)[index] = value;
 }
 
+/* The value must be one that the element holds, or that a real rounds. */
+static inline void drs_element_set(drs_element element, void *values, int64_t index, double value)
+{
+    switch (element) {
+    case DRS_UINT8:
+    case DRS_INT8:
+        ((uint8_t *)values)[index] = (uint8_t)(int32_t)value;
+        break;
+    case DRS_UINT16:
+    case DRS_INT16:
+        ((uint16_t *)values)[index] = (uint16_t)(int32_t)value;
+        break;
+    case DRS_INT32:
+        ((int32_t *)values)[index] = (int32_t)value;
+        break;
+    default:
+        drs_real_set(element, values, index, value);
+    }
+}
+
 #endif

@@ -151,7 +151,6 @@ static load_step *const objective_steps[] = {drs_load_sources,
                                              drs_load_receivers,
                                              drs_load_monitors,
                                              NULL};
-static load_step *const analysis_steps[] = {drs_lower_whole_step, drs_lower_initial, publish_graph, NULL};
 
 static void take_steps(drs_loader *loader, load_step *const *steps)
 {
@@ -291,6 +290,22 @@ static void keep_results(drs_loader *loader, const int *fields, int field_count)
     }
 }
 
+/* Only a step that is written out has the sources that feed back. */
+static bool needs_writing_out(const drs_problem *problem)
+{
+    for (const drs_stage *stage = problem->stages; stage < problem->stages + problem->stage_count; stage++)
+        if (!stage->is_written_out && stage->way != DRS_WAY_BACK)
+            return false;
+    return problem->sources_feed_back;
+}
+
+static void lower_without_conditions(drs_loader *loader)
+{
+    for (int s = 0; s < loader->stage_count; s++)
+        loader->stages[s].until = (drs_span){0};
+    drs_lower_step(loader);
+}
+
 drs_problem *drs_problem_reload(const drs_problem *problem, double dt, drs_reload what)
 {
     drs_error ignored;
@@ -311,10 +326,13 @@ drs_problem *drs_problem_reload(const drs_problem *problem, double dt, drs_reloa
     if (what.fields && !loader.messages.failed)
         keep_results(&loader, what.fields, what.field_count);
     double *monitors = drs_arena_allocate(loader.arena, (size_t)loader.monitor_count, sizeof *monitors);
+    const double *held = what.goes_on ? drs_lookups_at(problem, what.step).held : NULL;
     for (int m = 0; m < loader.monitor_count; m++)
-        monitors[m] = 1;
+        monitors[m] = held ? held[m] : 1;
     loader.problem->host->lookups.held = monitors;
-    take_steps(&loader, analysis_steps);
+    take_steps(&loader, (load_step *const[]){what.goes_on && !needs_writing_out(problem) ? lower_without_conditions
+                                                                                         : drs_lower_whole_step,
+                                             drs_lower_initial, publish_graph, NULL});
     loader.problem->host->lookups.time_base.time = problem->host->lookups.time_base.time;
     drs_problem *reloaded = NULL;
     finish(&loader, &reloaded);

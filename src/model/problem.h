@@ -555,6 +555,10 @@ typedef struct {
     const int *fields; /* the step's results, or NULL for all */
     int field_count;
     const drs_stage *stage; /* each of whose iterations is then a step; or NULL */
+    /* To go on from a run's fields. Monitors are then those of `step`, and stages stay apart, without their conditions,
+     * unless a source needs them written out. */
+    bool goes_on;
+    int64_t step;
 } drs_reload;
 
 /* The grid, fields and equations again, in double precision and with this time step. Stages are written out as one

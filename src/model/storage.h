@@ -16,13 +16,12 @@ static inline double drs_field_value(const drs_field *field, const void *element
                               : drs_element_at(field->element, elements, index);
 }
 
-/* `field` is updated, or a half. */
 static inline void drs_field_set(const drs_field *field, void *elements, int64_t index, double value)
 {
     if (drs_is_half(field))
         ((uint16_t *)elements)[index] = drs_half_of(value * (1 / field->scale));
     else
-        drs_real_set(field->element, elements, index, value);
+        drs_element_set(field->element, elements, index, value);
 }
 
 /* What a half keeps of a real. */

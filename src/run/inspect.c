@@ -51,29 +51,30 @@ void drs_inspect_join_words(const drs_comm *comm, uint64_t *words, int64_t count
     drs_comm_reduce_uint64(comm, DRS_COMM_SUM, words, (size_t)count);
 }
 
-/* In place, from the end. The copies keep the two types from aliasing. */
-static void widen_singles(double *values, int64_t count)
+static void read_profile(const drs_profile *profile, const drs_box *cells, double *values)
 {
-    for (int64_t i = count - 1; i >= 0; i--) {
-        float single = 0;
-        memcpy(&single, (char *)values + i * (int64_t)sizeof single, sizeof single);
-        values[i] = single;
-    }
+    for (int64_t z = cells->low[2]; z < cells->high[2]; z++)
+        for (int64_t y = cells->low[1]; y < cells->high[1]; y++)
+            for (int64_t x = cells->low[0]; x < cells->high[0]; x++)
+                *values++ = drs_profile_at(profile, (int64_t[]){x, y, z});
 }
 
-drs_status drs_inspect_box(const drs_run *run, const drs_engine *engine, int result, const drs_box *cells,
+drs_status drs_inspect_box(const drs_run *run, const drs_engine *engine, int number, const drs_box *cells,
                            double *values, drs_error *err)
 {
-    const bool is_single = run->problem->grid.real == DRS_FLOAT32;
-    const int64_t count = drs_box_cells(cells), words = is_single ? drs_divide_up(count, 2) : count;
-    memset(values, 0, (size_t)words * sizeof(uint64_t));
-    const int field = drs_inspect_field(run->problem, result);
-    const drs_status status = engine->table->fetch(engine->state, field, cells, values, err);
-    if (status != DRS_OK)
-        return status;
-    drs_inspect_join_words(run->comm, (uint64_t *)values, words);
-    drs_field_widen(&run->problem->grid, &run->problem->fields[field], values, count);
-    if (is_single)
-        widen_singles(values, count);
-    return DRS_OK;
+    const drs_field *field = &run->problem->fields[number];
+    if (field->profile) {
+        read_profile(&run->problem->profiles[field->profile - 1], cells, values);
+        return DRS_OK;
+    }
+    const int64_t count = drs_box_cells(cells), bytes = (int64_t)drs_element_bytes(field->element);
+    const int64_t words = drs_divide_up(count * bytes, sizeof(uint64_t));
+    void *elements = drs_allocate((size_t)words, sizeof(uint64_t));
+    const drs_status status = engine->table->fetch(engine->state, number, cells, elements, err);
+    if (status == DRS_OK)
+        drs_inspect_join_words(run->comm, elements, words);
+    for (int64_t i = 0; i < count; i++)
+        values[i] = drs_field_value(field, elements, i);
+    free(elements);
+    return status;
 }

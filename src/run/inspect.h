@@ -20,8 +20,8 @@ bool drs_inspect_are_finite(drs_element real, const void *values, int64_t count)
  */
 void drs_inspect_join_words(const drs_comm *comm, uint64_t *words, int64_t count);
 
-/* Collective. Gives every rank a box of one result of problem->state, packed. */
-drs_status drs_inspect_box(const drs_run *run, const drs_engine *engine, int result, const drs_box *cells,
+/* Collective. Gives every rank a box of a field that is stored or has a profile, packed. */
+drs_status drs_inspect_box(const drs_run *run, const drs_engine *engine, int number, const drs_box *cells,
                            double *values, drs_error *err);
 
 #endif

@@ -46,7 +46,8 @@ drs_status drs_sweep_load(drs_sweep *sweep, const drs_field_reader *loader, drs_
 /* Collective. Overwrites the cells that this rank owns of a box of an updated field, with values in its element type.
  * Ranks may name different boxes. */
 drs_status drs_sweep_store(drs_sweep *sweep, int field, const drs_box *cells, const void *values, drs_error *err);
-/* Collective. The other way: each rank gets the cells of the box that it owns, and its other values are left alone. */
+/* Collective. The other way, for any stored field: each rank gets the cells of the box that it owns, and its other
+ * values are left alone. */
 drs_status drs_sweep_fetch(drs_sweep *sweep, int field, const drs_box *cells, void *values, drs_error *err);
 
 /* Collective. Reserves room on the devices for copies of forward fields, once: see plan/history/rings.h. The fields

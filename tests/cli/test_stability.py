@@ -1,4 +1,5 @@
-"""An unstable run is refused before its first step. tests/unit/run/test_stability.c has the table of schemes."""
+"""An unstable run is refused before its first step, or fails at its last. tests/unit/run/test_stability.c has the table
+of schemes that are refused."""
 
 import numpy as np
 import pytest
@@ -76,3 +77,133 @@ def test_a_speck_that_only_looks_unstable_runs(drsolve):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("config/*.ini")), ids=lambda path: path.stem)
 def test_no_example_is_refused_however_long_it_runs(drsolve, path):
     drsolve.run(path, "--plan", overrides={"time.steps": 10**7, "machine.backend": "reference"})
+
+
+def plane(equations, time, field="initial = random(1)", grid="size = 32 32\nperiodic = x y"):
+    sections = {"machine": "backend = reference", "grid": grid, "time": time, "field u": field, "equations": equations}
+    return "".join(f"[{title}]\n{keys}\n" for title, keys in sections.items())
+
+
+PEAK = "\n[monitor]\nevery = 10\npeak = max(abs(u))"
+ADAPTIVE = plane("u' = u + dt * laplace(u)" + PEAK, "steps = 60\ndt = max(DT, 1e-30 / peak)")
+WIDE = "size = 200 150\nperiodic = x y"
+SOLVE = "\n[field p]\n[stage solve]\nrepeat = 99\nuntil = max(abs(p - u)) < 0.01 * max(abs(u))\np' = (p + u) / 2"
+
+# No analysis before the first step sees these. Each is sound with the first DT, and spoilt with the second.
+UNFORESEEN = {
+    "dt follows": (ADAPTIVE, 0.25, 0.4, "grows by a factor of 2.1"),
+    "waves": (
+        plane("u' = 2 * u - old + dt^2 * (laplace(u) - sin(u))\nold' = u\n[field old]", "steps = 40\ndt = DT"),
+        0.66,
+        0.72,
+        "With dt = 0.18 in place of 0.72",
+    ),
+    "a monitor weights": (
+        plane("u' = u + dt * (1 + 1 / (1 + peak)) * laplace(u)" + PEAK, "steps = 80\ndt = DT"),
+        0.12,
+        0.3,
+        "grows",
+    ),
+    "through until": (plane("u' = u + dt * laplace(p)" + SOLVE, "steps = 40\ndt = DT"), 0.2, 0.4, "grows"),
+    "clamped": (plane("u' = min(max(u + dt * laplace(u), 0), 1)", "steps = 300\ndt = DT"), 0.24, 0.3, "swings"),
+    "a stiff reaction": (
+        plane("u' = u + dt * (u * (1 - u) + 0.01 * laplace(u))", "steps = 200\ndt = DT", "initial = 0.5"),
+        1.9,
+        2.3,
+        "swings",
+    ),
+    "in a corner": (
+        plane(
+            "u' = u + dt * (laplace(u) + u - u^3) * (1 + ((x - 9)^2 + (y - 140)^2 < 30))",
+            "steps = 30\ndt = DT",
+            grid=WIDE,
+        ),
+        0.09,
+        0.12,
+        "swings",
+    ),
+    "no dt": (plane("u' = u + DT * laplace(u + tanh(u))", "steps = 50"), 0.12, 0.3, "Lower dt, or whatever else"),
+    "advection": (
+        plane("u' = u - dt * diff_x(u + tanh(u) / 9) + 0.02 * laplace(u)", "steps = 200\ndt = DT"),
+        0.15,
+        0.6,
+        "With dt = 0.15",
+    ),
+    "a face": (
+        plane(
+            "u' = u + dt * (laplace(u) - (i == 0) * 9 * tanh(u))",
+            "steps = 60\ndt = DT",
+            "initial = 1\nboundary = neumann",
+            "size = 40 12",
+        ),
+        0.1,
+        0.2,
+        "swings back and forth in each step near cell (",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", UNFORESEEN)
+def test_fields_that_an_instability_has_spoilt_end_the_run(drsolve, name):
+    text, sound, spoilt, message = UNFORESEEN[name]
+    drsolve.run(text.replace("DT", str(sound)))
+    assert message in drsolve.run(text.replace("DT", str(spoilt)), status=3).stderr
+
+
+@pytest.mark.parametrize(
+    "equations",
+    [
+        "u' = u + dt * (u + sin(u))",
+        "u' = u - dt / 40 * laplace(3 * (u - u^3 * 1e-30) + laplace(u))",  # the fastest wave has six cells
+        "u' = 3.9 * u * (1 - u)",
+        "u' = u + dt * (0.1 * laplace(u) - sign(u))",  # it chatters with any dt
+        "u' = u + dt * (laplace(u) - u^3) + sqrt(dt) * normal(2)",
+        "u' = u + dt * (t / 17)^8 * laplace(u + 1e-9 * u^2)",  # unstable only after the end
+    ],
+)
+def test_growth_and_noise_that_belong_to_the_equations_pass(drsolve, equations):
+    drsolve.run(plane(equations, "steps = 100\ndt = 0.17"))
+
+
+def test_a_spoilt_run_keeps_its_outputs_and_is_never_called_finished(drsolve):
+    text = ADAPTIVE.replace("DT", "0.4") + "[output]\nfile = o.h5\n[checkpoint]\nfile = c.h5\n"
+    for _ in range(2):
+        assert abs(drsolve.run(text, status=3).fields("o.h5")["u"]).max() > 1e15
+    assert "at step 20," in drsolve.run(text, overrides={"checkpoint.every": 20}, status=3).stderr
+    drsolve.run(text, overrides={"time.allow_unstable": "yes"})
+
+
+INCLUSION = """
+[grid]
+size = 40 36 70
+precision = single
+[time]
+steps = 40
+dt = max(0.1, 1e-30 / peak)
+[field fast]
+initial = (x - 33)^2 + (y - 5)^2 + (z - 61)^2 < 20
+[field layers]
+file = layers.npy
+axes = z
+[field D]
+file = D.npy
+[field u]
+initial = random(1)
+boundary = neumann
+[equations]
+u' = u + dt * (1 + fast * layers * D) * laplace(u)
+[monitor]
+every = 20
+peak = max(abs(u))
+"""
+
+
+def test_any_layout_finds_the_same_instability_with_the_coefficients_that_it_holds(drsolve):
+    np.save(drsolve.folder / "layers.npy", np.linspace(0, 1, 70))
+    np.save(drsolve.folder / "D.npy", np.random.default_rng(1).uniform(2, 2.2, (70, 36, 40)))
+    alone = drsolve.run(INCLUSION, overrides={"machine.backend": "reference"}, status=3).stderr.splitlines()[-2]
+    assert "near cell (34, 5, 63)" in alone
+    streamed = {"machine.device_memory": "400KB", "machine.host_memory": "400KB", "machine.ranks": "1 2 1"}
+    result = drsolve.run(INCLUSION, overrides=streamed, ranks=2, status=3)
+    assert result.report["tier"] == "disk"
+    assert alone in result.stderr

@@ -1,83 +1,136 @@
 #include "run/check/blow_up.h"
 
-#include "base/memory.h"
-#include "run/check/trial.h"
-#include "stencil/weights.h"
+#include "run/check/suspects.h"
+#include "run/check/symptoms.h"
+#include "run/inspect.h"
 
-#include <math.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
-    MOST_STEPS = 256,
+    LEAST_INSIDE = 8,
+    WINDOW_CELLS = 1 << 15,
+    MOST_VALUES = 1 << 22,
     SHRINK = 4,
-    MOST_SHRINKS = 10
+    MOST_SHRINK = 256
 };
 
-static const double blown_up = 1e6, calm = 1e2;
+static const double step_work = 2e6, curing_work = 1e9;
 
-static bool is_linear(const drs_problem *problem)
+/* The last may have been cut short, to land on `end`. */
+static int64_t last_whole_step(const drs_run *run)
 {
-    bool *is_updated = drs_allocate(problem->field_count, sizeof *is_updated);
-    for (int field = 0; field < problem->field_count; field++)
-        is_updated[field] = problem->fields[field].updated;
-    drs_weights weights;
-    drs_weights_init(&weights, &problem->graph, &problem->step, is_updated, NULL);
-    const bool result = weights.is_linear;
-    drs_weights_release(&weights);
-    free(is_updated);
-    return result;
+    return drs_max(run->step - 2, run->first_step);
 }
 
-static drs_trial_rise try_step(const drs_origin *origin, double dt, int64_t steps, drs_trial_cut cut, double factor)
+/* A window cannot test a condition on the whole grid, so such a stage gets the iterations that the run has needed. */
+static drs_problem *reload(const drs_run *run, double dt)
 {
-    drs_problem *problem = drs_problem_reload(origin->problem, dt, (drs_reload){0});
-    if (!problem)
-        return (drs_trial_rise){0, NAN};
-    const int64_t *size = problem->grid.size, middle[] = {size[0] / 2, size[1] / 2, size[2] / 2};
-    const drs_trial trial = {.problem = problem, .inputs = origin->inputs, .middle = middle, .most_steps = steps};
-    const drs_trial_rise rise = drs_trial_follow(&trial, cut, factor);
-    drs_problem_destroy(problem);
-    return rise;
+    const drs_problem *problem = run->whole_problem;
+    drs_problem *reloaded =
+        drs_problem_reload(problem, dt, (drs_reload){.goes_on = true, .step = last_whole_step(run)});
+    for (int s = 0; reloaded && s < problem->stage_count; s++)
+        for (drs_stage *stage = reloaded->stages; stage < reloaded->stages + reloaded->stage_count; stage++)
+            if (run->stage_records[s].runs > 0 && strcmp(stage->title, problem->stages[s].title) == 0)
+                stage->iterations = drs_divide_up(run->stage_records[s].iterations, run->stage_records[s].runs);
+    return reloaded;
 }
 
-/* Each shorter step is tried for as long as the one before took to blow up. Returns 0 if none stays calm, as with
- * growth that belongs to the equations. */
-static double find_calm_step(const drs_origin *origin, int64_t steps)
+/* Or 0. */
+static double find_curing_step(const drs_run *run, const drs_symptom *symptom, const drs_scene *scene, double work)
 {
-    double dt = origin->problem->dt;
-    for (int shrinks = 0; shrinks < MOST_SHRINKS && steps <= MOST_STEPS; shrinks++) {
-        dt /= SHRINK;
-        const drs_trial_rise rise = try_step(origin, dt, steps * SHRINK, DRS_CUT_HELD, blown_up);
-        if (rise.steps == steps * SHRINK && rise.factor < calm)
-            return dt;
-        if (!(rise.factor >= calm))
+    const double dt = scene->dt;
+    for (int64_t shrink = SHRINK; shrink <= MOST_SHRINK; shrink *= SHRINK) {
+        if (shrink > SHRINK && (double)(symptom->steps * shrink) * work > curing_work)
             break;
-        steps = rise.steps;
+        drs_problem *problem = reload(run, dt / (double)shrink);
+        const bool is_cured = problem && drs_symptom_is_cured(symptom, problem, scene, shrink);
+        drs_problem_destroy(problem);
+        if (is_cured)
+            return dt / (double)shrink;
     }
     return 0;
 }
 
-/* A window knows neither the monitors of the whole grid, nor what a stage does that is not written out. */
-static bool can_be_tried(const drs_problem *problem)
+static drs_status fail(const drs_run *run, const drs_symptom *symptom, const int64_t *cell, double curing_dt,
+                       drs_error *err)
 {
-    for (int s = 0; s < problem->stage_count; s++)
-        if (!problem->stages[s].is_written_out)
-            return false;
-    return !problem->monitors.steer;
+    const drs_problem *problem = run->problem;
+    drs_error how, cure;
+    drs_error_set(&how, symptom->growth > 0 ? "grows by a factor of %.3g" : "swings back and forth", symptom->growth);
+    drs_error_set(&cure, "With dt = %.6g in place of %.6g it does not", curing_dt,
+                  drs_problem_dt(problem, last_whole_step(run)));
+    return DRS_FAIL(err, DRS_NOT_FINITE,
+                    "%s: the run has become unstable: at step %" PRId64 ", field %s %s in each step near cell %s. %s\n"
+                    "To accept such results, set allow_unstable = yes in [time]",
+                    curing_dt > 0 ? problem->dt_place : problem->path, run->step, problem->fields[symptom->field].name,
+                    how.message, drs_grid_cell_phrase(&problem->grid, cell).text,
+                    curing_dt > 0 ? cure.message : "Lower dt, or whatever else sets the size of a step");
 }
 
-drs_blow_up drs_blow_up_find(const drs_origin *origin, const drs_problem *written_out)
+/* What a shorter step does not cure belongs to the equations, but no equation grows by changing sign in every step. */
+static drs_status judge(const drs_run *run, drs_problem *reloaded, const drs_scene *scene, double work,
+                        const int64_t *cell, drs_error *err)
 {
-    const drs_problem *problem = origin->problem;
-    /* A run that goes on from a file has left its initial values behind. */
-    if (origin->restart || !can_be_tried(problem) || is_linear(written_out))
-        return (drs_blow_up){0};
-    const int64_t steps = drs_min(problem->steps, MOST_STEPS);
-    const drs_trial_rise rise = try_step(origin, problem->dt, steps, DRS_CUT_HELD, blown_up);
-    /* Either kind of cut could be the cause by itself. */
-    if (!(rise.factor >= blown_up) ||
-        !(try_step(origin, problem->dt, steps, DRS_CUT_OPEN, blown_up).factor >= blown_up))
-        return (drs_blow_up){0};
-    const double calm_dt = find_calm_step(origin, rise.steps);
-    return calm_dt > 0 ? (drs_blow_up){blown_up, rise.steps, calm_dt} : (drs_blow_up){0};
+    const drs_symptom symptom = drs_symptom_find(reloaded, scene, work);
+    const double curing_dt = symptom.field == DRS_NO_FIELD ? 0 : find_curing_step(run, &symptom, scene, work);
+    return curing_dt > 0 || (symptom.growth > 0 && symptom.reverses) ? fail(run, &symptom, cell, curing_dt, err)
+                                                                     : DRS_OK;
+}
+
+/* Collective. */
+static drs_status examine(drs_run *run, drs_problem *reloaded, drs_window_place place, const int64_t *cell,
+                          drs_error *err)
+{
+    const drs_problem *problem = run->problem;
+    drs_arena arena = {0};
+    const drs_scene scene = {.box = place.box,
+                             .values = drs_arena_allocate(&arena, (size_t)problem->field_count, sizeof(double *)),
+                             .step = run->step,
+                             .time = drs_problem_time(problem, last_whole_step(run)),
+                             .dt = drs_problem_dt(problem, last_whole_step(run))};
+    drs_status status = DRS_OK;
+    for (int number = 0; number < problem->field_count && status == DRS_OK; number++) {
+        const drs_field *field = &problem->fields[number];
+        if ((!field->stored && !field->profile) || field->is_backward)
+            continue;
+        scene.values[number] = drs_arena_allocate(&arena, (size_t)drs_box_cells(&place.box), sizeof(double));
+        status = drs_inspect_box(run, &run->engine, number, &place.box, scene.values[number], err);
+    }
+    if (status == DRS_OK && reloaded)
+        status = judge(run, reloaded, &scene, place.work, cell, err);
+    drs_arena_release(&arena);
+    return drs_comm_agree(run->comm, status, err);
+}
+
+/* Collective. Only rank 0 has `reloaded`. The box is empty if no window can be had. */
+static drs_window_place choose_window(const drs_run *run, const drs_problem *reloaded, const int64_t *middle)
+{
+    drs_window_place place = {0};
+    if (reloaded)
+        place = drs_window_choose(reloaded, (drs_window_bounds){middle, LEAST_INSIDE, WINDOW_CELLS, step_work});
+    if (drs_box_cells(&place.box) > MOST_VALUES / run->problem->field_count)
+        place = (drs_window_place){0};
+    drs_comm_broadcast(run->comm, &place, sizeof place, 0);
+    return place;
+}
+
+drs_status drs_blow_up_check(drs_run *run, int64_t steps, drs_error *err)
+{
+    if (run->problem->allow_unstable || run->step < 2 || steps == 0)
+        return DRS_OK;
+    int64_t cells[DRS_SUSPECTS][DRS_AXES];
+    drs_status status = drs_suspects_find(run, steps, cells, err);
+    drs_problem *reloaded = status == DRS_OK && drs_comm_rank(run->comm) == 0
+                                ? reload(run, drs_problem_dt(run->problem, last_whole_step(run)))
+                                : NULL;
+    drs_box seen = {0};
+    for (int i = 0; i < DRS_SUSPECTS && status == DRS_OK; i++) {
+        const drs_window_place place = choose_window(run, reloaded, cells[i]);
+        if (drs_box_cells(&place.box) > 0 && memcmp(&place.box, &seen, sizeof seen) != 0)
+            status = examine(run, reloaded, place, cells[i], err);
+        seen = place.box;
+    }
+    drs_problem_destroy(reloaded);
+    return status;
 }

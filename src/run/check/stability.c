@@ -1,10 +1,8 @@
 #include "run/check/stability.h"
 
 #include "model/axes.h"
-#include "run/check/blow_up.h"
 #include "run/check/trial.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -80,8 +78,9 @@ static bool is_iterated(const study *self)
 
 static drs_problem *reload(const study *self, double dt)
 {
-    return drs_problem_reload(self->problem, dt,
-                              (drs_reload){self->system->fields, self->system->field_count, self->stage});
+    return drs_problem_reload(
+        self->problem, dt,
+        (drs_reload){.fields = self->system->fields, .field_count = self->system->field_count, .stage = self->stage});
 }
 
 static drs_growth growth_with(const study *self, double dt)
@@ -229,18 +228,6 @@ static drs_status judge(study *self, drs_error *err)
     return status;
 }
 
-static drs_status check_nonlinear(const drs_origin *origin, const drs_problem *written_out, drs_error *err)
-{
-    const drs_blow_up found = drs_blow_up_find(origin, written_out);
-    if (found.factor == 0)
-        return DRS_OK;
-    return DRS_FAIL(
-        err, DRS_BAD_INPUT,
-        "%s: the time step dt = %.6g is unstable: in a trial, the fields grow by a factor of over %.0f in %" PRId64
-        " steps. With dt = %.6g they do not\n%s",
-        origin->problem->dt_place, origin->problem->dt, found.factor, found.steps, found.calm_dt, escape);
-}
-
 static drs_status check_linear(const study *whole, const drs_problem *written_out, drs_error *err)
 {
     drs_frozen frozen = drs_frozen_analyse(written_out, whole->files, studied_steps(whole));
@@ -262,9 +249,7 @@ static drs_status check_step(const study *whole, drs_error *err)
     drs_problem *reloaded =
         is_plain ? NULL : drs_problem_reload(problem, problem->dt, (drs_reload){.stage = whole->stage});
     const drs_problem *written_out = is_plain ? problem : reloaded;
-    drs_status status = written_out ? check_linear(whole, written_out, err) : DRS_OK;
-    if (status == DRS_OK && written_out && !whole->stage)
-        status = check_nonlinear(whole->origin, written_out, err);
+    const drs_status status = written_out ? check_linear(whole, written_out, err) : DRS_OK;
     drs_problem_destroy(reloaded);
     return status;
 }

@@ -101,9 +101,10 @@ static drs_status compare_field(const drs_run *run, int result, double *actual, 
     const drs_box grid = {.high = {size[0], size[1], size[2]}};
     const int64_t cells = drs_run_cells(run);
     double *expected = actual + cells;
-    drs_status status = drs_inspect_box(run, &run->engine, result, &grid, actual, err);
+    const int field = drs_inspect_field(run->problem, result);
+    drs_status status = drs_inspect_box(run, &run->engine, field, &grid, actual, err);
     if (status == DRS_OK)
-        status = drs_inspect_box(run, &run->verifier, result, &grid, expected, err);
+        status = drs_inspect_box(run, &run->verifier, field, &grid, expected, err);
     if (status == DRS_OK) {
         const comparison found = compare(actual, expected, cells, tolerance(run));
         total->different += found.different;

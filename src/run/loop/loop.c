@@ -6,6 +6,7 @@
 #include "model/lower/confined.h"
 #include "run/backward/backward.h"
 #include "run/backward/resume.h"
+#include "run/check/blow_up.h"
 #include "run/loop/due.h"
 #include "run/loop/monitors.h"
 #include "run/loop/watch.h"
@@ -307,13 +308,45 @@ static drs_status catch_up(drs_run *run, drs_error *err)
     return status;
 }
 
+/* Collective. */
+static drs_status check_fields(drs_run *run, drs_error *err)
+{
+    const int64_t steps = run->step - run->first_step - run->loop->checked_steps;
+    run->loop->checked_steps += steps;
+    return drs_blow_up_check(run, steps, err);
+}
+
+/* A spoilt run should not step on for hours, and a caller may never take it to its end. A job that must stop has no
+ * time for the check. */
+static bool check_is_due(const drs_run *run, int64_t target, bool stops, bool wants_checkpoint)
+{
+    const bool saves = run->problem->checkpoint.file && (wants_checkpoint || run->loop->checkpoint);
+    const bool has_doubled = run->step - run->first_step >= 2 * run->loop->checked_steps;
+    return drs_run_at_end(run) || ((saves || run->step == target) && has_doubled && !stops);
+}
+
+/* Collective. The outputs of spoilt fields show what went wrong, but a checkpoint would call the run finished. */
+static drs_status record_spoilt_step(drs_run *run, drs_error *err)
+{
+    drs_results_abandon(run->results, run->loop->checkpoint);
+    run->loop->checkpoint = NULL;
+    drs_error failure;
+    const drs_status status = record_step(run, false, false, true, &failure);
+    if (status != DRS_OK)
+        drs_error_set(err, "%s\n%s", err->message, failure.message);
+    return DRS_NOT_FINITE;
+}
+
 /* Collective. Makes the records of run->step, and stops there if asked to or if time is up. */
 static drs_status end_segment(drs_run *run, int64_t target, drs_request request, bool wants_checkpoint, drs_error *err)
 {
     const bool has_stepped = run->step > run->first_step;
     const bool stops = request != DRS_GO_ON || (has_stepped && drs_pace_time_is_up(&run->loop->pace, run->loop->now_s));
     const bool is_final = run->step == target || drs_run_at_end(run) || (stops && run->problem->checkpoint.file);
-    drs_status status = record_step(run, stops || wants_checkpoint || drs_run_at_end(run), stops, is_final, err);
+    drs_status status = check_is_due(run, target, stops, wants_checkpoint) ? check_fields(run, err) : DRS_OK;
+    if (status != DRS_OK)
+        return status == DRS_NOT_FINITE ? record_spoilt_step(run, err) : status;
+    status = record_step(run, stops || wants_checkpoint || drs_run_at_end(run), stops, is_final, err);
     if (status == DRS_OK && stops && !drs_run_at_end(run))
         return drs_watch_stop(run, request, err);
     return status == DRS_OK ? catch_up(run, err) : status;
@@ -330,7 +363,10 @@ static drs_status take_next_segment(drs_run *run, int64_t *target, drs_error *er
         return status;
     const drs_segment segment = next_segment(run, *target);
     status = drs_segment_take(run, &segment, err);
-    if (status == DRS_OK && run->problem->backward.exists && run->step == run->problem->steps)
+    const bool turns = run->problem->backward.exists && run->step == run->problem->steps;
+    if (status == DRS_OK && turns)
+        status = check_fields(run, err);
+    if (status == DRS_OK && turns)
         status = drs_backward_go_back(run, err);
     if (status != DRS_OK)
         return status;

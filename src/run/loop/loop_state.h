@@ -14,6 +14,7 @@ typedef struct drs_loop {
     double checkpoint_since_s;
 
     int64_t segment_end;
+    int64_t checked_steps;     /* of this job, when its fields were last checked for an instability */
     int64_t *first_not_finite; /* for each output, the first step of a streamed segment with such a value */
 
     bool has_answered_request;

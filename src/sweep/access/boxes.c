@@ -100,7 +100,8 @@ static void serve_column(drs_sweep *sweep, drs_column *column, const box_request
 
 static drs_status serve(drs_sweep *sweep, box_request *request, drs_error *err)
 {
-    assert(sweep->problem->fields[request->field].updated);
+    const drs_field *field = &sweep->problem->fields[request->field];
+    assert(request->to ? field->stored : field->updated);
     drs_team team = drs_team_open(drs_box_cells(request->cells) * sweep->demands.real_bytes);
     request->team = &team;
     drs_scheduler_begin(sweep->rank.scheduler, NULL, NULL);

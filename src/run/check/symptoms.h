@@ -1,0 +1,22 @@
+/* Judges a window of the fields by how they go on. What an instability has spoilt is coarse in space or in time, and
+ * either keeps growing at a steady rate or swings back and forth for good. */
+#ifndef DRS_RUN_CHECK_SYMPTOMS_H
+#define DRS_RUN_CHECK_SYMPTOMS_H
+
+#include "run/check/replay.h"
+
+typedef struct {
+    int field;     /* DRS_NO_FIELD if there is no symptom */
+    double growth; /* the factor per step, or 0 if it only swings */
+    bool reverses; /* each step undoes the one before */
+    int64_t steps; /* that it took to show */
+    double change; /* in a step, by then */
+} drs_symptom;
+
+/* `work` is that of a step. A sound window is mostly known after a few. */
+drs_symptom drs_symptom_find(drs_problem *problem, const drs_scene *scene, double work);
+
+/* Whether it is gone over the same time in `problem`, whose dt is that many times shorter. */
+bool drs_symptom_is_cured(const drs_symptom *symptom, drs_problem *problem, const drs_scene *scene, int64_t shrink);
+
+#endif
