@@ -159,6 +159,10 @@ def test_fields_that_an_instability_has_spoilt_end_the_run(drsolve, name):
         "u' = u + dt * (0.1 * laplace(u) - sign(u))",  # it chatters with any dt
         "u' = u + dt * (laplace(u) - u^3) + sqrt(dt) * normal(2)",
         "u' = u + dt * (t / 17)^8 * laplace(u + 1e-9 * u^2)",  # unstable only after the end
+        "u' = max(u + dt / 0.68 * laplace(u), 0)",  # right at its limit, so the shortest wave stays
+        # The register is in proportion to dt, and so gets smaller with it.
+        "[field q]\n[stage rk]\nrepeat = 2\n"
+        "q' = dt * (u + sin(u) / 9) - iteration * q / 2\nu' = u + q' * (1 + iteration) / 2",
     ],
 )
 def test_growth_and_noise_that_belong_to_the_equations_pass(drsolve, equations):

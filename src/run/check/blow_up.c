@@ -5,7 +5,7 @@
 #include "run/inspect.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
+#include <math.h>
 
 enum {
     LEAST_INSIDE = 8,
@@ -15,7 +15,7 @@ enum {
     MOST_SHRINK = 256
 };
 
-static const double step_work = 2e6, curing_work = 1e9;
+static const double step_work = 2e6, curing_work = 4e8;
 
 /* The last may have been cut short, to land on `end`. */
 static int64_t last_whole_step(const drs_run *run)
@@ -57,7 +57,11 @@ static drs_status fail(const drs_run *run, const drs_symptom *symptom, const int
 {
     const drs_problem *problem = run->problem;
     drs_error how, cure;
-    drs_error_set(&how, symptom->growth > 0 ? "grows by a factor of %.3g" : "swings back and forth", symptom->growth);
+    drs_error_set(&how,
+                  isinf(symptom->growth) ? "grows without bound"
+                  : symptom->growth > 0  ? "grows by a factor of %.3g"
+                                         : "swings back and forth",
+                  symptom->growth);
     drs_error_set(&cure, "With dt = %.6g in place of %.6g it does not", curing_dt,
                   drs_problem_dt(problem, last_whole_step(run)));
     return DRS_FAIL(err, DRS_NOT_FINITE,

@@ -98,12 +98,32 @@ static drs_motion measure(drs_replay *replay, int field)
     return motion;
 }
 
-void drs_replay_step(drs_replay *replay, drs_motion *motions)
+static void take_step(drs_replay *replay)
 {
     const int64_t step = replay->scene->step + replay->steps++;
     const double time = replay->scene->time;
     drs_problem_continue(replay->problem, &(drs_saved_time){.step = step, .time = time, .base = {step, time}});
     drs_reference_step(replay->window.reference, step);
+}
+
+void drs_replay_step(drs_replay *replay, drs_motion *motions)
+{
+    take_step(replay);
     for (int field = 0; field < replay->problem->field_count; field++)
         motions[field] = replay->values[field] ? measure(replay, field) : (drs_motion){0};
+}
+
+void drs_replay_damp(drs_replay *replay)
+{
+    drs_window *window = &replay->window;
+    take_step(replay);
+    for (int field = 0; field < replay->problem->field_count; field++) {
+        double *values = replay->values[field];
+        if (!values)
+            continue;
+        drs_window_get(window, field, replay->spare);
+        for (int64_t i = 0; i < drs_box_cells(&window->cells); i++)
+            values[i] += 5.0 / 8 * (replay->spare[i] - values[i]);
+        drs_reference_set(window->reference, field, &window->cells, values);
+    }
 }

@@ -36,4 +36,7 @@ void drs_replay_close(drs_replay *replay);
 /* `motions` goes by field. */
 void drs_replay_step(drs_replay *replay, drs_motion *motions);
 
+/* Takes a step, and goes back by so much of it that a quarter is left of whatever flips its sign in each. */
+void drs_replay_damp(drs_replay *replay);
+
 #endif

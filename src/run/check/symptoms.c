@@ -1,55 +1,36 @@
 #include "run/check/symptoms.h"
 
-#include "model/lower/operations.h"
-#include "stencil/weights.h"
-
 #include <math.h>
-#include <stdlib.h>
 
 /* A replay is judged in spans, each as long as all before it. */
 enum {
     FIRST_SPAN = 3,
+    LEAST_STEPS = 12,
     SWINGING_STEPS = 96,
     MOST_STEPS = 1 << 14
 };
 
 static const double most_work = 4e8;
 
-/* Of a field's size. Smaller changes have spoilt nothing yet. */
-static const double least_change = 1e-3;
+/* Of a field's size: smaller changes have spoilt nothing yet. Of the largest field's: those may be rounding errors. */
+static const double least_change = 1e-3, rounding = 1e-10;
 /* Correlations: that of a wave of seven samples, and one that neither noise nor a moving pulse reaches. */
 static const double coarse = 0.62, reversing = -0.75;
 /* Growth counts if it reaches this factor in the replay, and would have in the run. */
 static const double grown = 30;
-/* A rate that rises by more belongs to what the replay makes of the fields, not to them. */
-static const double most_speed_up = 4;
-static const double lasting = 0.8, cured = 0.1;
+/* From one span's rate to the next. A wave that reaches a field at rest slows down, and a rate that shoots up belongs
+ * to what the replay makes of the fields. */
+static const double least_speed_up = 0.6, most_speed_up = 3;
+static const double lasting = 0.7, cured = 0.1;
 
 /* What is known of a field. */
 typedef struct {
-    double first_change, first_rate;
+    double first_change, rate;
     double change, size; /* the greatest in the span under way */
     double earlier_change;
     double in_time, in_space; /* over the first span, where the window's cuts have had the least effect */
     bool may_grow, may_swing;
 } course;
-
-static bool is_linear(const drs_problem *problem)
-{
-    bool *is_updated = drs_allocate(problem->field_count, sizeof *is_updated), result = true;
-    for (int field = 0; field < problem->field_count; field++)
-        is_updated[field] = problem->fields[field].updated;
-    drs_operations operations = drs_operations_of(problem);
-    for (int o = 0; o < operations.count && operations.items[o].stage->way != DRS_WAY_BACK; o++) {
-        drs_weights weights;
-        drs_weights_init(&weights, &problem->graph, &operations.items[o].problem->step, is_updated, NULL);
-        result &= weights.is_linear;
-        drs_weights_release(&weights);
-    }
-    drs_operations_release(&operations);
-    free(is_updated);
-    return result;
-}
 
 static void take_span(drs_replay *replay, int64_t end, course *courses, drs_motion *motions)
 {
@@ -72,37 +53,78 @@ static void take_span(drs_replay *replay, int64_t end, course *courses, drs_moti
     }
 }
 
-/* A linear scheme right at its limit swings too, and is stable. */
-static void screen(course *own, bool is_nonlinear)
+static void screen(course *courses, int count)
 {
-    own->first_change = own->change;
-    own->may_grow = own->change > least_change * own->size && fmin(own->in_time, own->in_space) < coarse;
-    own->may_swing = own->may_grow && own->in_time < reversing && is_nonlinear;
+    double largest = 0;
+    for (const course *own = courses; own < courses + count; own++)
+        largest = fmax(largest, own->size);
+    for (course *own = courses; own < courses + count; own++) {
+        own->first_change = own->change;
+        own->may_grow = own->change > least_change * own->size && fmin(own->in_time, own->in_space) < coarse;
+        own->may_swing = own->may_grow && own->in_time < reversing && own->change > rounding * largest;
+    }
 }
 
-/* After the span that ends at `steps`. */
-static drs_symptom judge(course *own, int field, int64_t steps, int64_t run_steps)
+/* After the span that ends at `steps`. Returns the factor per step if the growth counts, and else 0. */
+static double judge_growth(course *own, int64_t steps, int64_t run_steps)
 {
-    const double rate = log(own->change / own->earlier_change) / ((double)steps / 2);
-    drs_symptom symptom = {field, 0, own->in_time < reversing, steps, own->change};
-    if (own->first_rate == 0)
-        own->first_rate = rate;
-    own->may_grow &=
-        rate * (double)run_steps > log(grown) && (symptom.reverses || rate < most_speed_up * own->first_rate);
-    own->may_swing &= own->change > lasting * own->earlier_change && isfinite(own->change);
-    if (own->may_grow && own->change > grown * own->first_change)
-        symptom.growth = exp(isfinite(rate) ? rate : log(grown) / (double)steps);
-    else if (!own->may_swing || steps < SWINGING_STEPS)
-        symptom.field = DRS_NO_FIELD;
-    return symptom;
+    const bool reverses = own->in_time < reversing;
+    if (!isfinite(own->change)) {
+        own->may_grow &= reverses;
+        return own->may_grow ? INFINITY : 0;
+    }
+    const double rate = log(own->change / own->earlier_change) / ((double)steps / 2), before = own->rate;
+    const bool is_steady =
+        before == 0 || (rate > least_speed_up * before && (reverses || rate < most_speed_up * before));
+    own->rate = rate;
+    own->may_grow &= is_steady && rate * (double)run_steps > log(grown);
+    return own->may_grow && steps >= LEAST_STEPS && own->change > grown * own->first_change ? exp(rate) : 0;
 }
 
-static bool any_is_open(const course *courses, int count)
+static bool any_may_grow(const course *courses, int count)
 {
     for (const course *own = courses; own < courses + count; own++)
-        if (own->may_grow || own->may_swing)
+        if (own->may_grow)
             return true;
     return false;
+}
+
+static drs_symptom find_growth(drs_replay *replay, course *courses, drs_motion *motions, int64_t most_steps)
+{
+    const int count = replay->problem->field_count;
+    while (any_may_grow(courses, count) && 2 * replay->steps <= most_steps) {
+        take_span(replay, 2 * replay->steps, courses, motions);
+        for (int field = 0; field < count; field++) {
+            course *own = &courses[field];
+            own->may_swing &= own->change > lasting * own->earlier_change;
+            const double growth = judge_growth(own, replay->steps, replay->scene->step);
+            if (growth > 0)
+                return (drs_symptom){field,      growth, own->in_time < reversing, replay->steps, own->first_change,
+                                     own->change};
+        }
+    }
+    return (drs_symptom){.field = DRS_NO_FIELD};
+}
+
+/* A scheme right at its limit swings too, but only an unstable one builds the swing up again once it is damped. */
+static drs_symptom find_swing(drs_replay *replay, const course *courses, drs_motion *motions, int64_t most_steps)
+{
+    const int count = replay->problem->field_count;
+    bool may_swing = false;
+    for (int field = 0; field < count; field++)
+        may_swing |= courses[field].may_swing;
+    const int64_t first = replay->steps, end = may_swing ? drs_min(first + SWINGING_STEPS, most_steps) : first;
+    if (may_swing)
+        drs_replay_damp(replay);
+    while (replay->steps < end) {
+        drs_replay_step(replay, motions);
+        for (int field = 0; field < count && replay->steps - first >= LEAST_STEPS; field++) {
+            const double before = courses[field].first_change, change = motions[field].change;
+            if (courses[field].may_swing && motions[field].in_time < reversing && change > lasting * before)
+                return (drs_symptom){field, 0, true, SWINGING_STEPS, before, before};
+        }
+    }
+    return (drs_symptom){.field = DRS_NO_FIELD};
 }
 
 static drs_symptom follow(drs_replay *replay, int64_t most_steps)
@@ -111,25 +133,16 @@ static drs_symptom follow(drs_replay *replay, int64_t most_steps)
     course *courses = drs_arena_allocate(&replay->window.arena, (size_t)count, sizeof *courses);
     drs_motion *motions = drs_arena_allocate(&replay->window.arena, (size_t)count, sizeof *motions);
     take_span(replay, FIRST_SPAN, courses, motions);
-    const bool is_nonlinear = !is_linear(replay->problem);
-    for (int field = 0; field < count; field++)
-        screen(&courses[field], is_nonlinear);
-    while (any_is_open(courses, count) && 2 * replay->steps <= most_steps) {
-        take_span(replay, 2 * replay->steps, courses, motions);
-        for (int field = 0; field < count; field++) {
-            const drs_symptom symptom = judge(&courses[field], field, replay->steps, replay->scene->step);
-            if (symptom.field != DRS_NO_FIELD)
-                return symptom;
-        }
-    }
-    return (drs_symptom){.field = DRS_NO_FIELD};
+    screen(courses, count);
+    const drs_symptom symptom = find_growth(replay, courses, motions, most_steps);
+    return symptom.field != DRS_NO_FIELD ? symptom : find_swing(replay, courses, motions, most_steps);
 }
 
 drs_symptom drs_symptom_find(drs_problem *problem, const drs_scene *scene, double work)
 {
     drs_symptom symptom = {.field = DRS_NO_FIELD};
     const int64_t most_steps = (int64_t)fmin(most_work / work, MOST_STEPS);
-    if (most_steps < (int64_t)2 * FIRST_SPAN)
+    if (most_steps < LEAST_STEPS)
         return symptom;
     drs_replay replay;
     if (drs_replay_open(&replay, problem, scene))
@@ -138,18 +151,44 @@ drs_symptom drs_symptom_find(drs_problem *problem, const drs_scene *scene, doubl
     return symptom;
 }
 
-/* A swing needs time to die down, but what grows must stay small all along: a burst may only have come sooner. */
+/* It must stay small all along, since a burst may only have come sooner. And it must grow less, since a field may
+ * simply be in proportion to dt; such a one jumps in the first steps. */
+static bool stops_growing(const drs_symptom *symptom, drs_replay *replay, drs_motion *motions, int64_t shrink)
+{
+    const double most_growth = sqrt(symptom->change / symptom->first_change);
+    double first_change = 0;
+    while (replay->steps < symptom->steps * shrink) {
+        drs_replay_step(replay, motions);
+        const double change = motions[symptom->field].change * (double)shrink;
+        if (replay->steps > FIRST_SPAN && replay->steps <= FIRST_SPAN * shrink)
+            first_change = fmax(first_change, change);
+        if (!(change < cured * symptom->change) ||
+            (replay->steps > FIRST_SPAN * shrink && change > most_growth * first_change))
+            return false;
+    }
+    return true;
+}
+
+/* It needs time to die down. One that the equations force may get weaker, but goes on. */
+static bool stops_swinging(const drs_symptom *symptom, drs_replay *replay, drs_motion *motions, int64_t shrink)
+{
+    const drs_motion *own = &motions[symptom->field];
+    const int64_t steps = symptom->steps * shrink;
+    while (replay->steps < steps && isfinite(own->change)) {
+        drs_replay_step(replay, motions);
+        if (replay->steps > steps / 2 && !(own->change * (double)shrink < cured * symptom->change))
+            return false;
+    }
+    return isfinite(own->change) && (own->in_time > reversing / 2 || own->change < rounding * symptom->change);
+}
+
 bool drs_symptom_is_cured(const drs_symptom *symptom, drs_problem *problem, const drs_scene *scene, int64_t shrink)
 {
-    const int64_t steps = symptom->steps * shrink, settled = symptom->growth > 0 ? 0 : steps / 2;
     drs_replay replay;
-    bool is_calm = drs_replay_open(&replay, problem, scene);
+    const bool is_open = drs_replay_open(&replay, problem, scene);
     drs_motion *motions = drs_arena_allocate(&replay.window.arena, (size_t)problem->field_count, sizeof *motions);
-    while (is_calm && replay.steps < steps) {
-        drs_replay_step(&replay, motions);
-        const double change = motions[symptom->field].change * (double)shrink;
-        is_calm = replay.steps <= settled ? isfinite(change) : change < cured * symptom->change;
-    }
+    const bool is_cured =
+        is_open && (symptom->growth > 0 ? stops_growing : stops_swinging)(symptom, &replay, motions, shrink);
     drs_replay_close(&replay);
-    return is_calm;
+    return is_cured;
 }

@@ -6,11 +6,11 @@
 #include "run/check/replay.h"
 
 typedef struct {
-    int field;     /* DRS_NO_FIELD if there is no symptom */
-    double growth; /* the factor per step, or 0 if it only swings */
-    bool reverses; /* each step undoes the one before */
-    int64_t steps; /* that it took to show */
-    double change; /* in a step, by then */
+    int field;                   /* DRS_NO_FIELD if there is no symptom */
+    double growth;               /* the factor per step, which may be infinite, or 0 if it only swings */
+    bool reverses;               /* each step undoes the one before */
+    int64_t steps;               /* that it took to show */
+    double first_change, change; /* in a step, at first and by then */
 } drs_symptom;
 
 /* `work` is that of a step. A sound window is mostly known after a few. */
