@@ -59,13 +59,13 @@ static drs_status fail(const drs_run *run, const drs_symptom *symptom, const int
     drs_error how, cure;
     drs_error_set(&how,
                   isinf(symptom->growth) ? "grows without bound"
-                  : symptom->growth > 0  ? "grows by a factor of %.3g"
-                                         : "swings back and forth",
+                  : symptom->growth > 0  ? "grows by a factor of %.3g in each step"
+                                         : "swings back and forth in each step",
                   symptom->growth);
     drs_error_set(&cure, "With dt = %.6g in place of %.6g it does not", curing_dt,
                   drs_problem_dt(problem, last_whole_step(run)));
     return DRS_FAIL(err, DRS_NOT_FINITE,
-                    "%s: the run has become unstable: at step %" PRId64 ", field %s %s in each step near cell %s. %s\n"
+                    "%s: the run has become unstable: at step %" PRId64 ", field %s %s near cell %s. %s\n"
                     "To accept such results, set allow_unstable = yes in [time]",
                     curing_dt > 0 ? problem->dt_place : problem->path, run->step, problem->fields[symptom->field].name,
                     how.message, drs_grid_cell_phrase(&problem->grid, cell).text,

@@ -21,7 +21,9 @@ static const double grown = 30;
 /* From one span's rate to the next. A wave that reaches a field at rest slows down, and a rate that shoots up belongs
  * to what the replay makes of the fields. */
 static const double least_speed_up = 0.6, most_speed_up = 3;
-static const double lasting = 0.7, cured = 0.1;
+static const double lasting = 0.7;
+/* Of the change in a unit of time. A swing may be little more than the true motion beneath it. */
+static const double cured_growth = 0.1, cured_swing = 0.5;
 
 /* What is known of a field. */
 typedef struct {
@@ -162,7 +164,7 @@ static bool stops_growing(const drs_symptom *symptom, drs_replay *replay, drs_mo
         const double change = motions[symptom->field].change * (double)shrink;
         if (replay->steps > FIRST_SPAN && replay->steps <= FIRST_SPAN * shrink)
             first_change = fmax(first_change, change);
-        if (!(change < cured * symptom->change) ||
+        if (!(change < cured_growth * symptom->change) ||
             (replay->steps > FIRST_SPAN * shrink && change > most_growth * first_change))
             return false;
     }
@@ -176,7 +178,7 @@ static bool stops_swinging(const drs_symptom *symptom, drs_replay *replay, drs_m
     const int64_t steps = symptom->steps * shrink;
     while (replay->steps < steps && isfinite(own->change)) {
         drs_replay_step(replay, motions);
-        if (replay->steps > steps / 2 && !(own->change * (double)shrink < cured * symptom->change))
+        if (replay->steps > steps / 2 && !(own->change * (double)shrink < cured_swing * symptom->change))
             return false;
     }
     return isfinite(own->change) && (own->in_time > reversing / 2 || own->change < rounding * symptom->change);
