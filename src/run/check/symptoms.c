@@ -22,8 +22,8 @@ static const double grown = 30;
  * to what the replay makes of the fields. */
 static const double least_speed_up = 0.6, most_speed_up = 3;
 static const double lasting = 0.7;
-/* Of the change in a unit of time. A swing may be little more than the true motion beneath it. */
-static const double cured_growth = 0.1, cured_swing = 0.5;
+/* Of the change in a unit of time. A swing may be little more than the motion and noise beneath it. */
+static const double cured_growth = 0.1, cured_swing = 0.75;
 
 /* What is known of a field. */
 typedef struct {
