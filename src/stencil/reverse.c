@@ -7,12 +7,20 @@
 #include <stdlib.h>
 
 typedef struct {
+    drs_adjoint adjoint; /* what it has not passed on yet */
+    bool is_active;      /* it varies smoothly with a leaf that has a target */
+} node_state;
+
+struct drs_reversal {
     drs_formulas *formulas;
-    bool *is_active; /* by node: it varies smoothly with a leaf that has a target */
-    drs_adjoint *adjoints;
+    drs_adjoint_target *target;
+    void *context;
+    node_state *nodes; /* up to the last root */
+    int count;
     bool *is_tame; /* by node: it is finite wherever the fields are */
     int tame_count;
-} reversal;
+    bool has_failed;
+};
 
 void drs_adjoint_add(drs_formulas *formulas, drs_adjoint *sum, drs_adjoint term)
 {
@@ -72,7 +80,7 @@ bool drs_node_keeps_finite(const drs_formulas *formulas, const drs_node *node)
     }
 }
 
-static bool is_tame(reversal *self, int formula)
+static bool is_tame(drs_reversal *self, int formula)
 {
     for (; self->tame_count <= formula; self->tame_count++) {
         const drs_node *node = drs_formula_node(self->formulas, self->tame_count);
@@ -90,38 +98,59 @@ static int choose(drs_formulas *formulas, int condition, int a, int b)
     return drs_formula_add(formulas, drs_node_of(DRS_OP_SELECT, condition, a, b));
 }
 
+static bool is_table(const drs_formulas *formulas, int formula)
+{
+    return drs_formula_has_one_axis(formulas, formula) && formulas->facts[formula].reads == DRS_READS_CELL;
+}
+
+static bool is_zero(const drs_formulas *formulas, int formula)
+{
+    return formulas->facts[formula].reads == 0 && drs_formula_value(formulas, formula).real == 0;
+}
+
+/* The table is guarded within itself. It is a factor, so where it is used the forward run has shown it finite. */
+static int times_table(drs_reversal *self, int formula, int table)
+{
+    drs_formulas *formulas = self->formulas;
+    if (!is_tame(self, table)) {
+        const int size = drs_formula_unary(formulas, DRS_OP_ABS, table), most = drs_formula_number(formulas, DBL_MAX);
+        table = choose(formulas, drs_formula_binary(formulas, DRS_OP_LESS, size, most), table, 0);
+        (void)is_tame(self, table);
+        self->is_tame[table] = true;
+    }
+    /* It takes over a mask along its own axis, as that of an absorbing layer is. */
+    const drs_node node = *drs_formula_node(formulas, formula);
+    if (node.op == DRS_OP_SELECT && is_zero(formulas, node.arguments[2]) && is_tame(self, node.arguments[1])) {
+        const int masked = choose(formulas, node.arguments[0], table, 0);
+        if (is_table(formulas, masked))
+            return drs_formula_binary(formulas, DRS_OP_MULTIPLY, node.arguments[1], masked);
+    }
+    return drs_formula_binary(formulas, DRS_OP_MULTIPLY, formula, table);
+}
+
 /* Where the adjoint is 0 the forward run may not have used the node, whose slope can then be anything. */
-static drs_adjoint times(reversal *self, drs_adjoint adjoint, int slope)
+static drs_adjoint times(drs_reversal *self, drs_adjoint adjoint, int slope)
 {
     drs_formulas *formulas = self->formulas;
     if (formulas->facts[slope].reads == 0) {
         adjoint.factor *= drs_formula_value(formulas, slope).real;
-        return adjoint;
+    } else if (is_table(formulas, slope)) {
+        adjoint.formula = times_table(self, adjoint.formula, slope);
+    } else {
+        const int product = drs_formula_binary(formulas, DRS_OP_MULTIPLY, adjoint.formula, slope);
+        adjoint.formula = is_tame(self, slope) ? product : choose(formulas, drs_formula_binary(formulas, DRS_OP_EQUAL, adjoint.formula, 0), 0, product);
     }
-    /* One that becomes a table is guarded there. It is a factor, so where it is used the forward run has shown it
-     * finite. */
-    const bool is_table = drs_formula_has_one_axis(formulas, slope) && formulas->facts[slope].reads == DRS_READS_CELL;
-    if (is_table && !is_tame(self, slope)) {
-        const int size = drs_formula_unary(formulas, DRS_OP_ABS, slope), most = drs_formula_number(formulas, DBL_MAX);
-        slope = choose(formulas, drs_formula_binary(formulas, DRS_OP_LESS, size, most), slope, 0);
-    }
-    const int product = drs_formula_binary(formulas, DRS_OP_MULTIPLY, adjoint.formula, slope);
-    adjoint.formula =
-        is_table || is_tame(self, slope)
-            ? product
-            : choose(formulas, drs_formula_binary(formulas, DRS_OP_EQUAL, adjoint.formula, 0), 0, product);
     return adjoint;
 }
 
 int drs_guarded_product(const drs_formulas *formulas, int formula)
 {
     const drs_node *node = drs_formula_node(formulas, formula);
-    if (node->op != DRS_OP_SELECT || formulas->facts[node->arguments[1]].reads != 0)
+    if (node->op != DRS_OP_SELECT || !is_zero(formulas, node->arguments[1]))
         return DRS_NO_NODE;
     const drs_node *test = drs_formula_node(formulas, node->arguments[0]);
     const drs_node *product = drs_formula_node(formulas, node->arguments[2]);
-    const bool is_guard = test->op == DRS_OP_EQUAL && test->arguments[1] == node->arguments[1] &&
-                          drs_formula_value(formulas, node->arguments[1]).real == 0 && product->op == DRS_OP_MULTIPLY &&
+    const bool is_guard = test->op == DRS_OP_EQUAL && test->arguments[1] == node->arguments[1] && product->op == DRS_OP_MULTIPLY &&
                           product->arguments[0] == test->arguments[0];
     return is_guard ? node->arguments[2] : DRS_NO_NODE;
 }
@@ -213,12 +242,12 @@ static drs_adjoint shifted_back(drs_formulas *formulas, drs_adjoint adjoint, con
 }
 
 /* Passes the node's adjoint on to one argument. */
-static bool pass_on(reversal *self, int number, int which)
+static bool pass_on(drs_reversal *self, int number, int which)
 {
     drs_formulas *formulas = self->formulas;
     const drs_node node = *drs_formula_node(formulas, number);
     const int *in = node.arguments;
-    drs_adjoint term = self->adjoints[number];
+    drs_adjoint term = self->nodes[number].adjoint;
     if ((int)node.op == DRS_OP_SHIFT) {
         term = shifted_back(formulas, term, node.offset);
     } else if (node.op == DRS_OP_SELECT || node.op == DRS_OP_MIN || node.op == DRS_OP_MAX) {
@@ -236,7 +265,7 @@ static bool pass_on(reversal *self, int number, int which)
             return false;
         term = times(self, term, slope);
     }
-    drs_adjoint_add(formulas, &self->adjoints[in[which]], term);
+    drs_adjoint_add(formulas, &self->nodes[in[which]].adjoint, term);
     return true;
 }
 
@@ -250,36 +279,75 @@ static bool is_stepwise(const drs_node *node)
     return node->is_whole || node->op == DRS_OP_FLOOR || node->op == DRS_OP_ROUND || node->op == DRS_OP_TABLE;
 }
 
-bool drs_formula_reverse(drs_formulas *formulas, int root, int seed, drs_adjoint_target *target, void *context)
+drs_reversal *drs_reversal_begin(drs_formulas *formulas, drs_adjoint_target *target, void *context)
 {
-    int count = 0;
-    int *nodes = drs_graph_collect(&formulas->builder.graph, root, &count);
-    reversal self = {.formulas = formulas,
-                     .is_active = drs_allocate((size_t)root + 1, sizeof(bool)),
-                     .is_tame = drs_grow(NULL, 0, sizeof(bool)),
-                     .adjoints = drs_allocate((size_t)root + 1, sizeof(drs_adjoint))};
-    for (const int *n = nodes; n < nodes + count; n++) {
-        const drs_node *node = drs_formula_node(formulas, *n);
-        self.is_active[*n] = is_leaf(node) && target(context, node);
-        for (int a = 0; a < DRS_NODE_ARGUMENTS && node->arguments[a] != DRS_NO_NODE && !is_stepwise(node); a++)
-            self.is_active[*n] |= self.is_active[node->arguments[a]];
+    drs_reversal *self = drs_allocate(1, sizeof *self);
+    *self = (drs_reversal){
+        .formulas = formulas, .target = target, .context = context, .is_tame = drs_grow(NULL, 0, sizeof(bool))};
+    return self;
+}
+
+void drs_reversal_seed(drs_reversal *self, int root, int seed)
+{
+    for (; self->count <= root; self->count++) {
+        self->nodes = drs_grow(self->nodes, (size_t)self->count, sizeof *self->nodes);
+        self->nodes[self->count] = (node_state){0};
     }
-    self.adjoints[root] = (drs_adjoint){.factor = seed != 0, .formula = seed};
-    bool succeeds = true;
-    for (int i = count - 1; i >= 0; i--) {
-        const int n = nodes[i];
-        const drs_node node = *drs_formula_node(formulas, n);
-        if (!self.is_active[n] || self.adjoints[n].factor == 0)
-            continue;
-        if (is_leaf(&node))
-            drs_adjoint_add(formulas, target(context, &node), self.adjoints[n]);
-        for (int a = 0; a < DRS_NODE_ARGUMENTS && node.arguments[a] != DRS_NO_NODE; a++)
-            if (self.is_active[node.arguments[a]])
-                succeeds &= pass_on(&self, n, a);
+    int count = 0;
+    int *nodes = drs_graph_collect(&self->formulas->builder.graph, root, &count);
+    for (const int *n = nodes; n < nodes + count; n++) {
+        const drs_node *node = drs_formula_node(self->formulas, *n);
+        bool is_active = is_leaf(node) && self->target(self->context, node);
+        for (int a = 0; a < DRS_NODE_ARGUMENTS && node->arguments[a] != DRS_NO_NODE && !is_stepwise(node); a++)
+            is_active |= self->nodes[node->arguments[a]].is_active;
+        self->nodes[*n].is_active = is_active;
     }
     free(nodes);
-    free(self.is_active);
-    free(self.adjoints);
-    free(self.is_tame);
+    drs_adjoint_add(self->formulas, &self->nodes[root].adjoint, (drs_adjoint){.factor = seed != 0, .formula = seed});
+}
+
+static void settle_node(drs_reversal *self, int number)
+{
+    const drs_node node = *drs_formula_node(self->formulas, number);
+    if (!self->nodes[number].is_active || self->nodes[number].adjoint.factor == 0)
+        return;
+    if (is_leaf(&node))
+        drs_adjoint_add(self->formulas, self->target(self->context, &node), self->nodes[number].adjoint);
+    for (int a = 0; a < DRS_NODE_ARGUMENTS && node.arguments[a] != DRS_NO_NODE; a++)
+        if (self->nodes[node.arguments[a]].is_active)
+            self->has_failed |= !pass_on(self, number, a);
+    self->nodes[number].adjoint = (drs_adjoint){0};
+}
+
+void drs_reversal_settle(drs_reversal *self, int leaf)
+{
+    bool *reads = drs_allocate((size_t)self->count, sizeof *reads);
+    for (int n = leaf; n < self->count; n++) {
+        const int *in = drs_formula_node(self->formulas, n)->arguments;
+        reads[n] = n == leaf;
+        for (int a = 0; a < DRS_NODE_ARGUMENTS && in[a] != DRS_NO_NODE; a++)
+            reads[n] |= reads[in[a]];
+    }
+    for (int n = self->count - 1; n >= leaf; n--)
+        if (reads[n])
+            settle_node(self, n);
+    free(reads);
+}
+
+bool drs_reversal_end(drs_reversal *self)
+{
+    for (int n = self->count - 1; n >= 0; n--)
+        settle_node(self, n);
+    const bool succeeds = !self->has_failed;
+    free(self->nodes);
+    free(self->is_tame);
+    free(self);
     return succeeds;
+}
+
+bool drs_formula_reverse(drs_formulas *formulas, int root, int seed, drs_adjoint_target *target, void *context)
+{
+    drs_reversal *self = drs_reversal_begin(formulas, target, context);
+    drs_reversal_seed(self, root, seed);
+    return drs_reversal_end(self);
 }

@@ -21,8 +21,17 @@ int drs_adjoint_formula(drs_formulas *formulas, const drs_adjoint *adjoint);
 /* Where the adjoint of a tap, a reduction or a misfit is summed, or NULL if it counts as given. */
 typedef drs_adjoint *drs_adjoint_target(void *context, const drs_node *leaf);
 
-/* Adds seed * d root / d leaf to each leaf's target. `where`, `min`, `max` and `abs` follow the branch taken. Returns
- * false if some operation on the way has no rule here. */
+/* Adds seed * d root / d leaf to each leaf's target, for any number of roots. What they share is reversed once, with the
+ * sum of their adjoints. `where`, `min`, `max` and `abs` follow the branch taken. */
+typedef struct drs_reversal drs_reversal;
+
+drs_reversal *drs_reversal_begin(drs_formulas *formulas, drs_adjoint_target *target, void *context);
+void drs_reversal_seed(drs_reversal *self, int root, int seed);
+/* Gives the target of that formula all that the roots so far owe it. */
+void drs_reversal_settle(drs_reversal *self, int leaf);
+/* Settles all leaves and releases it. Returns false if some operation on the way has no rule here. */
+bool drs_reversal_end(drs_reversal *self);
+/* All of that, for one root. */
 bool drs_formula_reverse(drs_formulas *formulas, int root, int seed, drs_adjoint_target *target, void *context);
 
 /* Whether it is finite if its arguments are, short of an overflow. */

@@ -10,6 +10,7 @@ enum {
     WIDTHS = 3,
     CPU_VECTOR_BYTES = 32,
     ADDRESS_REGISTERS = 36,
+    PROFILE_REGISTERS = 4, /* for each that a backward kernel reads: fitted to where NVRTC spills an elastic adjoint */
     MOST_ITEMS = 64,
     MOST_TALLIES = 8,      /* each takes 14 registers */
     SEARCH_NODES = 2000000 /* that the search for a cut may build, which takes about half a second */
@@ -33,6 +34,7 @@ struct drs_kernel_work {
     drs_device_traits device;
     double share; /* of the cells, at which it writes anything */
     double nodes;
+    int profiles; /* that one cell reads, counting each offset */
     tally tallies[WIDTHS][2]; /* by the logarithm of the width, and by whether columns are held */
 };
 
@@ -102,6 +104,8 @@ drs_kernel_work *drs_work_create(const drs_cut *cut, int kernel, const drs_devic
     for (int w = 0; w < WIDTHS && 1 << w <= most_width; w++) {
         drs_body body = drs_body_create(cut, kernel, 1 << w);
         work->nodes += body.nodes.graph.count;
+        for (int n = 0; n < body.nodes.graph.count && w == 0; n++)
+            work->profiles += body.nodes.graph.nodes[n].op == DRS_OP_PROFILE;
         for (int holds = 0; holds <= device->is_gpu; holds++)
             work->tallies[w][holds] = tally_body(&body, holds ? DRS_LOAD_COLUMNS : DRS_LOAD_VECTORS, &work->share);
         most_width = drs_body_takes_vectors(&body) ? most_width : 1;
@@ -226,13 +230,19 @@ typedef struct {
     double best_s, nodes;
 } search;
 
+static bool goes_back(const drs_uncut *uncut)
+{
+    return uncut->role == DRS_ROLE_STEP && uncut->problem->stage && uncut->problem->stage->way == DRS_WAY_BACK;
+}
+
 static bool try_rule(search *self, const drs_cut_rule *rule)
 {
     drs_cut cut = drs_cut_create(self->uncut, rule);
     double seconds = 0;
     for (int k = 0; k < cut.count && seconds < self->best_s; k++) {
         drs_kernel_work *work = drs_work_create(&cut, k, self->device, self->choice->thread_width);
-        seconds += drs_shape_for(work, self->choice, 0).cell_s;
+        const int reserve = goes_back(self->uncut) ? PROFILE_REGISTERS * work->profiles : 0;
+        seconds += drs_shape_for(work, self->choice, reserve).cell_s;
         self->nodes += work->nodes;
         drs_work_destroy(work);
     }
@@ -299,6 +309,16 @@ static void descend(search *self, drs_cut_rule start)
     }
 }
 
+/* A round of backward lines often ends with sums over the steps, which share few loads with the rest. */
+static void try_smaller_kernels(search *self)
+{
+    drs_cut_rule rule = self->best;
+    self->nodes = 0;
+    for (rule.most_items = (int)drs_min(rule.most_items, self->uncut->program->result_count) - 1;
+         rule.most_items > 1 && self->nodes < SEARCH_NODES; rule.most_items--)
+        (void)try_rule(self, &rule);
+}
+
 /* From both ends, since either can get stuck: storing every helper, which keeps kernels small, and storing none. */
 drs_cut_rule drs_cut_rule_choose(const drs_uncut *uncut, const drs_device_traits *device,
                                  const drs_kernel_choice *choice)
@@ -311,11 +331,15 @@ drs_cut_rule drs_cut_rule_choose(const drs_uncut *uncut, const drs_device_traits
     const char *seed = getenv("DRSOLVE_CUT");
     if (seed)
         return random_rule(uncut, all, strtol(seed, NULL, 10));
-    if (uncut->helper_count == 0)
+    if (uncut->helper_count == 0 && !goes_back(uncut))
         return none;
     search from_all = {uncut, device, choice, all, INFINITY, 0}, from_none = from_all;
     descend(&from_all, all);
     from_none.nodes = from_all.nodes;
     descend(&from_none, none);
+    if (goes_back(uncut)) {
+        try_smaller_kernels(&from_all);
+        try_smaller_kernels(&from_none);
+    }
     return from_none.best_s < from_all.best_s ? from_none.best : from_all.best;
 }

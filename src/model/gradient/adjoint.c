@@ -23,6 +23,14 @@ drs_adjoint_line *drs_adjoint_line_of(const drs_adjoint_stage *stage, int field)
     return NULL;
 }
 
+bool drs_adjoint_has_source(const drs_adjoint_stage *stage, int field)
+{
+    for (int s = 0; s < stage->source_count; s++)
+        if (stage->sources[s].field == field)
+            return true;
+    return false;
+}
+
 static bool reads_active(const drs_derivation *self, int formula)
 {
     return drs_reads_any(self->formulas, formula, self->is_active, self->own_count);
@@ -58,12 +66,6 @@ static drs_adjoint *target_of(void *context, const drs_node *leaf)
     return leaf->op == DRS_OP_TAP && self->is_active[drs_slot_field(leaf->slot)] ? &self->by_slot[leaf->slot] : NULL;
 }
 
-void drs_derivation_reverse(drs_derivation *self, int formula, int seed, drs_span where)
-{
-    if (!drs_formula_reverse(self->formulas, formula, seed, target_of, self))
-        drs_cannot_differentiate(self->loader, where, "an operation of this expression");
-}
-
 static int adjoint_tap(const drs_derivation *self, int field)
 {
     return drs_tap_formula(self->formulas, drs_adjoint_of(self->loader, field), false);
@@ -74,15 +76,25 @@ static int plus(const drs_derivation *self, int a, int b)
     return a == 0 ? b : b == 0 ? a : drs_formula_binary(self->formulas, DRS_OP_ADD, a, b);
 }
 
-/* The field's adjoint together with that of other reads of the same value. Both are 0 where the field has no cell. */
-static int total_of(const drs_derivation *self, int field, const drs_adjoint *reads, int own)
+/* The field's adjoint together with that of other reads of the same value. */
+static drs_total total_of(const drs_derivation *self, int field, bool is_new, int own)
 {
-    return plus(self, own, drs_confined(self->loader, field, reads, drs_fold_faces(self->loader, field, reads)));
+    drs_reversal_settle(self->reversal, drs_tap_formula(self->formulas, field, is_new));
+    const drs_adjoint *reads = &self->by_slot[drs_field_slot(field, is_new)];
+    const int sum = plus(self, own, drs_fold_faces(self->loader, field, reads));
+    return (drs_total){sum == own ? own : drs_confined(self->loader, field, reads, sum), sum};
 }
 
 static void begin_sums(drs_derivation *self)
 {
     self->by_slot = drs_arena_allocate(self->loader->arena, 2 * (size_t)self->own_count, sizeof(drs_adjoint));
+    self->reversal = drs_reversal_begin(self->formulas, target_of, self);
+}
+
+static void end_sums(const drs_derivation *self)
+{
+    if (!drs_reversal_end(self->reversal))
+        drs_cannot_differentiate(self->loader, (drs_span){0}, "an operation of this run");
 }
 
 static void reverse_lines(drs_derivation *self)
@@ -93,11 +105,12 @@ static void reverse_lines(drs_derivation *self)
         const int field = stage->lines[line].field;
         if (!self->is_active[field])
             continue;
-        const int seed = total_of(self, field, &self->by_slot[drs_field_slot(field, true)], adjoint_tap(self, field));
+        self->seeds[field] = total_of(self, field, true, adjoint_tap(self, field));
+        const int seed = self->seeds[field].everywhere;
         const int is_fixed = drs_is_in_fixed_layer(loader, field);
         const drs_node next = drs_node_of(DRS_OP_SELECT, is_fixed, drs_tap_formula(self->formulas, field, false),
                                           stage->lines[line].formula);
-        drs_derivation_reverse(self, drs_formula_add(self->formulas, next), seed, stage->line_texts[line]);
+        drs_reversal_seed(self->reversal, drs_formula_add(self->formulas, next), seed);
         for (int source = 0; source < loader->problem->source_count; source++)
             if (stage->addends[source].line == line)
                 drs_reverse_source(self, source, seed);
@@ -111,10 +124,7 @@ static void add_lines(drs_derivation *self)
         const int adjoint = drs_adjoint_of(self->loader, field);
         const int reads = drs_fold_faces(self->loader, field, &self->by_slot[drs_field_slot(field, false)]);
         const bool is_written = self->is_active[field] && self->forward->field_lines[field] >= 0;
-        bool has_line = is_written || reads != 0;
-        for (int s = 0; s < self->stage->source_count; s++)
-            has_line |= self->stage->sources[s].field == adjoint;
-        if (has_line)
+        if (is_written || reads != 0 || drs_adjoint_has_source(self->stage, adjoint))
             drs_adjoint_add_line(self->loader, self->stage, adjoint,
                                  is_written ? reads : plus(self, adjoint_tap(self, field), reads));
     }
@@ -127,11 +137,17 @@ static void reverse_stage(drs_derivation *self, int number, int objective)
     self->stage->lines = drs_arena_allocate(self->loader->arena, DRS_MAX_FIELDS, sizeof(drs_adjoint_line));
     if (self->forward->iterations == 0)
         return;
+    self->seeds = drs_arena_allocate(self->loader->arena, (size_t)self->own_count, sizeof *self->seeds);
     begin_sums(self);
     reverse_lines(self);
-    if (number == 0)
+    end_sums(self);
+    if (number == 0) { /* apart, or the lines' stencils would all depend on the step */
+        self->reversal = drs_reversal_begin(self->formulas, target_of, self);
         drs_reverse_objective(self, objective);
+        end_sums(self);
+    }
     add_lines(self);
+    drs_read_seeds_as_primes(self);
     drs_arena_adopt(self->loader->arena, self->stage->sources);
 }
 
@@ -149,11 +165,10 @@ static void reverse_initial_values(drs_derivation *self)
     begin_sums(self);
     for (int turn = self->own_count - 1; turn >= 0; turn--) {
         const int field = loader->initial_order[turn];
-        self->run.gradients[field] = total_of(self, field, &self->by_slot[drs_field_slot(field, false)],
-                                              has_adjoint(self, field) ? adjoint_tap(self, field) : 0);
-        drs_derivation_reverse(self, loader->fields[field].initial, self->run.gradients[field],
-                               drs_section_value(loader->fields[field].section, "initial"));
+        self->run.gradients[field] = total_of(self, field, false, has_adjoint(self, field) ? adjoint_tap(self, field) : 0).everywhere;
+        drs_reversal_seed(self->reversal, loader->fields[field].initial, self->run.gradients[field]);
     }
+    end_sums(self);
 }
 
 drs_adjoint_run drs_adjoint_derive(drs_loader *loader, int objective, const bool *is_wanted)
@@ -178,8 +193,10 @@ drs_adjoint_run drs_adjoint_derive(drs_loader *loader, int objective, const bool
     for (int s = loader->stage_count - 1; s >= 0; s--)
         reverse_stage(&self, s, objective);
     reverse_initial_values(&self);
-    if (loader->stage_count == 1)
+    if (loader->stage_count == 1) {
         drs_make_lean(&self);
+        drs_add_slopes_early(&self);
+    }
     drs_trust_divisors(&self);
     return self.run;
 }

@@ -48,6 +48,7 @@ drs_adjoint_run drs_adjoint_derive(drs_loader *loader, int objective, const bool
 void drs_adjoint_add_line(drs_loader *loader, drs_adjoint_stage *stage, int field, int formula);
 /* The field's line, or NULL. */
 drs_adjoint_line *drs_adjoint_line_of(const drs_adjoint_stage *stage, int field);
+bool drs_adjoint_has_source(const drs_adjoint_stage *stage, int field);
 
 /* Records that mistake. */
 void drs_cannot_differentiate(drs_loader *loader, drs_span where, const char *what);

@@ -5,6 +5,11 @@
 #include "model/gradient/adjoint.h"
 #include "stencil/reverse.h"
 
+/* The adjoint of a field's value: as a formula that is 0 wherever the field has no cell, and as a shorter one. */
+typedef struct {
+    int everywhere, in_own_cells;
+} drs_total;
+
 typedef struct {
     drs_loader *loader;
     drs_formulas *formulas;
@@ -16,10 +21,9 @@ typedef struct {
     const drs_stage_draft *forward;
     drs_adjoint_stage *stage;
     drs_adjoint *by_slot;
+    drs_reversal *reversal; /* which adds to those of the active fields */
+    drs_total *seeds; /* by field, of its line */
 } drs_derivation;
-
-/* adjoint.c. Adds seed * d formula / d tap to the sums of the active fields' taps. */
-void drs_derivation_reverse(drs_derivation *self, int formula, int seed, drs_span where);
 
 /* points.c */
 void drs_reverse_source(drs_derivation *self, int source, int seed);
@@ -28,10 +32,11 @@ void drs_reverse_receivers(drs_derivation *self, int receivers, int weight);
 /* objective.c */
 void drs_reverse_objective(drs_derivation *self, int objective);
 
-/* lean.c. Rewrites a run without stages so that its kernels move fewer bytes. */
-void drs_make_lean(drs_derivation *self);
-
-/* divisors.c. Spares the lines that reverse [equations] divisions and guards. */
-void drs_trust_divisors(const drs_derivation *self);
+/* These rewrite the lines so that their kernels do less. The first is for any stage, the last for [equations], and the
+ * others for a run without stages. */
+void drs_read_seeds_as_primes(const drs_derivation *self); /* primes.c */
+void drs_make_lean(drs_derivation *self);              /* lean.c */
+void drs_add_slopes_early(const drs_derivation *self); /* early.c */
+void drs_trust_divisors(const drs_derivation *self);   /* divisors.c */
 
 #endif

@@ -46,14 +46,6 @@ static bool has_region(const drs_derivation *self, int adjoint)
     return region[0].count + region[1].count + region[2].count > 0;
 }
 
-static bool has_source(const drs_adjoint_stage *stage, int field)
-{
-    for (int s = 0; s < stage->source_count; s++)
-        if (stage->sources[s].field == field)
-            return true;
-    return false;
-}
-
 /* The adjoint of `old' = u` is a multiple of that of u, a step before. Keeping that one instead is a copy, which costs
  * nothing. */
 static void turn_into_copies(const drs_derivation *self)
@@ -66,7 +58,7 @@ static void turn_into_copies(const drs_derivation *self)
     for (drs_adjoint_line *line = stage->lines; line < stage->lines + stage->line_count; line++) {
         int copied = line->field;
         if (count_adjoints(self, line->formula, &copied) != 1 || copied == line->field || is_taken[copied] ||
-            is_taken[line->field] || is_shifted[drs_field_slot(line->field, false)] || has_source(stage, line->field) ||
+            is_taken[line->field] || is_shifted[drs_field_slot(line->field, false)] || drs_adjoint_has_source(stage, line->field) ||
             has_region(self, copied) || has_region(self, line->field))
             continue;
         is_taken[copied] = is_taken[line->field] = true;

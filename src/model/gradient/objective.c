@@ -38,7 +38,7 @@ static void reverse_reduction(drs_derivation *self, int slot, drs_adjoint adjoin
     const int is_last = drs_formula_binary(formulas, DRS_OP_EQUAL, self->forward->in_lines.step, last);
     const int seed =
         drs_formula_add(formulas, drs_node_of(DRS_OP_SELECT, is_last, weight_of(self, &adjoint, where), 0));
-    drs_derivation_reverse(self, argument, drs_confined(loader, DRS_NO_FIELD, NULL, seed), where);
+    drs_reversal_seed(self->reversal, argument, drs_confined(loader, DRS_NO_FIELD, NULL, seed));
 }
 
 void drs_reverse_objective(drs_derivation *self, int objective)

@@ -14,7 +14,7 @@ static void add_source(drs_adjoint_stage *stage, drs_adjoint_source source)
 }
 
 /* The source is the adjoint of `read`, at its cells. */
-static void send_back(drs_derivation *self, int read, drs_adjoint_source source, drs_span where)
+static void send_back(drs_derivation *self, int read, drs_adjoint_source source)
 {
     const drs_node node = *drs_formula_node(self->formulas, read);
     if (!drs_reads_any(self->formulas, read, self->is_active, self->own_count))
@@ -25,7 +25,7 @@ static void send_back(drs_derivation *self, int read, drs_adjoint_source source,
     if (is_plain)
         return;
     drs_adjoint_add_line(self->loader, self->stage, source.field, 0);
-    drs_derivation_reverse(self, read, drs_tap_formula(self->formulas, source.field, true), where);
+    drs_reversal_seed(self->reversal, read, drs_tap_formula(self->formulas, source.field, true));
 }
 
 typedef struct {
@@ -56,7 +56,7 @@ void drs_reverse_source(drs_derivation *self, int source, int seed)
         int slope = drs_adjoint_formula(formulas, &apart.sums[r]);
         for (int other = 0; other < count; other++)
             slope = drs_replaced(formulas, slope, drs_tap_formula(formulas, first_field + other, false), reads[other]);
-        send_back(self, reads[r], (drs_adjoint_source){.source = source, .receivers = -1, .value = slope}, where);
+        send_back(self, reads[r], (drs_adjoint_source){.source = source, .receivers = -1, .value = slope});
     }
     free(apart.sums);
     free(reads);
@@ -69,5 +69,5 @@ void drs_reverse_receivers(drs_derivation *self, int receivers, int weight)
     const drs_span name = drs_span_of(group->quantity);
     int read = drs_parse_expression(loader, name, &(drs_scope){.kind = DRS_SCOPE_VIEW});
     read = group->helper ? drs_spelt_out_view(loader, read) : read;
-    send_back(self, read, (drs_adjoint_source){.source = -1, .receivers = receivers, .value = weight}, (drs_span){0});
+    send_back(self, read, (drs_adjoint_source){.source = -1, .receivers = receivers, .value = weight});
 }
