@@ -43,6 +43,7 @@ struct drs_host_values {
     int stop_node;
     int most_reductions; /* of any view */
     drs_monitor_draft *monitors;
+    int slope_count; /* of the monitors that [gradient] has added after the run's own */
 
     drs_feedback *feedback; /* NULL unless rows are held */
     drs_builder dt_graph;   /* if it follows the monitors */
@@ -90,6 +91,7 @@ typedef struct {
     const drs_section *section;
     const drs_section *receivers; /* whose residuals are its signal, or NULL */
     int point_count;
+    int outside[DRS_AXES]; /* that key */
 } drs_source_draft;
 
 /* A file that the run reads or writes. */

@@ -19,16 +19,17 @@ static uint64_t add_text(uint64_t hash, const char *text)
 /* Its place in a list that only grows at its end, since the numbers of graph.h may change between releases. */
 static uint64_t op_meaning(int op)
 {
-    static const int ops[] = {
-        DRS_OP_CONSTANT, DRS_OP_TAP,     DRS_OP_INDEX,      DRS_OP_POSITION, DRS_OP_STEP,      DRS_OP_RANDOM,
-        DRS_OP_TABLE,    DRS_OP_TO_REAL, DRS_OP_TO_WHOLE,   DRS_OP_NEGATE,   DRS_OP_ADD,       DRS_OP_SUBTRACT,
-        DRS_OP_MULTIPLY, DRS_OP_MODULO,  DRS_OP_ABS,        DRS_OP_MIN,      DRS_OP_MAX,       DRS_OP_DIVIDE,
-        DRS_OP_FMA,      DRS_OP_SQRT,    DRS_OP_FLOOR,      DRS_OP_EXP,      DRS_OP_LOG,       DRS_OP_SIN,
-        DRS_OP_COS,      DRS_OP_TAN,     DRS_OP_ATAN,       DRS_OP_TANH,     DRS_OP_ERF,       DRS_OP_ATAN2,
-        DRS_OP_POW,      DRS_OP_LESS,    DRS_OP_LESS_EQUAL, DRS_OP_EQUAL,    DRS_OP_NOT_EQUAL, DRS_OP_AND,
-        DRS_OP_OR,       DRS_OP_SELECT,  DRS_OP_SHIFT,      DRS_OP_SIGNAL,   DRS_OP_TIME,      DRS_OP_REDUCTION,
-        DRS_OP_ROUND,    DRS_OP_SINH,    DRS_OP_COSH,       DRS_OP_ASIN,     DRS_OP_ACOS,      DRS_OP_ERFC,
-        DRS_OP_LOG10,    DRS_OP_TRACE,   DRS_OP_HELD,       DRS_OP_PREVIOUS, DRS_OP_DT,        DRS_OP_MISFIT};
+    static const int ops[] = {DRS_OP_CONSTANT, DRS_OP_TAP,       DRS_OP_INDEX,      DRS_OP_POSITION, DRS_OP_STEP,
+                              DRS_OP_RANDOM,   DRS_OP_TABLE,     DRS_OP_TO_REAL,    DRS_OP_TO_WHOLE, DRS_OP_NEGATE,
+                              DRS_OP_ADD,      DRS_OP_SUBTRACT,  DRS_OP_MULTIPLY,   DRS_OP_MODULO,   DRS_OP_ABS,
+                              DRS_OP_MIN,      DRS_OP_MAX,       DRS_OP_DIVIDE,     DRS_OP_FMA,      DRS_OP_SQRT,
+                              DRS_OP_FLOOR,    DRS_OP_EXP,       DRS_OP_LOG,        DRS_OP_SIN,      DRS_OP_COS,
+                              DRS_OP_TAN,      DRS_OP_ATAN,      DRS_OP_TANH,       DRS_OP_ERF,      DRS_OP_ATAN2,
+                              DRS_OP_POW,      DRS_OP_LESS,      DRS_OP_LESS_EQUAL, DRS_OP_EQUAL,    DRS_OP_NOT_EQUAL,
+                              DRS_OP_AND,      DRS_OP_OR,        DRS_OP_SELECT,     DRS_OP_SHIFT,    DRS_OP_SIGNAL,
+                              DRS_OP_TIME,     DRS_OP_REDUCTION, DRS_OP_ROUND,      DRS_OP_SINH,     DRS_OP_COSH,
+                              DRS_OP_ASIN,     DRS_OP_ACOS,      DRS_OP_ERFC,       DRS_OP_LOG10,    DRS_OP_TRACE,
+                              DRS_OP_HELD,     DRS_OP_PREVIOUS,  DRS_OP_DT,         DRS_OP_MISFIT,   DRS_OP_LAST};
     for (size_t place = 0; place < sizeof ops / sizeof *ops; place++)
         if (ops[place] == op)
             return place;
@@ -49,6 +50,7 @@ static uint64_t slot_meaning(const drs_loader *loader, const drs_node *node, con
         return add_number(meanings[loader->reduced[node->slot / DRS_REDUCE_KINDS]], node->slot % DRS_REDUCE_KINDS);
     case DRS_OP_HELD:
     case DRS_OP_PREVIOUS:
+    case DRS_OP_LAST:
         return XXH3_64bits(loader->monitors[node->slot].name.at, (size_t)loader->monitors[node->slot].name.length);
     default:
         return (uint64_t)node->slot;

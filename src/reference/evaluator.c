@@ -106,7 +106,7 @@ static double position(const drs_evaluator *evaluator, const drs_node *node, int
 
 static double draw(const drs_evaluator *evaluator, const drs_node *node, int lane, uint64_t seed)
 {
-    const uint64_t step = (uint64_t)(evaluator->step + evaluator->draw_shift);
+    const uint64_t step = (uint64_t)(evaluator->step + evaluator->draw_shift) + (node->slot == DRS_DRAW_OF_NEXT_STEP);
     uint32_t words[4] = {[3] = (uint32_t)step};
     for (int axis = 0; axis < DRS_AXES; axis++)
         words[axis] = (uint32_t)index_along(evaluator, node, axis, lane);

@@ -171,6 +171,8 @@ drs_value drs_evaluate_node(const drs_graph *graph, const drs_node *node, const 
         return (drs_value){.real = lookups->held ? lookups->held[node->slot] : 0};
     case DRS_OP_PREVIOUS:
         return (drs_value){.real = lookups->held && !lookups->held_is_guess ? lookups->held[node->slot] : NAN};
+    case DRS_OP_LAST:
+        return (drs_value){.real = lookups->last_row[node->slot]};
     case DRS_OP_MISFIT:
         return (drs_value){.real = lookups->misfits[node->slot][(int64_t)in[0].real]};
     case DRS_OP_SIGNAL:

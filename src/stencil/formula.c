@@ -36,6 +36,7 @@ static unsigned own_reads(drs_op op)
     case DRS_OP_STEP:
     case DRS_OP_HELD:
     case DRS_OP_PREVIOUS:
+    case DRS_OP_LAST:
     case DRS_OP_DT:
         return DRS_READS_STEP;
     case DRS_OP_REDUCTION:

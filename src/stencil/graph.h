@@ -21,8 +21,8 @@ typedef enum {
 
     /* Philox4x32-10. With (i, j, k) the indices along axes 0 to 2 as in DRS_OP_INDEX, s the step and e the whole
      * argument, the counter is (i, j, k, s) and the key is (e, (e >> 32) + (s >> 32) + slot * 2^31), all modulo 2^32.
-     * `slot` is 1 in initial values and 0 elsewhere. With output words w0 and w1, the result is (w0 >> 8) / 2^24 in
-     * single precision and ((w0 * 2^32 + w1) >> 11) / 2^53 in double. */
+     * `slot` is a drs_draw, and the last of those adds 1 to s. With output words w0 and w1, the result is (w0 >> 8) /
+     * 2^24 in single precision and ((w0 * 2^32 + w1) >> 11) / 2^53 in double. */
     DRS_OP_RANDOM,
     /* Table `slot` at floor(argument + 0.5), computed in the node's precision and clamped. NaN picks entry 0. */
     DRS_OP_TABLE,
@@ -79,6 +79,12 @@ typedef enum {
     DRS_OP_TRACE,
     DRS_OP_COUNT
 } drs_op;
+
+typedef enum {
+    DRS_DRAW_OF_STEP,
+    DRS_DRAW_OF_INITIAL,
+    DRS_DRAW_OF_NEXT_STEP /* as the face of a new value takes it */
+} drs_draw;
 
 enum {
     DRS_NO_NODE = -1,

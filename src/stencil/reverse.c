@@ -138,7 +138,10 @@ static drs_adjoint times(drs_reversal *self, drs_adjoint adjoint, int slope)
         adjoint.formula = times_table(self, adjoint.formula, slope);
     } else {
         const int product = drs_formula_binary(formulas, DRS_OP_MULTIPLY, adjoint.formula, slope);
-        adjoint.formula = is_tame(self, slope) ? product : choose(formulas, drs_formula_binary(formulas, DRS_OP_EQUAL, adjoint.formula, 0), 0, product);
+        adjoint.formula =
+            is_tame(self, slope)
+                ? product
+                : choose(formulas, drs_formula_binary(formulas, DRS_OP_EQUAL, adjoint.formula, 0), 0, product);
     }
     return adjoint;
 }
@@ -150,8 +153,8 @@ int drs_guarded_product(const drs_formulas *formulas, int formula)
         return DRS_NO_NODE;
     const drs_node *test = drs_formula_node(formulas, node->arguments[0]);
     const drs_node *product = drs_formula_node(formulas, node->arguments[2]);
-    const bool is_guard = test->op == DRS_OP_EQUAL && test->arguments[1] == node->arguments[1] && product->op == DRS_OP_MULTIPLY &&
-                          product->arguments[0] == test->arguments[0];
+    const bool is_guard = test->op == DRS_OP_EQUAL && test->arguments[1] == node->arguments[1] &&
+                          product->op == DRS_OP_MULTIPLY && product->arguments[0] == test->arguments[0];
     return is_guard ? node->arguments[2] : DRS_NO_NODE;
 }
 
@@ -282,8 +285,11 @@ static bool is_stepwise(const drs_node *node)
 drs_reversal *drs_reversal_begin(drs_formulas *formulas, drs_adjoint_target *target, void *context)
 {
     drs_reversal *self = drs_allocate(1, sizeof *self);
-    *self = (drs_reversal){
-        .formulas = formulas, .target = target, .context = context, .is_tame = drs_grow(NULL, 0, sizeof(bool))};
+    *self = (drs_reversal){.formulas = formulas,
+                           .target = target,
+                           .context = context,
+                           .nodes = drs_grow(NULL, 0, sizeof(node_state)),
+                           .is_tame = drs_grow(NULL, 0, sizeof(bool))};
     return self;
 }
 

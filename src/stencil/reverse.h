@@ -21,8 +21,8 @@ int drs_adjoint_formula(drs_formulas *formulas, const drs_adjoint *adjoint);
 /* Where the adjoint of a tap, a reduction or a misfit is summed, or NULL if it counts as given. */
 typedef drs_adjoint *drs_adjoint_target(void *context, const drs_node *leaf);
 
-/* Adds seed * d root / d leaf to each leaf's target, for any number of roots. What they share is reversed once, with the
- * sum of their adjoints. `where`, `min`, `max` and `abs` follow the branch taken. */
+/* Adds seed * d root / d leaf to each leaf's target, for any number of roots. What they share is reversed once, with
+ * the sum of their adjoints. `where`, `min`, `max` and `abs` follow the branch taken. */
 typedef struct drs_reversal drs_reversal;
 
 drs_reversal *drs_reversal_begin(drs_formulas *formulas, drs_adjoint_target *target, void *context);

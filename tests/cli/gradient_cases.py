@@ -34,7 +34,11 @@ LINEAR_FUNCTIONS = (
 RULES = ("constant 0.3", "dirichlet 0.2 * x", "neumann 0.1", "even", "odd", "fixed 1", "robin 0.7 y")
 LINEAR_RULES = ("constant", "dirichlet", "neumann", "even", "odd", "fixed 1", "robin 0.7")
 # For the high faces of updated fields, which no point then comes near.
-VARYING_RULES = ("dirichlet sin(m) * t", "robin (1 + m^2) c", "neumann c * q", "constant t + x", "neumann sin(t)")
+VARYING_RULES = (
+    *("dirichlet sin(m) * t", "robin (1 + m^2) c", "neumann c * q * random(4)"),
+    *("constant t + x * normal(t)", "neumann sin(t) + random(5)"),
+)
+OBJECTIVES = ("3 * misfit(line) + part", "sqrt(misfit(line)) * log(2 + part^2 + t) / mean(1 + c^2 * random(6))")
 STAGE_KEYS = ("for = s in 1:4:2\ntime = t + s * dt / 4", "repeat = 2\nevery = 2", "every = 3\ntime = t + dt / 2")
 WANTED = ("m", "u", "q")
 STEPS = 4
@@ -52,7 +56,8 @@ def save(folder, fields):
 
 class Case:
     """Any 7 seeds in a row use every function, and put every plain rule on every face of an updated field. Odd seeds
-    have stages, every third has faces that vary, and every fifth records a helper. A linear case is linear in u."""
+    have stages, every third has faces that vary, and every fifth records a helper, also outside the faces. A linear
+    case is linear in u."""
 
     def __init__(self, seed, folder, is_linear=False):
         self.seed, self.is_linear = seed, is_linear
@@ -66,8 +71,8 @@ class Case:
         self.records_helper = seed % 5 == 4
         self.times = np.arange(STEPS + 1) / 2
         self.observed = self.random.normal(size=(STEPS + 1, 2))
-        near = [4.7, 3.2, 4.5] if self.records_helper else [0.7, 1.2, 2.5]
-        far = np.subtract(self.size, 6.3 if self.varies or self.records_helper else 2.4)
+        near = [0.7, 1.2, 2.5]
+        far = np.subtract(self.size, 6.3 if self.varies else 2.4)
         write_traces(folder / "seen.h5", self.times, [near[: len(far)], far], self.observed)
         (folder / "signal.csv").write_text("0,1\n1,-2\n2.5,0.5\n")
         save(folder, self.fields)
@@ -89,7 +94,7 @@ class Case:
         return "0.1 * (" + next(self.functions).replace("A", a).replace("B", b) + ")"
 
     def fields_text(self):
-        start = self.tap("u") if self.is_linear else f"c * m + {self.tap('u')}^2"
+        start = self.tap("u") if self.is_linear else f"c * m * normal(x / 3) + {self.tap('u')}^2"
         return f"""
             [grid]
             size = {" ".join(map(str, self.size))}
@@ -159,6 +164,6 @@ class Case:
             every = {1 + self.seed // 2 % 2}
             [monitor]
             part = 100 * mean({part}) - sum({"w" if self.is_linear else "sin(w)"}) / 50
-            J = 3 * misfit(line) + part
+            J = {OBJECTIVES[not self.is_linear and self.seed % 3 > 0]}
             file = rows.csv
         """

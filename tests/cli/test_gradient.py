@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,9 @@ WAVES = """
     field = p
     observed = seen.h5
     [monitor]
-    J = misfit(line)
+    norm = sqrt(misfit(line))
+    J = log(norm)
+    file = rows.csv
     [gradient]
     of = J
     fields = m p
@@ -120,11 +123,12 @@ def test_gradients_of_cases_are_summed(drsolve, waves):
     for name in "mp":
         first, second = (apart.fields(f"g{shot}.h5")[name] for shot in (1, 2))
         np.testing.assert_allclose(first, waves[name], atol=1e-12)
-        assert abs(second - first).max() > 1e-6
+        assert abs(second - first).max() > 1e-8
         np.testing.assert_allclose(summed[name], first + second, atol=1e-12)
 
 
 def test_expanded_gradient_is_an_ordinary_backward_run(drsolve, waves):
+    assert (drsolve.folder / "rows.csv").read_text().startswith("step,time,norm,J\n")
     text = drsolve.run(WAVES, "--expand", report=False).stdout
     assert "[backward]" in text
     assert "[gradient]" not in text
@@ -160,19 +164,76 @@ def test_a_wave_equation_goes_back_in_one_kernel_and_in_place(drsolve, waves):
     ("overrides", "phrase"),
     [
         ({"stage.more.p'": "p", "stage.more.repeat": 3, "stage.more.until": "max(p) < 1"}, "a stage with 'until'"),
-        ({"monitor.J": "sqrt(misfit(line))"}, "sum of constant multiples"),
         ({"monitor.J": "max(p)"}, "min() or max() over the grid"),
-        ({"field.old.initial": "p * random(3)"}, "the slope of an 'initial' reads random()"),
-        (
-            {"equations.h": "2 * p", "receivers.line.field": "h", "receivers.line.interpolation": "sinc"},
-            "outside a face",
-        ),
         ({"equations.old'": "p * E", "monitor.E": "mean(p)", "monitor.every": 1}, "a row of its monitors"),
     ],
 )
 def test_what_is_not_covered_is_refused(drsolve, overrides, phrase):
     write_traces(drsolve.folder / "seen.h5", [0, 12.0], [[1.5, 3]], np.ones((2, 1)))
     assert phrase in drsolve.run(WAVES, overrides=REFERENCE | overrides, status=2).stderr
+
+
+def test_an_objective_without_a_slope_is_named(drsolve, waves):
+    failed = drsolve.run(WAVES, overrides=REFERENCE | {"monitor.J": "sqrt(sum(max(p - 99, 0)))"}, status=3)
+    assert "J = 0 has no gradient" in failed.stderr
+
+
+def test_another_objective_does_not_resume(drsolve, waves):
+    saved = REFERENCE | {"checkpoint.file": "c.h5"}
+    drsolve.run(WAVES, overrides=saved)
+    assert "monitors was" in drsolve.run(WAVES, overrides=saved | {"monitor.J": "exp(norm)"}, status=2).stderr
+
+
+ELASTIC = """
+    include = elastic
+    [grid]
+    size = 14 12
+    [time]
+    steps = 9
+    [parameters]
+    fastest = 2
+    layer = 3
+    change = 0
+    [field shape]
+    initial = random(9)
+    [field vs]
+    initial = 0.8 + 0.2 * random(8) + change * shape
+    [field v{a}]
+    initial = random(a)
+    [receivers line]
+    field = vy
+    observed = seen.h5
+    [monitor]
+    J = misfit(line) + sum(vs^3) / 100
+    file = rows.csv
+    [output]
+    fields = shape
+    file = shape.h5
+"""
+
+
+@pytest.mark.parametrize("free_surface", [0, 1])
+def test_waves_in_absorbing_layers(drsolve, free_surface):
+    write_traces(drsolve.folder / "seen.h5", [0, 12.0], [[1.5, 3], [11, 9.2]], np.ones((2, 2)))
+    own = REFERENCE | {"parameters.free_surface": free_surface}
+    above, below = (
+        drsolve.run(ELASTIC, overrides=own | {"parameters.change": change}).table("rows.csv")["J"][-1]
+        for change in (1e-6, -1e-6)
+    )
+    result = drsolve.run(ELASTIC, overrides=own | {"gradient.of": "J", "gradient.fields": "vs"})
+    slope = (result.fields("gradient.h5")["vs"] * result.fields("shape.h5")["shape"]).sum()
+    assert slope == pytest.approx((above - below) / 2e-6, rel=1e-7)
+
+
+def test_waves_in_absorbing_layers_go_back_with_few_more_operations(drsolve):
+    write_traces(drsolve.folder / "seen.h5", [0, 12.0], [[1.5, 3]], np.ones((2, 1)))
+    (drsolve.folder / "gpu.ini").write_text("[cluster]\nnodes = 1\nhost_memory = 100 GB\n")
+    large = {"grid.size": "9000 9000", "grid.precision": "single", "machine.strategy": "split"}
+    overrides = large | {"gradient.of": "J", "gradient.fields": "vs"}
+    plan = drsolve.run(ELASTIC, "--plan", "--cluster", "gpu.ini", overrides=overrides, report=False).stdout
+    out, back = (sum(map(int, re.findall(r"(\d+) operations", part))) for part in plan.split("[backward]"))
+    assert back < 2.6 * out
+    assert "later_" not in drsolve.run(ELASTIC, "--expand", overrides=overrides, report=False).stdout
 
 
 def test_a_power_of_0_has_slope_0_by_its_exponent(drsolve):

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* `$a` to `$c` are the arguments, `$s` the slot, and `$x` to `$z` the offsets. `$r` is the node's type, `$f` the maths
- * library's suffix for it, and `$w` our own suffix for the type of the first argument. */
+/* `$a` to `$c` are the arguments, `$s` the slot, `$n` the node's number, and `$x` to `$z` the offsets. `$r` is the
+ * node's type, `$f` the maths library's suffix for it, and `$w` our own suffix for the type of the first argument. */
 static const char *const real_forms[DRS_OP_COUNT] = {
     [DRS_OP_STEP] = "cell.step",
     [DRS_OP_UNIFORM] = "($r)cell.uniforms[$s]",
@@ -72,6 +72,11 @@ typedef struct {
     const drs_emit_scope *scope;
 } writer;
 
+static bool draws_ahead(const drs_node *node)
+{
+    return node->op == DRS_OP_RANDOM && node->slot == DRS_DRAW_OF_NEXT_STEP;
+}
+
 static const char *real_type(const drs_node *node)
 {
     return node->is_wide ? "double" : "drs_real";
@@ -124,6 +129,8 @@ static void write_form(const writer *self, const char *form, const drs_node *nod
             write_operand(self, node, part - 'a');
         else if (part == 'f')
             fputs(node->is_wide || self->problem->grid.real == DRS_FLOAT64 ? "" : "f", out);
+        else if (part == 'n')
+            fprintf(out, "%td", node - self->formula->nodes);
         else if (part == 'r')
             fputs(real_type(node), out);
         else if (part == 'w')
@@ -186,6 +193,8 @@ static void write_value(const writer *self, const drs_node *node)
         else if (node->op == DRS_OP_DIVIDE && !node->is_wide && self->problem->grid.real == DRS_FLOAT32 &&
                  self->formula->nodes[node->arguments[1]].op != DRS_OP_CONSTANT)
             write_form(self, "drs_divide($a, $b)", node);
+        else if (draws_ahead(node))
+            write_form(self, "drs_random(next$n, $x, $y, $z, $a, 0)", node);
         else
             write_form(self, node->is_whole && whole_forms[node->op] ? whole_forms[node->op] : real_forms[node->op],
                        node);
@@ -202,6 +211,8 @@ void drs_emit_formula(FILE *out, const drs_problem *problem, const drs_subgraph 
         const drs_node *node = &formula->nodes[n];
         if (scope->marked && !scope->marked[n])
             continue;
+        if (draws_ahead(node))
+            fprintf(out, "%*sdrs_cell next%d = cell;\n%*snext%d.step++;\n", scope->indent, "", n, scope->indent, "", n);
         const bool may_be_unused = node->op == DRS_OP_CONSTANT && node->is_whole;
         fprintf(out, "%*s%sconst %s v%d = ", scope->indent, "", may_be_unused ? "DRS_MAYBE_UNUSED " : "",
                 small[n]         ? "int"

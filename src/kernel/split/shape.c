@@ -34,7 +34,7 @@ struct drs_kernel_work {
     drs_device_traits device;
     double share; /* of the cells, at which it writes anything */
     double nodes;
-    int profiles; /* that one cell reads, counting each offset */
+    int profiles;             /* that one cell reads, counting each offset */
     tally tallies[WIDTHS][2]; /* by the logarithm of the width, and by whether columns are held */
 };
 

@@ -28,6 +28,12 @@ typedef struct {
     int number; /* given on first use */
 } drs_scope;
 
+/* Whether it is that of backward lines or their sources. */
+static inline bool drs_scope_goes_back(const drs_scope *scope)
+{
+    return scope->kind == DRS_SCOPE_STEP && scope->instant && scope->instant->stage->is_backward;
+}
+
 int drs_parse_expression(drs_loader *loader, drs_span text, drs_scope *scope);
 drs_value drs_parse_constant(drs_loader *loader, drs_span text);
 

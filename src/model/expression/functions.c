@@ -79,7 +79,7 @@ static int draw(drs_parser *parser, const drs_call *call, int seed)
         seed = drs_formula_binary(formulas, DRS_OP_ADD, drs_formula_unary(formulas, DRS_OP_TO_WHOLE, seed),
                                   drs_formula_whole(formulas, stage->number * drs_max_steps));
     drs_node node = drs_node_of(DRS_OP_RANDOM, seed, DRS_NO_NODE, DRS_NO_NODE);
-    node.slot = parser->scope->kind == DRS_SCOPE_INITIAL;
+    node.slot = parser->scope->kind == DRS_SCOPE_INITIAL ? DRS_DRAW_OF_INITIAL : DRS_DRAW_OF_STEP;
     return drs_formula_add(formulas, node);
 }
 
@@ -87,6 +87,22 @@ static int random_number(drs_parser *parser, const drs_call *call, const built_i
 {
     (void)function;
     return draw(parser, call, call->arguments[0]);
+}
+
+/* Any draw of the forward run, as derived lines need it. */
+static int redraw(drs_parser *parser, const drs_call *call, const built_in *function)
+{
+    (void)function;
+    drs_formulas *formulas = &parser->loader->formulas;
+    const int seed = drs_formula_unary(formulas, DRS_OP_TO_WHOLE, call->arguments[0]);
+    const int sum = drs_formula_binary(formulas, DRS_OP_ADD, seed, call->arguments[1]);
+    drs_node node = drs_node_of(DRS_OP_RANDOM, sum, DRS_NO_NODE, DRS_NO_NODE);
+    node.slot =
+        drs_small_whole(parser, call->arguments[2], call->texts[2], "the kind of draw", 0, DRS_DRAW_OF_NEXT_STEP);
+    if (parser->scope->kind != DRS_SCOPE_UNUSED && parser->scope->kind != DRS_SCOPE_MONITOR &&
+        !drs_scope_goes_back(parser->scope))
+        drs_mistake(&parser->loader->messages, call->whole, "redraw() has a value only in backward lines and monitors");
+    return drs_formula_add(formulas, node);
 }
 
 /* Box and Muller's, from two seeds that are far from any that a run file gives to random(). */
@@ -221,6 +237,7 @@ static const built_in others[] = {
     {"erfc", 1, 1, operation, DRS_OP_ERFC, 0},
     {"log10", 1, 1, operation, DRS_OP_LOG10, 0},
     {"normal", 1, 1, normal_number, 0, 0},
+    {"redraw", 3, 3, redraw, 0, 0},
     {0},
 };
 

@@ -165,7 +165,8 @@ static void reverse_initial_values(drs_derivation *self)
     begin_sums(self);
     for (int turn = self->own_count - 1; turn >= 0; turn--) {
         const int field = loader->initial_order[turn];
-        self->run.gradients[field] = total_of(self, field, false, has_adjoint(self, field) ? adjoint_tap(self, field) : 0).everywhere;
+        self->run.gradients[field] =
+            total_of(self, field, false, has_adjoint(self, field) ? adjoint_tap(self, field) : 0).everywhere;
         drs_reversal_seed(self->reversal, loader->fields[field].initial, self->run.gradients[field]);
     }
     end_sums(self);

@@ -23,7 +23,8 @@ typedef struct {
 typedef struct {
     int field;
     int source, receivers; /* one of them is -1 */
-    int value;             /* for receivers, the constant factor of their residuals */
+    int value;             /* for receivers, the factor of their residuals */
+    int outside[DRS_AXES]; /* for those of a helper, as that key of a source */
 } drs_adjoint_source;
 
 /* What reverses a stage. That of [equations] also adds the slopes of the objective. */
@@ -40,6 +41,8 @@ typedef struct {
     /* By own field: dJ/d(its initial value), from the fields of step 0 and the adjoints that this step leaves. 0 if J
      * does not depend on it. */
     int *gradients;
+    /* The slopes of J by its sums and misfits that are not constant. DRS_OP_LAST reads them by their numbers here. */
+    int *slopes, slope_count;
 } drs_adjoint_run;
 
 /* Of the monitor `objective`, for the fields that are marked. It lives in the loader's arena. */

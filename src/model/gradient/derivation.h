@@ -22,7 +22,7 @@ typedef struct {
     drs_adjoint_stage *stage;
     drs_adjoint *by_slot;
     drs_reversal *reversal; /* which adds to those of the active fields */
-    drs_total *seeds; /* by field, of its line */
+    drs_total *seeds;       /* by field, of its line */
 } drs_derivation;
 
 /* points.c */
@@ -35,8 +35,8 @@ void drs_reverse_objective(drs_derivation *self, int objective);
 /* These rewrite the lines so that their kernels do less. The first is for any stage, the last for [equations], and the
  * others for a run without stages. */
 void drs_read_seeds_as_primes(const drs_derivation *self); /* primes.c */
-void drs_make_lean(drs_derivation *self);              /* lean.c */
-void drs_add_slopes_early(const drs_derivation *self); /* early.c */
-void drs_trust_divisors(const drs_derivation *self);   /* divisors.c */
+void drs_make_lean(drs_derivation *self);                  /* lean.c */
+void drs_add_slopes_early(const drs_derivation *self);     /* early.c */
+void drs_trust_divisors(const drs_derivation *self);       /* divisors.c */
 
 #endif

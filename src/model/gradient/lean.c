@@ -58,8 +58,8 @@ static void turn_into_copies(const drs_derivation *self)
     for (drs_adjoint_line *line = stage->lines; line < stage->lines + stage->line_count; line++) {
         int copied = line->field;
         if (count_adjoints(self, line->formula, &copied) != 1 || copied == line->field || is_taken[copied] ||
-            is_taken[line->field] || is_shifted[drs_field_slot(line->field, false)] || drs_adjoint_has_source(stage, line->field) ||
-            has_region(self, copied) || has_region(self, line->field))
+            is_taken[line->field] || is_shifted[drs_field_slot(line->field, false)] ||
+            drs_adjoint_has_source(stage, line->field) || has_region(self, copied) || has_region(self, line->field))
             continue;
         is_taken[copied] = is_taken[line->field] = true;
         const int own = drs_tap_formula(self->formulas, line->field, false);

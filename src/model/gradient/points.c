@@ -62,12 +62,47 @@ void drs_reverse_source(drs_derivation *self, int source, int seed)
     free(reads);
 }
 
+enum {
+    PARTS = 27 /* below the grid, in it or above it, along each axis */
+};
+
+typedef struct {
+    bool exists;
+    int depth[DRS_AXES]; /* how far out its cells lie, downwards if negative */
+} part;
+
+static void find_parts(const drs_grid *grid, const drs_sampled_array *sampled, part parts[PARTS])
+{
+    for (int n = 0; n < sampled->count; n++) {
+        int depth[DRS_AXES], number = 0;
+        for (int axis = 0; axis < DRS_AXES; axis++) {
+            const int64_t cell = sampled->cells[n][axis];
+            depth[axis] = (int)(drs_min(cell, 0) + drs_max(cell + 1 - grid->size[axis], 0));
+            number = 3 * number + (depth[axis] < 0) + 2 * (depth[axis] > 0);
+        }
+        parts[number].exists = true;
+        for (int axis = 0; axis < DRS_AXES; axis++)
+            if (abs(depth[axis]) > abs(parts[number].depth[axis]))
+                parts[number].depth[axis] = depth[axis];
+    }
+}
+
+/* A helper's value outside a face is that of the shifted helper in a cell inside, where a source can add to it. */
 void drs_reverse_receivers(drs_derivation *self, int receivers, int weight)
 {
     drs_loader *loader = self->loader;
     const drs_receivers *group = &loader->problem->receivers[receivers];
-    const drs_span name = drs_span_of(group->quantity);
-    int read = drs_parse_expression(loader, name, &(drs_scope){.kind = DRS_SCOPE_VIEW});
-    read = group->helper ? drs_spelt_out_view(loader, read) : read;
-    send_back(self, read, (drs_adjoint_source){.source = -1, .receivers = receivers, .value = weight});
+    const int read = drs_parse_expression(loader, drs_span_of(group->quantity), &(drs_scope){.kind = DRS_SCOPE_VIEW});
+    drs_adjoint_source source = {.source = -1, .receivers = receivers, .value = weight};
+    if (!group->helper) {
+        send_back(self, read, source);
+        return;
+    }
+    part parts[PARTS] = {0};
+    find_parts(&loader->problem->grid, &group->helper->arrays[group->helper->program.results[0]], parts);
+    for (const part *own = parts; own < parts + PARTS; own++) {
+        memcpy(source.outside, own->depth, sizeof source.outside);
+        if (own->exists)
+            send_back(self, drs_spelt_out_view(loader, drs_formula_shift(self->formulas, read, own->depth)), source);
+    }
 }

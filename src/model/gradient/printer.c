@@ -2,6 +2,7 @@
 
 #include "model/expression/names.h"
 #include "model/gradient/adjoint.h"
+#include "model/sections/monitors.h"
 
 #include <inttypes.h>
 
@@ -34,8 +35,10 @@ const char *drs_derived_name(drs_loader *loader, const char *prefix, const char 
 {
     const char *name = drs_arena_adopt(loader->arena, drs_format("%s_%s", prefix, rest));
     const drs_name *known = drs_name_find(loader, drs_span_of(name));
-    if (known)
-        drs_mistake(&loader->messages, known->name, "[gradient] needs the name '%s': choose another here", name);
+    const int monitor = drs_monitor_named(loader, drs_span_of(name));
+    if (known || monitor >= 0)
+        drs_mistake(&loader->messages, known ? known->name : loader->monitors[monitor].name,
+                    "[gradient] needs the name '%s': choose another here", name);
     return name;
 }
 
@@ -85,9 +88,12 @@ static int without_conversion(const drs_printer *printer, int formula)
 void drs_printer_announce(drs_printer *printer, int formula)
 {
     formula = without_conversion(printer, formula);
-    const int *arguments = node_of(printer, formula)->arguments;
-    if (printer->uses[formula]++ > 0 || is_a_word(printer, formula))
+    const drs_node *node = node_of(printer, formula);
+    const int *arguments = node->arguments;
+    if (printer->uses[formula]++ > 0 || name_in_stage(printer, formula))
         return;
+    if ((int)node->op == DRS_OP_REDUCTION)
+        drs_printer_announce(printer, printer->loader->reduced[node->slot / DRS_REDUCE_KINDS]);
     for (int a = 0; a < DRS_NODE_ARGUMENTS && arguments[a] != DRS_NO_NODE; a++)
         drs_printer_announce(printer, arguments[a]);
 }
@@ -119,6 +125,22 @@ static void print_whole(FILE *out, int64_t value)
         fprintf(out, value < 0 ? "(%" PRId64 ")" : "%" PRId64, value);
 }
 
+static const char *slope_name(drs_printer *printer, int slot)
+{
+    if (!printer->slope_names[slot])
+        printer->slope_names[slot] = drs_printer_new_name(printer);
+    return printer->slope_names[slot];
+}
+
+static void print_reduction(drs_printer *printer, FILE *out, int slot)
+{
+    static const char *const names[] = {
+        [DRS_REDUCE_SUM] = "sum", [DRS_REDUCE_MEAN] = "mean", [DRS_REDUCE_MIN] = "min", [DRS_REDUCE_MAX] = "max"};
+    fprintf(out, "%s(", unhidden(printer, names[slot % DRS_REDUCE_KINDS]));
+    print(printer, out, printer->loader->reduced[slot / DRS_REDUCE_KINDS], LOOSE);
+    fputc(')', out);
+}
+
 static void print_word(drs_printer *printer, FILE *out, int formula)
 {
     const drs_node *node = node_of(printer, formula);
@@ -135,6 +157,10 @@ static void print_word(drs_printer *printer, FILE *out, int formula)
         fputc((node->op == DRS_OP_INDEX ? 'i' : 'x') + axis_number(printer, node->slot), out);
     else if (node->op == DRS_OP_STEP)
         fprintf(out, "(step * %d + %s)", DRS_STAGE_STRIDE, unhidden(printer, "iteration"));
+    else if ((int)node->op == DRS_OP_LAST)
+        fputs(slope_name(printer, node->slot), out);
+    else if ((int)node->op == DRS_OP_REDUCTION)
+        print_reduction(printer, out, node->slot);
     else
         drs_cannot_differentiate(printer->loader, printer->where, "this run: a slope is infinite, NaN or a monitor");
 }
@@ -159,19 +185,20 @@ static drs_span function_name(drs_printer *printer, const drs_node *node)
     return drs_span_of(text ? unhidden(printer, text) : "");
 }
 
-/* Backward lines draw what their forward ones did. Loading adds the stage's part to the seed again. */
+/* What stages and normal() add to a seed stands apart, since a sum with a real seed would be rounded. */
 static void print_random(drs_printer *printer, FILE *out, const drs_node *node)
 {
-    if (node->slot != 0)
-        drs_cannot_differentiate(printer->loader, printer->where,
-                                 "this run: the slope of an 'initial' reads random() or normal()");
-    fputs("random(", out);
-    print(printer, out, node->arguments[0], SUM);
-    if (printer->stage->number > 0) {
-        fputs(" - ", out);
-        print_whole(out, printer->stage->number * drs_max_steps);
-    }
-    fputc(')', out);
+    int seed = node->arguments[0];
+    uint64_t added = 0;
+    for (const drs_node *sum;
+         (sum = node_of(printer, seed))->op == DRS_OP_ADD && node_of(printer, sum->arguments[1])->op == DRS_OP_CONSTANT;
+         seed = sum->arguments[0])
+        added += (uint64_t)node_of(printer, sum->arguments[1])->whole;
+    fprintf(out, "%s(", unhidden(printer, "redraw"));
+    print(printer, out, seed, LOOSE);
+    fputs(", ", out);
+    print_whole(out, (int64_t)added);
+    fprintf(out, ", %d)", node->slot);
     if (node->offset[0] != 0 || node->offset[1] != 0 || node->offset[2] != 0)
         print_offset(printer, out, node);
 }
@@ -196,6 +223,8 @@ static void print_operation(drs_printer *printer, FILE *out, const drs_node *nod
         print_offset(printer, out, node);
     } else if (node->op == DRS_OP_RANDOM) {
         print_random(printer, out, node);
+    } else if ((int)node->op == DRS_OP_MISFIT) {
+        fprintf(out, "%s(%s)", unhidden(printer, "misfit"), printer->loader->problem->receivers[node->slot].name);
     } else if ((int)node->op == DRS_OP_TIME) {
         fputc('(', out);
         print(printer, out, node->arguments[0], PRODUCT);

@@ -10,6 +10,7 @@ typedef struct {
     drs_span where;               /* blamed for what has no expression */
     FILE *definitions;            /* gets a line for each helper */
     int name_count;
+    const char **slope_names; /* by the slot of DRS_OP_LAST; NULL until it is printed */
 
     const drs_stage_draft *stage; /* whose formulas are being printed */
     int *uses;                    /* by formula */

@@ -52,8 +52,8 @@ static void choose_deliveries(writer *self)
                         "neither the equations nor this monitor vary smoothly with '%s'",
                         self->loader->problem->fields[field].name);
         const bool is_adjoint = *gradient == drs_tap_formula(formulas, drs_adjoint_of(self->loader, field), false);
-        const bool needs_line =
-            self->request->is_summed || drs_reads_any(formulas, *gradient, self->run.changes, self->own_count);
+        const bool needs_line = self->request->is_summed || drs_reads_time(formulas, *gradient) ||
+                                drs_reads_any(formulas, *gradient, self->run.changes, self->own_count);
         self->deliveries[field] = is_adjoint ? AS_ADJOINT : needs_line ? AS_LINE : AS_HELPER;
         if (self->deliveries[field] == AS_LINE)
             *gradient = drs_with_primes(formulas, *gradient, self->own_count, true);
@@ -157,6 +157,14 @@ static void write_fields_of(const writer *self, int field)
     }
 }
 
+static void write_outside(const writer *self, const drs_adjoint_source *source)
+{
+    const drs_grid *grid = &self->loader->problem->grid;
+    for (int user_axis = 0; user_axis < grid->dimensions; user_axis++)
+        fprintf(self->out, user_axis ? ", %d" : "outside = %d", source->outside[drs_axis_of(grid, user_axis)]);
+    fputc('\n', self->out);
+}
+
 static void write_source(writer *self, const drs_stage_draft *forward, const drs_adjoint_source *source)
 {
     drs_loader *loader = self->loader;
@@ -172,6 +180,8 @@ static void write_source(writer *self, const drs_stage_draft *forward, const drs
     if (source->receivers >= 0) {
         fprintf(self->out, "signal = %s\nvalue = %s * signal\n", loader->problem->receivers[source->receivers].name,
                 value);
+        if (loader->problem->receivers[source->receivers].helper)
+            write_outside(self, source);
         return;
     }
     const drs_section *model = loader->source_drafts[source->source].section;
@@ -212,6 +222,8 @@ static void write_stage(writer *self, const drs_stage_draft *forward)
         if (forward->number == 0 && self->deliveries[field] != UNWANTED)
             drs_printer_announce(&self->printer, self->run.gradients[field]);
     }
+    for (int slope = 0; slope < self->run.slope_count && forward->number == 0; slope++)
+        drs_printer_announce(&self->printer, self->run.slopes[slope]);
     for (int s = 0; s < stage->source_count; s++)
         write_source(self, forward, &stage->sources[s]);
     if (forward->number == 0)
@@ -223,6 +235,18 @@ static void write_stage(writer *self, const drs_stage_draft *forward)
     for (int field = 0; field < self->own_count; field++)
         if (renews_later(self, forward, field))
             fprintf(self->out, "%s' = %s\n", self->tap_names[drs_field_slot(field, true)], name_of(self, field));
+}
+
+/* A monitor for each slope of the objective that has been printed. */
+static const char *slope_monitors(writer *self)
+{
+    drs_text text;
+    FILE *out = drs_text_open(&text);
+    for (int slope = 0; slope < self->run.slope_count; slope++)
+        if (self->printer.slope_names[slope])
+            fprintf(out, "%s = %s\n", self->printer.slope_names[slope],
+                    drs_printer_text(&self->printer, self->run.slopes[slope]));
+    return drs_arena_adopt(self->loader->arena, drs_text_close(&text));
 }
 
 static void write_output(const writer *self)
@@ -249,10 +273,12 @@ const char *drs_adjoint_write(drs_loader *loader, const drs_gradient_request *re
                    .has_line = drs_arena_allocate(loader->arena, count, sizeof(bool)),
                    .tap_names = drs_arena_allocate(loader->arena, 2 * count, sizeof(char *)),
                    .out = drs_text_open(&sections)};
-    self.printer = (drs_printer){.loader = loader,
-                                 .tap_names = self.tap_names,
-                                 .where = request->section->header,
-                                 .definitions = drs_text_open(&definitions)};
+    self.printer =
+        (drs_printer){.loader = loader,
+                      .tap_names = self.tap_names,
+                      .slope_names = drs_arena_allocate(loader->arena, (size_t)run.slope_count, sizeof(char *)),
+                      .where = request->section->header,
+                      .definitions = drs_text_open(&definitions)};
     choose_deliveries(&self);
     find_uses(&self);
     name_taps(&self);
@@ -264,7 +290,9 @@ const char *drs_adjoint_write(drs_loader *loader, const drs_gradient_request *re
     for (int s = loader->stage_count - 1; s >= 0; s--)
         write_stage(&self, &loader->stages[s]);
     write_gradients(&self);
+    const char *slopes = slope_monitors(&self);
     /* The helpers are printed as they are met, so they come after the lines that use them. */
     fputs(drs_arena_adopt(loader->arena, drs_text_close(&definitions)), self.out);
+    fprintf(self.out, "[monitor]\n%s", slopes);
     return drs_arena_adopt(arena, drs_text_close(&sections));
 }

@@ -80,16 +80,16 @@ static int on_face(speller *self, const met_face *face, int formula, offset by)
     if (known != DRS_MAP_ABSENT || is_too_large(self))
         return (int)drs_max(known, 0);
     drs_node node = *drs_formula_node(self->formulas, formula);
-    if (node.op == DRS_OP_RANDOM)
-        drs_mistake(
-            &self->loader->messages, face->own.text,
-            "the rules of this field cannot draw random numbers, since one reads a coefficient or has a varying A");
     if (node.arguments[0] == DRS_NO_NODE)
         return leaf_on_face(self, face, formula, by);
     if ((int)node.op == DRS_OP_SHIFT)
         return on_face(self, face, node.arguments[0], moved(by, &node));
     for (int a = 0; a < DRS_NODE_ARGUMENTS && node.arguments[a] != DRS_NO_NODE; a++)
         node.arguments[a] = on_face(self, face, node.arguments[a], by);
+    if (node.op == DRS_OP_RANDOM) {
+        memcpy(node.offset, moved(by, &node).at, sizeof node.offset);
+        node.slot = face->is_later && !self->time.is_initial ? DRS_DRAW_OF_NEXT_STEP : DRS_DRAW_OF_STEP;
+    }
     return drs_map_insert(&self->done, key, sizeof key, drs_formula_add(self->formulas, node));
 }
 

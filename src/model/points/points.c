@@ -111,16 +111,36 @@ static int64_t share_room(const drs_positions *points)
     return (int64_t)points->count * DRS_AXES * (points->is_sinc ? DRS_SINC_CELLS : 2);
 }
 
-/* A helper has no rules that would lead back into the grid. */
+/* A helper has no rules that would lead back into the grid. With `outside`, a source takes only the weights that lie
+ * up to that far past a face, or with 0 within the grid, and moves them in by that much. */
 static drs_axis_share share_of_helper(drs_loader *loader, int source, int axis, const drs_line_weights *line, int n)
 {
+    const drs_source_draft *draft = &loader->source_drafts[source];
     const drs_grid *grid = &loader->problem->grid;
-    const int64_t cell = line->first + n, wrapped = drs_wrap(cell, grid->size[axis]);
-    if (wrapped != cell && !grid->periodic[axis] && line->weights[n] != 0)
-        drs_mistake(&loader->messages, loader->source_drafts[source].receivers->header,
+    const int64_t size = grid->size[axis], depth = draft->outside[axis];
+    const int64_t cell = grid->periodic[axis] ? drs_wrap(line->first + n, size) : line->first + n;
+    const int64_t beyond = drs_min(cell, 0) + drs_max(cell + 1 - size, 0);
+    if (beyond != 0 && line->weights[n] != 0 && !drs_section_value(draft->section, "outside").at)
+        drs_mistake(&loader->messages, draft->receivers->header,
                     "these receivers evaluate their helper outside a face, so their residuals cannot be sent back: "
-                    "move them inwards");
-    return (drs_axis_share){.cell = wrapped, .weight = line->weights[n]};
+                    "move them inwards, or give the source 'outside'");
+    const bool is_taken = depth == 0 ? beyond == 0 : beyond * depth > 0 && llabs(beyond) <= llabs(depth);
+    return (drs_axis_share){.cell = cell - depth, .weight = is_taken ? line->weights[n] : 0};
+}
+
+static void read_outside(drs_loader *loader, drs_source_draft *draft, const drs_positions *points)
+{
+    const drs_grid *grid = &loader->problem->grid;
+    const drs_span text = drs_section_value(draft->section, "outside");
+    if (!text.at)
+        return;
+    if (!draft->receivers || points->field != DRS_NO_FIELD)
+        drs_mistake(&loader->messages, text, "only a source of the residuals of a helper takes 'outside'");
+    const drs_list list = drs_read_axes_list(loader, text, false);
+    for (int user_axis = 0; user_axis < grid->dimensions && !loader->messages.failed; user_axis++) {
+        const int axis = drs_axis_of(grid, user_axis);
+        draft->outside[axis] = (int)drs_read_whole(loader, list.items[user_axis], -grid->size[axis], grid->size[axis]);
+    }
 }
 
 /* A residual goes back to the cells that its receiver has read, with the same weights. */
@@ -260,6 +280,7 @@ static void load_source(drs_loader *loader, const drs_section *section, point_st
         (drs_source_draft){.section = section,
                            .receivers = receivers,
                            .point_count = model >= 0 ? loader->source_drafts[model].point_count : points.count};
+    read_outside(loader, &loader->source_drafts[source], &points);
     loader->shot_position = source == 0 ? points.positions : loader->shot_position;
     uint64_t *hash = &loader->source_hashes[source];
     const char *weights = model >= 0 ? drs_span_copy(loader->arena, drs_section_value(section, "like"))
@@ -267,6 +288,8 @@ static void load_source(drs_loader *loader, const drs_section *section, point_st
     *hash ^= XXH3_64bits(points.positions,
                          sizeof(double) * points.count * problem->grid.dimensions); /* 0 but for residuals */
     *hash = weights[0] ? XXH3_64bits_withSeed(weights, strlen(weights), *hash) : *hash;
+    if (drs_section_value(section, "outside").at)
+        *hash = XXH3_64bits_withSeed(loader->source_drafts[source].outside, sizeof(int[DRS_AXES]), *hash);
     loader->sources[source] = (drs_source){field, DRS_NO_NODE};
     *hash = file.at ? drs_signal_hash(&signal, *hash) : *hash;
     loader->source_traces[source] = (drs_source_traces){signal.traces.samples, signal.traces.length};

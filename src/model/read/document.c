@@ -32,7 +32,7 @@ static const char *const built_in_keys[DRS_SECTION_KINDS][32] = {
     [DRS_SECTION_STAGE] = {"for", "repeat", "until", "test_every", "every", "time"},
     [DRS_SECTION_BACKWARD] = {"last_step"},
     [DRS_SECTION_SOURCE] = {"field", "stage", "value", "at", "points", "from", "to", "count", "interpolation", "signal",
-                            "like"},
+                            "like", "outside"},
     [DRS_SECTION_RECEIVERS] = {"field", "at", "points", "from", "to", "count", "interpolation", "every", "interval",
                                "file", "observed"},
     [DRS_SECTION_MONITOR] = {"every", "file", "stop_when", "stop_every"},

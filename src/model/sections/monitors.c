@@ -6,6 +6,7 @@
 #include "model/sections/paths.h"
 #include "model/sections/result_names.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -75,6 +76,7 @@ void drs_declare_monitors(drs_loader *loader)
         loader->monitors[loader->monitor_count++] = (drs_monitor_draft){.name = entry->key, .text = entry->value};
     }
     loader->monitor_formulas = unread_formulas(loader);
+    loader->problem->host->lookups.last_row = drs_arena_allocate(loader->arena, loader->monitor_count, sizeof(double));
 }
 
 int drs_monitor_named(const drs_loader *loader, drs_span name)
@@ -98,6 +100,12 @@ static int row_formula(drs_loader *loader, int number)
     return drs_monitor_formula(loader, &(drs_scope){.monitor_formulas = loader->monitor_formulas}, number);
 }
 
+/* Those that [gradient] has added come last, and are in no table. */
+static int shown_count(const drs_loader *loader)
+{
+    return loader->monitor_count - loader->problem->host->slope_count;
+}
+
 static int held_value(drs_loader *loader, const drs_scope *scope, int op, int number, drs_span use)
 {
     drs_monitor_draft *monitor = &loader->monitors[number];
@@ -106,7 +114,7 @@ static int held_value(drs_loader *loader, const drs_scope *scope, int op, int nu
     if (!drs_section_value(monitor_section(loader), "every").at)
         drs_mistake(&loader->messages, use,
                     "'%.*s' is a monitor, so [monitor] needs 'every' to say how often it is renewed", DRS_SPAN(use));
-    else if (!monitor->first_read.at && loader->monitors_are_read)
+    else if (!monitor->first_read.at && (loader->monitors_are_read || number >= shown_count(loader)))
         drs_mistake(&loader->messages, use, "the run does not hold the monitor '%.*s', since nothing else reads it",
                     DRS_SPAN(use));
     else if (!monitor->first_read.at)
@@ -128,6 +136,10 @@ static bool comes_before_monitors(drs_loader *loader, const drs_scope *scope, dr
 
 int drs_monitor_held(drs_loader *loader, const drs_scope *scope, int number, drs_span use)
 {
+    if (drs_scope_goes_back(scope)) {
+        loader->problem->backward.reads_monitors = true;
+        return drs_formula_add(&loader->formulas, drs_node_leaf((drs_op)DRS_OP_LAST, number));
+    }
     return comes_before_monitors(loader, scope, use, "is a monitor")
                ? 0
                : held_value(loader, scope, DRS_OP_HELD, number, use);
@@ -309,7 +321,8 @@ void drs_load_monitors(drs_loader *loader)
         monitors->file = drs_output_path(loader, (drs_file_use){.path = drs_read_path(loader, file), .where = file});
         drs_check_extension(loader, monitors->file, file, "CSV", (const char *const[]){".csv", ".txt", NULL});
     }
-    const int count = monitors->count = loader->monitor_count;
+    const int count = loader->monitor_count;
+    monitors->count = shown_count(loader);
     const char **names = drs_arena_allocate(loader->arena, count, sizeof *names);
     int *formulas = drs_arena_allocate(loader->arena, count + 1, sizeof *formulas);
     for (int m = 0; m < count && !loader->messages.failed; m++) {
@@ -362,9 +375,19 @@ bool drs_problem_monitor(const drs_problem *problem, int64_t step, const drs_tal
     drs_value *nodes = evaluate(problem, &problem->monitors.view, step, tallies);
     for (int i = 0; i < problem->monitors.count; i++)
         values[i] = nodes[host->monitor_nodes[i]].real;
+    for (int i = 0; i < problem->monitors.count + host->slope_count && step == problem->steps; i++)
+        host->lookups.last_row[i] = nodes[host->monitor_nodes[i]].real;
     const bool holds = is_true(nodes[host->stop_node]);
     free(nodes);
     return holds;
+}
+
+bool drs_problem_slopes_are_finite(const drs_problem *problem)
+{
+    for (int i = 0; i < problem->host->slope_count; i++)
+        if (!isfinite(problem->host->lookups.last_row[problem->monitors.count + i]))
+            return false;
+    return true;
 }
 
 bool drs_condition_holds(const drs_problem *problem, const drs_stage *stage, int64_t step, int64_t iterations,

@@ -112,6 +112,11 @@ drs_status drs_backward_go_back(drs_run *run, drs_error *err)
     run->loop->turned_at_s = drs_clock_s();
     if (spec->objective_value)
         *spec->objective_value = run->monitors.values[spec->objective];
+    if (!drs_problem_slopes_are_finite(run->problem))
+        return DRS_FAIL(
+            err, DRS_NOT_FINITE,
+            "%s = %g has no gradient: its slope by a sum or a misfit is not finite, as that of sqrt() is at 0",
+            run->problem->monitors.names[spec->objective], run->monitors.values[spec->objective]);
     drs_status status = drs_run_is_interpreted(run) ? DRS_OK : drs_sweep_renew_residuals(run->engine.state, err);
     void **traces = drs_backward_traces_create(run);
     if (status == DRS_OK)

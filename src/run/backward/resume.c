@@ -30,6 +30,8 @@ static const char *define(const drs_problem *problem, drs_arena *arena)
          group++)
         if (group->observed)
             fprintf(out, "receivers.%s = %s%s\n", group->name, group->quantity, group->sampling);
+    if (problem->backward.reads_monitors)
+        fprintf(out, "monitors = checksum %016" PRIx64 "\n", problem->monitors.meaning);
     fprintf(out, "observed = checksum %016" PRIx64 "\n", drs_observed_checksum(problem));
     return drs_arena_adopt(arena, drs_text_close(&text));
 }
