@@ -79,6 +79,7 @@ GROUPS = [
             "sources-surface-sinc": partial(measure, "sources", "surface", "sinc"),
             "sources-volume-sinc": partial(measure, "sources", "volume", "sinc"),
             "receivers-surface": partial(measure, "receivers", "surface", "linear"),
+            "receivers-surface-sinc": partial(measure, "receivers", "surface", "sinc"),
         },
     )
 ]

@@ -3,8 +3,10 @@
 #include "base/guard.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static void *or_escape(void *block)
 {
@@ -39,6 +41,14 @@ void *drs_grow(void *items, size_t count, size_t size)
     if (items && (count & (count - 1)))
         return items;
     return or_escape(drs_try_resize(items, count ? 2 * count : 1, size));
+}
+
+void *drs_prefer_huge_pages(void *block, size_t bytes)
+{
+    const size_t huge = 2 << 20, skipped = -(uintptr_t)block % huge;
+    if (block && bytes >= skipped + huge)
+        (void)madvise((char *)block + skipped, (bytes - skipped) / huge * huge, MADV_HUGEPAGE);
+    return block;
 }
 
 char *drs_format_list(const char *format, va_list arguments)

@@ -20,6 +20,9 @@ void *drs_grow(void *items, size_t count, size_t size) __attribute__((returns_no
 /* Like reallocarray, for what grows with the input: NULL if even the reserve does not suffice. */
 void *drs_try_resize(void *items, size_t count, size_t size);
 
+/* For a block, or NULL, that is about to be filled: large ones then take far fewer page faults. Returns it. */
+void *drs_prefer_huge_pages(void *block, size_t bytes);
+
 /* A new string. Release with free(). */
 char *drs_format(const char *format, ...) DRS_PRINTF(1) __attribute__((returns_nonnull));
 char *drs_format_list(const char *format, va_list arguments) __attribute__((returns_nonnull));

@@ -1,19 +1,19 @@
-/* There may be 2^26 deposits. So only the points' rows are sorted all together, and their cells in batches that fit the
- * cache. Both sorts are stable, which keeps a cell's deposits in file order. */
+/* There may be 2^26 deposits, so they are never compared, and each is written once. A point has a strip for each of its
+ * shares along y, a strip has a row for each along z, and a row has a deposit for each along x. Strips are sorted by
+ * field and y, their rows are dealt to the planes, and the rows of one line of cells deal their deposits to those. Each
+ * step is stable, which keeps a cell's deposits in file order. */
 #include "kernel/deposit_list.h"
 
 #include "base/memory.h"
-#include "base/parallel.h"
 #include "base/sort.h"
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
-    BATCH_ROWS = 1 << 10,
-    PIECE_ROWS = 1 << 14,
-    PIECES_AT_ONCE = 16,
-    SHARE_BITS = 4 /* of a share's number along an axis */
+    SHARE_BITS = 4, /* of a share's number along an axis */
+    SHARE_MASK = (1 << SHARE_BITS) - 1
 };
 
 /* The traces first <= n < end of a source, from sample `start` of the device's on. */
@@ -21,25 +21,31 @@ typedef struct {
     int64_t first, end, start;
 } trace_range;
 
-/* What one thread makes of some rows. */
 typedef struct {
-    const drs_keyed *first, *end;
-    drs_point *points;
-    int64_t count, room;
-} piece;
+    int strip;
+    unsigned k : SHARE_BITS, width : 32 - SHARE_BITS; /* its share along z, and its number of deposits */
+} row;
+
+/* Where a piece of the list begins. */
+typedef struct {
+    int64_t row, plane;
+} cut;
 
 typedef struct {
     const drs_problem *problem;
     const drs_box *stored;
     int64_t period[DRS_AXES];
     trace_range *ranges; /* by source */
+    int64_t point_count, share_count, strip_count, row_count, deposit_count, first_plane, last_plane;
 
-    /* The key numbers the plane, field and row. The value holds the point, and its shares along z and y. */
-    drs_keyed *rows;
-    size_t row_count;
-    int64_t deposit_count, widest; /* the most deposits in a row of one point */
-
-    piece pieces[PIECES_AT_ONCE];
+    drs_keyed *strips; /* the key numbers the field and y; the value holds the point, and its share along y */
+    /* Those in the box, in the order of their first strips, so that a line finds its own together. Their shares along x
+     * are the copies in the box, from its low end, and their numbers are where their samples begin on the device. */
+    drs_source_point *points;
+    drs_axis_share *shares;
+    row *rows;
+    int64_t *plane_ends; /* in `rows`, by plane from the first */
+    cut *cuts;           /* by piece, and one more */
 } listing;
 
 /* The first copy of a cell from the box's low end on. Others follow with the period. */
@@ -63,139 +69,224 @@ static int64_t count_copies(const listing *self, const drs_source_point *point, 
     return count;
 }
 
+/* 0 if it has no deposit in the box. */
+static int64_t strips_of(const listing *self, const drs_source_point *point)
+{
+    return count_copies(self, point, 0) > 0 && count_copies(self, point, 2) > 0 ? count_copies(self, point, 1) : 0;
+}
+
 static void count_deposits(listing *self)
 {
     const drs_problem *problem = self->problem;
     for (const drs_source_point *point = problem->source_points;
          point < problem->source_points + problem->source_point_count; point++) {
-        const int64_t width = count_copies(self, point, 0);
-        const int64_t rows = width ? count_copies(self, point, 1) * count_copies(self, point, 2) : 0;
-        if (rows == 0)
+        const int64_t width = count_copies(self, point, 0), strips = strips_of(self, point);
+        if (strips == 0)
             continue;
-        self->widest = drs_max(self->widest, width);
-        self->row_count += (size_t)rows;
-        self->deposit_count += rows * width;
+        self->point_count++;
+        self->share_count += width + point->counts[1] + point->counts[2];
+        self->strip_count += strips;
+        for (int k = 0; k < point->counts[2]; k++)
+            DRS_EACH_COPY (z, self, 2, point->shares[2][k].cell) {
+                self->first_plane = drs_min(self->first_plane, z);
+                self->last_plane = drs_max(self->last_plane, z);
+                self->row_count += strips;
+                self->deposit_count += strips * width;
+            }
         trace_range *range = &self->ranges[point->source];
         range->first = range->end ? range->first : point->number;
         range->end = point->number + 1;
     }
 }
 
-static drs_keyed *add_rows(const listing *self, int64_t number, drs_keyed *row)
+static void *allocate(int64_t count, size_t size)
 {
-    const drs_source_point *point = &self->problem->source_points[number];
-    const int64_t field = self->problem->sources[point->source].field, *low = self->stored->low;
-    for (int64_t k = 0; k < point->counts[2]; k++)
-        DRS_EACH_COPY (z, self, 2, point->shares[2][k].cell) {
-            const int64_t first = ((z - low[2]) * self->problem->field_count + field) * drs_box_extent(self->stored, 1);
-            for (int64_t j = 0; j < point->counts[1]; j++)
-                DRS_EACH_COPY (y, self, 1, point->shares[1][j].cell)
-                    *row++ = (drs_keyed){(uint64_t)(first + y - low[1]), (number << SHARE_BITS | k) << SHARE_BITS | j};
+    return drs_prefer_huge_pages(drs_allocate((size_t)count, size), (size_t)count * size);
+}
+
+static void list_strips(listing *self)
+{
+    drs_keyed *strips = allocate(self->strip_count, sizeof *strips), *next = strips;
+    drs_keyed *spare = allocate(self->strip_count, sizeof *spare);
+    for (int64_t number = 0; number < self->problem->source_point_count; number++) {
+        const drs_source_point *point = &self->problem->source_points[number];
+        const int64_t first = self->problem->sources[point->source].field * drs_box_extent(self->stored, 1);
+        for (int64_t j = 0, count = strips_of(self, point) > 0 ? point->counts[1] : 0; j < count; j++)
+            DRS_EACH_COPY (y, self, 1, point->shares[1][j].cell)
+                *next++ = (drs_keyed){(uint64_t)(first + y - self->stored->low[1]), number << SHARE_BITS | j};
+    }
+    self->strips = drs_sort_keyed(strips, spare, (size_t)self->strip_count);
+    free(self->strips == strips ? spare : strips);
+}
+
+/* Returns the end of its shares. */
+static drs_axis_share *copy_point(const listing *self, const drs_source_point *point, drs_source_point *copy,
+                                  drs_axis_share *shares)
+{
+    const trace_range *range = &self->ranges[point->source];
+    const int64_t length = self->problem->source_traces[point->source].length;
+    *copy = *point;
+    copy->number = (int)(range->start + (point->number - range->first) * length);
+    copy->shares[0] = shares;
+    for (int i = 0; i < point->counts[0]; i++)
+        DRS_EACH_COPY (x, self, 0, point->shares[0][i].cell)
+            *shares++ = (drs_axis_share){x - self->stored->low[0], point->shares[0][i].weight};
+    copy->counts[0] = (int)(shares - copy->shares[0]);
+    for (int axis = 1; axis < DRS_AXES; axis++) {
+        copy->shares[axis] = memcpy(shares, point->shares[axis], (size_t)point->counts[axis] * sizeof *shares);
+        shares += point->counts[axis];
+    }
+    return shares;
+}
+
+/* The strips then number these. */
+static void copy_points(listing *self)
+{
+    int64_t *places = drs_allocate((size_t)self->problem->source_point_count, sizeof *places); /* from 1 */
+    drs_axis_share *shares = self->shares = allocate(self->share_count, sizeof *shares);
+    self->points = allocate(self->point_count, sizeof *self->points);
+    int64_t count = 0;
+    for (drs_keyed *strip = self->strips; strip < self->strips + self->strip_count; strip++) {
+        const int64_t number = strip->value >> SHARE_BITS;
+        if (places[number] == 0) {
+            shares = copy_point(self, &self->problem->source_points[number], &self->points[count], shares);
+            places[number] = ++count;
         }
-    return row;
+        strip->value = (places[number] - 1) << SHARE_BITS | (strip->value & SHARE_MASK);
+    }
+    free(places);
+}
+
+static const drs_source_point *point_of(const listing *self, int64_t strip)
+{
+    return &self->points[self->strips[strip].value >> SHARE_BITS];
+}
+
+/* Each plane ends where it begins, until it has its rows. */
+static void begin_planes(listing *self)
+{
+    const int64_t planes = self->last_plane + 1 - self->first_plane;
+    int64_t *ends = self->plane_ends = drs_allocate((size_t)planes + 1, sizeof *ends);
+    for (const drs_source_point *point = self->points; point < self->points + self->point_count; point++) {
+        const int64_t strips = count_copies(self, point, 1);
+        for (int k = 0; k < point->counts[2]; k++)
+            DRS_EACH_COPY (z, self, 2, point->shares[2][k].cell)
+                ends[z - self->first_plane + 1] += strips;
+    }
+    for (int64_t plane = 0; plane < planes; plane++)
+        ends[plane + 1] += ends[plane];
 }
 
 static void list_rows(listing *self)
 {
-    drs_keyed *rows = drs_allocate(self->row_count, sizeof *rows), *next = rows;
-    drs_keyed *spare = drs_allocate(self->row_count, sizeof *spare);
-    for (int64_t number = 0; number < self->problem->source_point_count; number++)
-        if (count_copies(self, &self->problem->source_points[number], 0) > 0)
-            next = add_rows(self, number, next);
-    self->rows = drs_sort_keyed(rows, spare, self->row_count);
-    free(self->rows == rows ? spare : rows);
-}
-
-/* Gives it the y, z and field of a row's key. */
-static drs_point place_of(const listing *self, uint64_t key)
-{
-    const int64_t height = drs_box_extent(self->stored, 1), layer = (int64_t)key / height;
-    return (drs_point){.y = (int)(self->stored->low[1] + (int64_t)key % height),
-                       .z = (int)(self->stored->low[2] + layer / self->problem->field_count),
-                       .field = (int)(layer % self->problem->field_count)};
-}
-
-/* Writes the deposits of a point's row at that place, and returns their number. */
-static int64_t spread_row(const listing *self, int64_t value, const drs_point *place, drs_point *out)
-{
-    const drs_problem *problem = self->problem;
-    const int last = (1 << SHARE_BITS) - 1, k = (int)(value >> SHARE_BITS & last), j = (int)(value & last);
-    const drs_source_point *point = &problem->source_points[value >> 2 * SHARE_BITS];
-    const trace_range *range = &self->ranges[point->source];
-    const int64_t trace = range->start + (point->number - range->first) * problem->source_traces[point->source].length;
-    int64_t count = 0;
-    for (int i = 0; i < point->counts[0]; i++) {
-        const double weight = drs_deposit_weight(problem, point, i, j, k);
-        DRS_EACH_COPY (x, self, 0, point->shares[0][i].cell)
-            out[count++] = (drs_point){(int)x, place->y, place->z, place->field, point->source, (int)trace, weight};
+    self->rows = allocate(self->row_count, sizeof *self->rows);
+    for (int first = 0, end = 0; first < self->strip_count; first = end) {
+        /* A face may fold several of a point's strips onto one y. Its shares along z are the slowest. */
+        const drs_source_point *point = point_of(self, first);
+        while (end < self->strip_count && self->strips[end].key == self->strips[first].key &&
+               point_of(self, end) == point)
+            end++;
+        const unsigned width = (unsigned)point->counts[0];
+        for (int k = 0; k < point->counts[2]; k++)
+            DRS_EACH_COPY (z, self, 2, point->shares[2][k].cell)
+                for (int strip = first; strip < end; strip++)
+                    self->rows[self->plane_ends[z - self->first_plane]++] = (row){strip, (unsigned)k, width};
     }
-    return count;
 }
 
-/* At least that many rows on, if there are, and between two keys. */
-static const drs_keyed *cut_after(const drs_keyed *first, int64_t rows, const drs_keyed *end)
+/* Moves on to the next line of cells that has rows. There must be one. Returns where they end. */
+static int64_t find_line(const listing *self, cut *at)
 {
-    const drs_keyed *cut = first + drs_min(rows, end - first);
-    while (cut < end && cut->key == cut[-1].key)
-        cut++;
-    return cut;
+    while (self->plane_ends[at->plane] <= at->row)
+        at->plane++;
+    const uint64_t key = self->strips[self->rows[at->row].strip].key;
+    int64_t end = at->row + 1;
+    while (end < self->plane_ends[at->plane] && self->strips[self->rows[end].strip].key == key)
+        end++;
+    return end;
 }
 
-static void add_batch(const listing *self, const drs_keyed *first, const drs_keyed *end, piece *to)
+/* Between lines. Returns the first deposit of each piece and their number, to free(). */
+static int64_t *cut_pieces(listing *self, size_t *count)
 {
-    const size_t room = (size_t)((end - first) * self->widest);
-    drs_point *points = drs_allocate(room, sizeof *points), place = {0};
-    drs_keyed *keys = drs_allocate(2 * room, sizeof *keys);
-    int64_t count = 0, origin = -self->stored->low[0];
-    for (const drs_keyed *row = first; row < end; row++) {
-        if (row == first || row->key != row[-1].key) {
-            place = place_of(self, row->key);
-            origin += drs_box_extent(self->stored, 0);
+    const size_t most = (size_t)(self->deposit_count / DRS_PIECE_POINTS + 2);
+    int64_t *firsts = drs_allocate(most, sizeof *firsts), deposits = 0;
+    self->cuts = drs_allocate(most, sizeof *self->cuts);
+    *count = 0;
+    for (cut at = {0}; at.row < self->row_count; firsts[*count] = deposits) {
+        while (at.row + 1 < self->row_count && deposits < firsts[*count] + DRS_PIECE_POINTS)
+            deposits += self->rows[at.row++].width;
+        for (const int64_t end = find_line(self, &at); at.row < end;)
+            deposits += self->rows[at.row++].width;
+        self->cuts[++*count] = at;
+    }
+    return firsts;
+}
+
+/* By x from the box's low end. Both are all zero between lines. */
+typedef struct {
+    int *places;
+    uint64_t *is_used; /* bits, since most lines are sparse */
+} line_cells;
+
+/* Gives each cell the place of its first deposit. Returns their number. */
+static int place_cells(const listing *self, const row *first, const row *end, const line_cells *cells)
+{
+    int64_t low = INT64_MAX, high = 0;
+    for (const row *own = first; own < end; own++) {
+        const drs_source_point *point = point_of(self, own->strip);
+        for (const drs_axis_share *x = point->shares[0], *last = x + own->width; x < last; x++) {
+            const int64_t word = x->cell >> 6;
+            cells->places[x->cell]++;
+            cells->is_used[word] |= UINT64_C(1) << (x->cell & 63);
+            low = drs_min(low, word);
+            high = drs_max(high, word);
         }
-        for (const int64_t spread = count + spread_row(self, row->value, &place, points + count); count < spread;
-             count++)
-            keys[count] = (drs_keyed){(uint64_t)(origin + points[count].x), count};
     }
-    const drs_keyed *sorted = drs_sort_keyed(keys, keys + room, (size_t)count);
-    for (int64_t n = 0; n < count; n++)
-        to->points[to->count + n] = points[sorted[n].value];
-    to->count += count;
-    free(keys);
-    free(points);
-}
-
-static drs_status fill_piece(void *context, size_t number, drs_error *err)
-{
-    (void)err;
-    listing *self = context;
-    piece *own = &self->pieces[number];
-    const int64_t room = (own->end - own->first) * self->widest;
-    if (room > own->room) {
-        free(own->points);
-        own->points = NULL; /* in case the next call escapes */
-        own->room = room + room / 8;
-        own->points = drs_allocate((size_t)own->room, sizeof *own->points);
-    }
-    own->count = 0;
-    for (const drs_keyed *first = own->first, *cut; first < own->end; first = cut) {
-        cut = cut_after(first, BATCH_ROWS, own->end);
-        add_batch(self, first, cut, own);
-    }
-    return DRS_OK;
-}
-
-static void write_deposits(listing *self, drs_list_writer *writer)
-{
-    for (const drs_keyed *row = self->rows, *end = row + self->row_count; row < end && writer->status == DRS_OK;) {
-        size_t count = 0;
-        for (; count < PIECES_AT_ONCE && row < end; row = self->pieces[count++].end) {
-            self->pieces[count].first = row;
-            self->pieces[count].end = cut_after(row, PIECE_ROWS, end);
+    int total = 0;
+    for (int64_t word = low; word <= high; word++)
+        for (uint64_t *bits = &cells->is_used[word]; *bits; *bits &= *bits - 1) {
+            int *place = &cells->places[word << 6 | __builtin_ctzll(*bits)];
+            const int count = *place;
+            *place = total;
+            total += count;
         }
-        writer->status = drs_work_in_parallel(fill_piece, self, count, writer->err);
-        for (size_t n = 0; n < count && writer->status == DRS_OK; n++)
-            drs_list_append(writer, self->pieces[n].points, self->pieces[n].count);
+    return total;
+}
+
+static void deal_row(const listing *self, row own, drs_point line, int *places, drs_point *out)
+{
+    const drs_source_point point = *point_of(self, own.strip);
+    const int j = (int)(self->strips[own.strip].value & SHARE_MASK);
+    for (int i = 0; i < point.counts[0]; i++) {
+        const int64_t cell = point.shares[0][i].cell;
+        const double weight = drs_deposit_weight(self->problem, &point, i, j, own.k);
+        out[places[cell]++] =
+            (drs_point){line.x + (int)cell, line.y, line.z, line.field, point.source, point.number, weight};
     }
+}
+
+static void fill_piece(const void *context, size_t piece, drs_point *out)
+{
+    const listing *self = context;
+    const int64_t *low = self->stored->low, width = drs_box_extent(self->stored, 0);
+    const int64_t height = drs_box_extent(self->stored, 1);
+    const line_cells cells = {drs_allocate((size_t)width, sizeof(int)),
+                              drs_allocate((size_t)width / 64 + 1, sizeof(uint64_t))};
+    for (cut at = self->cuts[piece]; at.row < self->cuts[piece + 1].row;) {
+        const int64_t end = find_line(self, &at), key = (int64_t)self->strips[self->rows[at.row].strip].key;
+        const drs_point line = {.x = (int)low[0],
+                                .y = (int)(low[1] + key % height),
+                                .z = (int)(self->first_plane + at.plane),
+                                .field = (int)(key / height)};
+        const int count = place_cells(self, self->rows + at.row, self->rows + end, &cells);
+        for (; at.row < end; at.row++)
+            deal_row(self, self->rows[at.row], line, cells.places, out);
+        for (const drs_point *last = out + count; out < last; out++)
+            cells.places[out->x - low[0]] = 0;
+    }
+    free(cells.places);
+    free(cells.is_used);
 }
 
 /* Uploads each source's traces from the first to the last that the column needs. */
@@ -227,14 +318,19 @@ static drs_status place_deposits(listing *self, drs_device *device, drs_point_li
 {
     if (self->deposit_count > INT_MAX)
         return DRS_FAIL(err, DRS_BAD_INPUT, "the sources have too many copies across the periodic faces");
+    list_strips(self);
+    copy_points(self);
+    begin_planes(self);
     list_rows(self);
+    drs_list_pieces pieces = {.fill = fill_piece, .context = self};
+    int64_t *firsts = cut_pieces(self, &pieces.count);
+    pieces.firsts = firsts;
     out->count = (int)self->deposit_count;
-    out->first_plane = place_of(self, self->rows[0].key).z;
-    out->planes = place_of(self, self->rows[self->row_count - 1].key).z + 1 - out->first_plane;
-    drs_list_writer writer = drs_list_begin(device, out, err);
-    write_deposits(self, &writer);
+    out->first_plane = (int)self->first_plane;
+    out->planes = (int)(self->last_plane + 1 - self->first_plane);
     int *starts = NULL;
-    const drs_status status = drs_list_end(&writer, &starts);
+    const drs_status status = drs_list_write(device, &pieces, out, &starts, err);
+    free(firsts);
     free(starts);
     return status;
 }
@@ -244,15 +340,20 @@ drs_status drs_deposit_list_create(const drs_problem *problem, const drs_box *st
 {
     listing self = {.problem = problem,
                     .stored = stored,
-                    .ranges = drs_allocate((size_t)problem->source_count, sizeof(trace_range))};
+                    .ranges = drs_allocate((size_t)problem->source_count, sizeof(trace_range)),
+                    .first_plane = INT64_MAX,
+                    .last_plane = INT64_MIN};
     for (int axis = 0; axis < DRS_AXES; axis++)
         self.period[axis] = problem->grid.periodic[axis] ? problem->grid.size[axis] : INT64_MAX / 4;
     count_deposits(&self);
     drs_status status = place_traces(&self, device, out, err);
     if (status == DRS_OK && self.deposit_count > 0)
         status = place_deposits(&self, device, out, err);
-    for (int n = 0; n < PIECES_AT_ONCE; n++)
-        free(self.pieces[n].points);
+    free(self.cuts);
+    free(self.plane_ends);
+    free(self.shares);
+    free(self.points);
+    free(self.strips);
     free(self.rows);
     free(self.ranges);
     return status;

@@ -5,22 +5,22 @@
 #include "device/device.h"
 #include "kernel/templates/parameters.h"
 
+/* Piece n has the points from firsts[n] to before firsts[n + 1]. */
 typedef struct {
-    drs_device *device;
-    drs_point_list *list;
-    int64_t sent;
-    int *starts;
-    unsigned *marks;
-    drs_status status; /* the first failure sticks */
-    drs_error *err;
-} drs_list_writer;
+    const int64_t *firsts;
+    size_t count;
+    /* Gives one piece's, in the list's order. Several threads call it at once. */
+    void (*fill)(const void *context, size_t piece, drs_point *out);
+    const void *context;
+} drs_list_pieces;
 
-/* `list` has its count, which is not 0, and its planes. */
-drs_list_writer drs_list_begin(drs_device *device, drs_point_list *list, drs_error *err);
-/* In the list's order. */
-void drs_list_append(drs_list_writer *writer, const drs_point *points, int64_t count);
-/* `starts` gets the host's copy of the list's, to free(). */
-drs_status drs_list_end(drs_list_writer *writer, int **starts);
+enum {
+    DRS_PIECE_POINTS = 1 << 16 /* about what a piece should have, to stay in a core's cache */
+};
+
+/* `list` has its count, which is not 0, and its planes. `starts` gets the host's copy of the list's, to free(). */
+drs_status drs_list_write(drs_device *device, const drs_list_pieces *pieces, drs_point_list *list, int **starts,
+                          drs_error *err);
 
 /* Leaves the traces alone. */
 void drs_list_release(drs_point_list *list, drs_device *device);

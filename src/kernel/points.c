@@ -1,41 +1,28 @@
 #include "kernel/points.h"
 
 #include "base/memory.h"
-#include "base/sort.h"
 #include "kernel/deposit_list.h"
 
 #include <stdlib.h>
 
-/* The numbers of those in the box, in the order of a list. Release with free(). */
-static int64_t *order_probes(const drs_problem *problem, const drs_box *box, int64_t *count)
+/* The numbers of those in the box. Release with free(). */
+static int64_t *select_probes(const drs_problem *problem, const drs_box *box, int64_t *count)
 {
-    const int64_t *size = problem->grid.size;
-    drs_keyed *items = drs_allocate(2 * (size_t)problem->probe_count, sizeof *items);
+    const size_t room = drs_box_cells(box) > 0 ? (size_t)problem->probe_count : 0;
+    int64_t *numbers = drs_allocate(room, sizeof *numbers);
+    drs_prefer_huge_pages(numbers, room * sizeof *numbers);
     *count = 0;
-    for (int64_t p = 0; p < problem->probe_count; p++) {
-        const int64_t *cell = problem->probes[p].cell,
-                      layer = cell[2] * problem->field_count + problem->probes[p].field;
-        if (drs_box_contains(box, cell))
-            items[(*count)++] = (drs_keyed){(uint64_t)((layer * size[1] + cell[1]) * size[0] + cell[0]), p};
-    }
-    const drs_keyed *sorted = drs_sort_keyed(items, items + *count, (size_t)*count);
-    int64_t *numbers = drs_allocate((size_t)*count, sizeof *numbers);
-    for (int64_t n = 0; n < *count; n++)
-        numbers[n] = sorted[n].value;
-    free(items);
+    for (int64_t p = 0; p < problem->probe_count; p++)
+        if (drs_box_contains(box, problem->probes[p].cell))
+            numbers[(*count)++] = p;
     return numbers;
-}
-
-int64_t *drs_points_probe_order(const drs_problem *problem)
-{
-    const int64_t *size = problem->grid.size;
-    return order_probes(problem, &(drs_box){.high = {size[0], size[1], size[2]}}, &(int64_t){0});
 }
 
 static drs_status place_probes(const drs_problem *problem, const drs_kernel_column *column, drs_device *device,
                                drs_points *out, drs_error *err)
 {
     drs_probe_place *places = drs_allocate((size_t)out->probe_count, sizeof *places);
+    drs_prefer_huge_pages(places, (size_t)out->probe_count * sizeof *places);
     bool *is_probed = drs_allocate((size_t)problem->field_count, sizeof *is_probed);
     out->probed_fields = drs_allocate((size_t)problem->field_count, sizeof *out->probed_fields);
     drs_box stored = {0};
@@ -65,29 +52,43 @@ static drs_status place_probes(const drs_problem *problem, const drs_kernel_colu
     return status;
 }
 
+typedef struct {
+    const drs_probe *probes;
+    const int64_t *numbers, *firsts;
+} probe_pieces;
+
+static void fill_piece(const void *context, size_t piece, drs_point *out)
+{
+    const probe_pieces *self = context;
+    for (int64_t n = self->firsts[piece]; n < self->firsts[piece + 1]; n++) {
+        const drs_probe *probe = &self->probes[self->numbers[n]];
+        const int64_t *at = probe->cell;
+        *out++ = (drs_point){.x = (int)at[0], .y = (int)at[1], .z = (int)at[2], .field = probe->field};
+    }
+}
+
 static drs_status list_probes(const drs_problem *problem, drs_device *device, drs_points *out, drs_error *err)
 {
     drs_point_list *list = &out->probes;
     list->count = (int)out->probe_count;
     list->first_plane = (int)problem->probes[out->probe_numbers[0]].cell[2];
     list->planes = (int)problem->probes[out->probe_numbers[list->count - 1]].cell[2] + 1 - list->first_plane;
-    drs_point *points = drs_allocate((size_t)list->count, sizeof *points);
-    for (int n = 0; n < list->count; n++) {
-        const drs_probe *probe = &problem->probes[out->probe_numbers[n]];
-        const int64_t *at = probe->cell;
-        points[n] = (drs_point){.x = (int)at[0], .y = (int)at[1], .z = (int)at[2], .field = probe->field};
-    }
-    drs_list_writer writer = drs_list_begin(device, list, err);
-    drs_list_append(&writer, points, list->count);
-    free(points);
-    return drs_list_end(&writer, &out->probe_starts);
+    const size_t count = (size_t)drs_divide_up(list->count, DRS_PIECE_POINTS);
+    int64_t *firsts = drs_allocate(count + 1, sizeof *firsts);
+    for (size_t piece = 0; piece <= count; piece++)
+        firsts[piece] = drs_min((int64_t)piece * DRS_PIECE_POINTS, list->count);
+    const drs_list_pieces pieces = {firsts, count, fill_piece,
+                                    &(probe_pieces){problem->probes, out->probe_numbers, firsts}};
+    const drs_status status = drs_list_write(device, &pieces, list, &out->probe_starts, err);
+    free(firsts);
+    return status;
 }
 
 drs_status drs_points_create(const drs_problem *problem, const drs_kernel_column *column, drs_device *device,
                              drs_points *out, drs_error *err)
 {
     *out = (drs_points){0};
-    out->probe_numbers = order_probes(problem, &column->owned, &out->probe_count);
+    out->probe_numbers = select_probes(problem, &column->owned, &out->probe_count);
     /* With stages, each has a problem of its own for its steps. */
     const bool adds_sources = problem->stage_count == 0 && drs_box_cells(&column->owned) > 0;
     drs_status status =

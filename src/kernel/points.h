@@ -14,9 +14,6 @@ typedef struct {
     int *probed_fields, probed_count;
 } drs_points;
 
-/* The numbers of all the problem's probes, in the order in which any column has its own. Release with free(). */
-int64_t *drs_points_probe_order(const drs_problem *problem);
-
 /* Deposits repeat across periodic seams wherever the column stores a copy; probes are those that it owns. */
 drs_status drs_points_create(const drs_problem *problem, const drs_kernel_column *column, drs_device *device,
                              drs_points *out, drs_error *err);

@@ -169,7 +169,7 @@ static inline bool drs_stage_runs_in(const drs_stage *stage, int64_t step)
            drs_stage_goes_with(stage, step);
 }
 
-/* A cell of a field that receivers read. No two are the same. */
+/* A cell of a field that receivers read. No two are the same, and they are sorted by z, field, y and x. */
 typedef struct {
     int field;
     int64_t cell[DRS_AXES];
@@ -182,13 +182,13 @@ typedef struct {
     double weight;
 } drs_face_term;
 
-/* Its sample is the sum, in this order and in double, of weights[i] * probes[i] and of the faces' terms, rounded to the
- * run's precision. */
+/* It has a term for each choice of a weight along every axis, with axis 0 fastest: their product, in that order, times
+ * a probe. Its sample is the sum, in double, of those and then of the faces' terms, rounded to the run's precision. */
 typedef struct {
     double position[DRS_AXES];
-    int count, face_term_count;
-    const int64_t *probes;
-    const double *weights;
+    int counts[DRS_AXES], face_term_count;
+    const double *weights[DRS_AXES];
+    const int64_t *probes; /* of the first term of each row along axis 0. The others have the next ones */
     const drs_face_term *face_terms;
 } drs_receiver;
 

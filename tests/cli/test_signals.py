@@ -169,3 +169,12 @@ def test_a_crowd_of_sinc_receivers_reads_what_a_few_do(drsolve):
         return drsolve.run(text, overrides=noise).dataset("r.h5", "traces")
 
     assert_same_bits(traces(points)[:, 4::5], traces(points[4::5]))
+
+
+def test_receivers_find_their_cells_all_along_wide_rows(drsolve):
+    """Probes are gathered in runs of 64 cells, which a receiver may straddle, and are numbered afterwards."""
+    points = np.random.default_rng(1).uniform(0, [199, 4, 3], (900, 3))
+    np.savetxt(drsolve.folder / "p.csv", points, delimiter=",")
+    text = SUMS.split("[source")[0] + "[receivers r]\nfield = u\npoints = p.csv"
+    ramp = {"grid.size": "200 5 4", "field.u.initial": "x + 1000 * y + 1e5 * z", "time.steps": 0}
+    assert_allclose(drsolve.run(text, overrides=ramp).dataset("r.h5", "traces")[0], points @ [1, 1000, 1e5], 1e-13)

@@ -32,7 +32,7 @@ static drs_status refuse(const reading *self, const char *cause)
 
 static void *allocate(const reading *self, int64_t count, size_t size)
 {
-    return drs_arena_adopt(self->arena, calloc((size_t)count, size));
+    return drs_arena_adopt(self->arena, drs_prefer_huge_pages(calloc((size_t)count, size), (size_t)count * size));
 }
 
 static drs_status make_room(const reading *self, uint64_t count, uint64_t length)

@@ -1,68 +1,123 @@
 #include "model/points/probes.h"
 
+#include "base/sort.h"
+
 #include <stdlib.h>
-#include <xxhash.h>
 
 enum {
-    RUN_CELLS = 12 /* so that an entry fills a cache line */
+    RUN_CELLS = 64
 };
 
-/* Cells in a row along x. A drs_map would take several cache misses for each of millions of these. */
+/* Cells in a row along x. Until all are known, a cell goes by RUN_CELLS times its run's number, plus its place in it.
+ */
 typedef struct drs_probe_run {
-    int key[1 + DRS_AXES];  /* 1 + the field, or 0 in a free entry; then where it lies */
-    int numbers[RUN_CELLS]; /* 1 + each cell's probe, or 0 */
+    uint64_t key;     /* of its first cell, which sorts as probes do */
+    uint64_t is_read; /* a bit for each cell */
 } run;
 
-static run *locate(const drs_probe_set *set, const int key[1 + DRS_AXES])
+typedef struct drs_probe_list {
+    int64_t *probes;
+    int count;
+} probe_list;
+
+static uint64_t runs_in_row(const drs_problem *problem)
 {
-    for (size_t place = XXH3_64bits(key, sizeof set->runs->key);; place++) {
-        run *entry = &set->runs[place & (set->run_room - 1)];
-        if (entry->key[0] == 0 || memcmp(entry->key, key, sizeof entry->key) == 0)
+    return (uint64_t)drs_divide_up(problem->grid.size[0], RUN_CELLS);
+}
+
+static int *locate(const drs_probe_set *set, uint64_t key)
+{
+    for (uint64_t place = key * UINT64_C(0x9E3779B97F4A7C15) >> 32;; place++) {
+        int *entry = &set->table[place & (set->table_room - 1)];
+        if (*entry == 0 || set->runs[*entry - 1].key == key)
             return entry;
     }
 }
 
 static void enlarge(drs_probe_set *set)
 {
-    const drs_probe_set old = *set;
-    set->run_room = old.run_room ? 2 * old.run_room : 64;
-    set->runs = drs_allocate(set->run_room, sizeof(run));
-    for (size_t n = 0; n < old.run_room; n++)
-        if (old.runs[n].key[0])
-            *locate(set, old.runs[n].key) = old.runs[n];
-    free(old.runs);
+    free(set->table);
+    set->table = NULL; /* in case the next call escapes */
+    set->table_room = set->table_room ? 2 * set->table_room : 64;
+    set->table = drs_allocate(set->table_room, sizeof *set->table);
+    for (int n = 0; n < set->run_count; n++)
+        *locate(set, set->runs[n].key) = n + 1;
 }
 
-static int *run_at(drs_probe_set *set, int field, const int64_t cell[DRS_AXES])
+/* Adds `count` cells along x, at most a run's worth. Returns what the first goes by. */
+static int64_t add_cells(const drs_problem *problem, drs_probe_set *set, int field, const int64_t cell[DRS_AXES],
+                         int count)
 {
-    const int key[] = {1 + field, (int)(cell[0] / RUN_CELLS), (int)cell[1], (int)cell[2]};
-    const run *last = set->last_run;
-    if (last && last->key[0] == key[0] && last->key[1] == key[1] && last->key[2] == key[2] && last->key[3] == key[3])
-        return set->last_run->numbers;
-    if (3 * set->run_count >= 2 * set->run_room)
+    const uint64_t row = (uint64_t)((cell[2] * problem->field_count + field) * problem->grid.size[1] + cell[1]);
+    const uint64_t key = row * runs_in_row(problem) + (uint64_t)cell[0] / RUN_CELLS;
+    if (2 * (size_t)set->run_count >= set->table_room)
         enlarge(set);
-    set->last_run = locate(set, key);
-    set->run_count += set->last_run->key[0] == 0;
-    memcpy(set->last_run->key, key, sizeof key);
-    return set->last_run->numbers;
+    int *entry = locate(set, key);
+    if (*entry == 0) {
+        set->runs = drs_grow(set->runs, (size_t)set->run_count, sizeof *set->runs);
+        set->runs[set->run_count] = (run){key, 0};
+        *entry = ++set->run_count;
+    }
+    const int number = *entry - 1, place = (int)(cell[0] % RUN_CELLS), inside = RUN_CELLS - place;
+    set->runs[number].is_read |= ((UINT64_C(1) << count) - 1) << place;
+    if (count > inside)
+        (void)add_cells(problem, set, field, (int64_t[]){cell[0] + inside, cell[1], cell[2]}, count - inside);
+    return (int64_t)number * RUN_CELLS + place;
 }
 
-static int64_t probe_at(drs_probe_set *set, int field, const int64_t cell[DRS_AXES])
+static drs_probe *list_run(const drs_problem *problem, run own, drs_probe *out)
 {
-    int *number = &run_at(set, field, cell)[cell[0] % RUN_CELLS];
-    if (*number == 0) {
-        set->probes = drs_grow(set->probes, (size_t)set->count, sizeof(drs_probe));
-        set->probes[set->count++] = (drs_probe){field, {cell[0], cell[1], cell[2]}};
-        *number = set->count;
+    const int64_t x = (int64_t)(own.key % runs_in_row(problem)) * RUN_CELLS;
+    const int64_t row = (int64_t)(own.key / runs_in_row(problem)), layer = row / problem->grid.size[1];
+    const drs_probe first = {(int)(layer % problem->field_count),
+                             {x, row % problem->grid.size[1], layer / problem->field_count}};
+    for (uint64_t bits = own.is_read; bits; bits &= bits - 1) {
+        *out = first;
+        out++->cell[0] += __builtin_ctzll(bits);
     }
-    return *number - 1;
+    return out;
+}
+
+/* Returns the number of each run's first, to free(). */
+static int64_t *list_probes(drs_loader *loader, const drs_probe_set *set)
+{
+    drs_problem *problem = loader->problem;
+    const size_t count = (size_t)set->run_count;
+    drs_keyed *items = drs_allocate(2 * count, sizeof *items);
+    for (size_t n = 0; n < count; n++) {
+        items[n] = (drs_keyed){set->runs[n].key, (int64_t)n};
+        problem->probe_count += __builtin_popcountll(set->runs[n].is_read);
+    }
+    const drs_keyed *sorted = drs_sort_keyed(items, items + count, count);
+    drs_probe *next = drs_arena_allocate(loader->arena, (size_t)problem->probe_count, sizeof *next);
+    problem->probes = drs_prefer_huge_pages(next, (size_t)problem->probe_count * sizeof *next);
+    int64_t *firsts = drs_allocate(count, sizeof *firsts);
+    for (size_t n = 0; n < count; n++) {
+        firsts[sorted[n].value] = next - problem->probes;
+        next = list_run(problem, set->runs[sorted[n].value], next);
+    }
+    free(items);
+    return firsts;
 }
 
 void drs_probe_set_finish(drs_loader *loader, drs_probe_set *set)
 {
-    loader->problem->probes = drs_arena_adopt(loader->arena, set->probes);
-    loader->problem->probe_count = set->count;
+    int64_t *firsts = list_probes(loader, set);
+    for (const probe_list *list = set->lists; list < set->lists + set->list_count; list++)
+        for (int64_t *probe = list->probes; probe < list->probes + list->count; probe++) {
+            const uint64_t before = (UINT64_C(1) << *probe % RUN_CELLS) - 1;
+            *probe = firsts[*probe / RUN_CELLS] + __builtin_popcountll(set->runs[*probe / RUN_CELLS].is_read & before);
+        }
+    free(firsts);
+    free(set->lists);
+    free(set->table);
     free(set->runs);
+}
+
+static void keep_list(drs_probe_set *set, int64_t *probes, int count)
+{
+    set->lists = drs_grow(set->lists, set->list_count, sizeof *set->lists);
+    set->lists[set->list_count++] = (probe_list){probes, count};
 }
 
 static bool passes_face(const drs_grid *grid, const drs_footprint *footprint, int axis, int side)
@@ -89,46 +144,63 @@ static bool folds_by_axis(const drs_loader *loader, const drs_field *field, cons
     return true;
 }
 
-static void probe_by_axis(const drs_problem *problem, int field, const drs_line_weights lines[DRS_AXES],
-                          drs_probe_set *set, drs_list_space *space)
+drs_receiver drs_listed_receiver(drs_loader *loader, int count, int64_t **probes, double **weights)
 {
-    drs_axis_share shares[DRS_AXES][DRS_SINC_CELLS];
-    for (int axis = 0; axis < DRS_AXES; axis++)
-        for (int n = 0; n < lines[axis].count; n++)
-            shares[axis][n] = drs_fold_share(&problem->grid, &problem->fields[field], axis, &lines[axis], n, true);
-    for (const drs_axis_share *z = shares[2]; z < shares[2] + lines[2].count; z++)
-        for (const drs_axis_share *y = shares[1]; y < shares[1] + lines[1].count; y++)
-            for (const drs_axis_share *x = shares[0]; x < shares[0] + lines[0].count; x++) {
-                *space->probes++ = probe_at(set, field, (int64_t[]){x->cell, y->cell, z->cell});
-                *space->weights++ = x->weight * y->weight * z->weight;
-            }
+    static const double one = 1;
+    *probes = drs_arena_allocate(loader->arena, (size_t)count, sizeof **probes + sizeof **weights);
+    *weights = (double *)(*probes + count);
+    return (drs_receiver){.counts = {1, 1, count}, .weights = {&one, &one, *weights}, .probes = *probes};
 }
 
-drs_list_space drs_list_space_for(drs_loader *loader, int64_t shares)
+/* The cells of a row follow each other only if none lies past an end of x. */
+static bool lies_within_x(const drs_grid *grid, const drs_line_weights *line)
 {
-    return (drs_list_space){drs_arena_allocate(loader->arena, shares, sizeof(int64_t)),
-                            drs_arena_allocate(loader->arena, shares, sizeof(double))};
+    const int64_t first = grid->periodic[0] ? drs_wrap(line->first, grid->size[0]) : line->first;
+    return first >= 0 && first + line->count <= grid->size[0];
 }
 
-drs_receiver drs_probe_footprint(drs_loader *loader, int field, const drs_footprint *footprint, drs_probe_set *set,
-                                 drs_list_space *space)
+static drs_receiver probe_by_axis(drs_loader *loader, int field, const drs_line_weights lines[DRS_AXES],
+                                  drs_probe_set *set)
+{
+    const drs_problem *problem = loader->problem;
+    const int rows = lines[1].count * lines[2].count, shares = lines[0].count + lines[1].count + lines[2].count;
+    int64_t *probes = drs_arena_allocate(loader->arena, 1, rows * sizeof *probes + shares * sizeof(double));
+    double *weights = (double *)(probes + rows);
+    drs_receiver receiver = {.probes = probes};
+    int64_t cells[DRS_AXES][DRS_SINC_CELLS] = {0};
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        receiver.counts[axis] = lines[axis].count;
+        receiver.weights[axis] = weights;
+        for (int n = 0; n < lines[axis].count; n++) {
+            const drs_axis_share share =
+                drs_fold_share(&problem->grid, &problem->fields[field], axis, &lines[axis], n, true);
+            cells[axis][n] = share.cell;
+            *weights++ = share.weight;
+        }
+    }
+    keep_list(set, probes, rows);
+    for (int k = 0; k < lines[2].count; k++)
+        for (int j = 0; j < lines[1].count; j++)
+            *probes++ =
+                add_cells(problem, set, field, (int64_t[]){cells[0][0], cells[1][j], cells[2][k]}, lines[0].count);
+    return receiver;
+}
+
+static drs_receiver probe_by_cell(drs_loader *loader, int field, const drs_footprint *footprint, drs_probe_set *set)
 {
     const drs_grid *grid = &loader->problem->grid;
     const drs_field *own = &loader->problem->fields[field];
-    drs_receiver receiver = {
-        .probes = space->probes, .weights = space->weights, .count = drs_footprint_count(footprint)};
-    loader->problem->probes_coefficients |= !own->updated;
-    if (folds_by_axis(loader, own, footprint)) {
-        probe_by_axis(loader->problem, field, footprint->axes, set, space);
-        return receiver;
-    }
+    int64_t *probes;
+    double *weights;
+    drs_receiver receiver = drs_listed_receiver(loader, drs_footprint_count(footprint), &probes, &weights);
+    keep_list(set, probes, receiver.counts[2]);
     drs_face_term *kept = NULL;
-    for (int i = 0; i < receiver.count; i++) {
+    for (int i = 0; i < receiver.counts[2]; i++) {
         drs_face_term terms[DRS_AXES];
         int count = 0;
         const drs_share share = drs_fold_receiver(grid, own, drs_footprint_share(footprint, grid, i), terms, &count);
-        *space->probes++ = probe_at(set, field, share.cell);
-        *space->weights++ = share.weight;
+        probes[i] = add_cells(loader->problem, set, field, share.cell, 1);
+        weights[i] = share.weight;
         for (int n = 0; n < count; n++) {
             if (terms[n].weight == 0 || is_zero_value(loader, &own->faces[terms[n].axis][terms[n].side]))
                 continue;
@@ -138,4 +210,13 @@ drs_receiver drs_probe_footprint(drs_loader *loader, int field, const drs_footpr
     }
     receiver.face_terms = kept ? drs_arena_adopt(loader->arena, kept) : NULL;
     return receiver;
+}
+
+drs_receiver drs_probe_footprint(drs_loader *loader, int field, const drs_footprint *footprint, drs_probe_set *set)
+{
+    const drs_field *own = &loader->problem->fields[field];
+    loader->problem->probes_coefficients |= !own->updated;
+    return lies_within_x(&loader->problem->grid, &footprint->axes[0]) && folds_by_axis(loader, own, footprint)
+               ? probe_by_axis(loader, field, footprint->axes, set)
+               : probe_by_cell(loader, field, footprint, set);
 }

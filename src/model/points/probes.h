@@ -10,27 +10,23 @@ enum {
 
 /* A zeroed struct is empty. */
 typedef struct {
-    drs_probe *probes;
-    int count;
-    struct drs_probe_run *runs, *last_run; /* a hash table, and the entry that the next cell is likely in */
-    size_t run_count, run_room;
+    struct drs_probe_run *runs;
+    int run_count;
+    int *table; /* a hash table of 1 + the numbers of the runs */
+    size_t table_room;
+    struct drs_probe_list *lists; /* whose probes have yet to get their numbers */
+    size_t list_count;
     int64_t point_count, share_count;
 } drs_probe_set;
 
-/* Gives the problem its probes, and releases the rest. */
+/* Gives the problem its probes and the receivers their numbers, and releases the rest. */
 void drs_probe_set_finish(drs_loader *loader, drs_probe_set *set);
 
-/* Where the next receiver's lists go. */
-typedef struct {
-    int64_t *probes;
-    double *weights;
-} drs_list_space;
-
-/* In the arena. */
-drs_list_space drs_list_space_for(drs_loader *loader, int64_t shares);
+/* A receiver whose terms are any list: a row of one for each. The caller fills in both arrays, which are in the arena.
+ */
+drs_receiver drs_listed_receiver(drs_loader *loader, int count, int64_t **probes, double **weights);
 
 /* Reads the footprint's cells of a field, by its rules where they lie outside. The position is left to the caller. */
-drs_receiver drs_probe_footprint(drs_loader *loader, int field, const drs_footprint *footprint, drs_probe_set *set,
-                                 drs_list_space *space);
+drs_receiver drs_probe_footprint(drs_loader *loader, int field, const drs_footprint *footprint, drs_probe_set *set);
 
 #endif

@@ -71,13 +71,14 @@ static void place_receivers(drs_loader *loader, const drs_section *section, drs_
         return;
 
     drs_receiver *receivers = drs_arena_allocate(loader->arena, points.count, sizeof *receivers);
-    drs_list_space space = drs_list_space_for(loader, shares);
     if (is_helper)
-        group->helper = drs_sample_helper(loader, section, &view.program, &points, set, &space, receivers);
+        group->helper = drs_sample_helper(loader, section, &view.program, &points, set, receivers);
     for (int point = 0; point < points.count; point++) {
         if (!is_helper) {
             const drs_footprint footprint = drs_footprint_of(loader, &points, point);
-            receivers[point] = drs_probe_footprint(loader, group->field, &footprint, set, &space);
+            if (loader->messages.failed)
+                return;
+            receivers[point] = drs_probe_footprint(loader, group->field, &footprint, set);
         }
         for (int axis = 0; axis < grid->dimensions; axis++)
             receivers[point].position[drs_axis_of(grid, axis)] = points.positions[point * grid->dimensions + axis];

@@ -44,16 +44,18 @@ static void check_inputs(const sampling *self, const drs_positions *points, int 
         }
 }
 
-static drs_receiver place_point(sampling *self, const drs_positions *points, int point, drs_list_space *space)
+static drs_receiver place_point(sampling *self, const drs_positions *points, int point)
 {
     const drs_footprint footprint = drs_footprint_of(self->loader, points, point);
-    const drs_receiver receiver = {
-        .probes = space->probes, .weights = space->weights, .count = drs_footprint_count(&footprint)};
+    int64_t *numbers;
+    double *weights;
+    const drs_receiver receiver =
+        drs_listed_receiver(self->loader, drs_footprint_count(&footprint), &numbers, &weights);
     check_inputs(self, points, point, &footprint);
-    for (int i = 0; i < receiver.count; i++) {
+    for (int i = 0; i < drs_footprint_count(&footprint); i++) {
         const drs_share share = drs_footprint_share(&footprint, &self->loader->problem->grid, i);
-        *space->probes++ = need_cell(self, self->helper->program.results[0], share.cell, (int[DRS_AXES]){0});
-        *space->weights++ = share.weight;
+        numbers[i] = need_cell(self, self->helper->program.results[0], share.cell, (int[DRS_AXES]){0});
+        weights[i] = share.weight;
     }
     return receiver;
 }
@@ -83,27 +85,25 @@ static void probe_input(sampling *self, int array)
 {
     drs_loader *loader = self->loader;
     drs_sampled_array *own = &self->helper->arrays[array];
-    drs_list_space space = drs_list_space_for(loader, own->count);
     own->inputs = drs_arena_allocate(loader->arena, (size_t)own->count, sizeof *own->inputs);
     for (int cell = 0; cell < own->count; cell++) {
         drs_footprint footprint;
         for (int axis = 0; axis < DRS_AXES; axis++)
             footprint.axes[axis] = drs_line_weights_at((double)own->cells[cell][axis], false);
         own->inputs[cell] =
-            drs_probe_footprint(loader, self->helper->program.arrays[array].field, &footprint, self->set, &space);
+            drs_probe_footprint(loader, self->helper->program.arrays[array].field, &footprint, self->set);
     }
 }
 
 const drs_sampled_helper *drs_sample_helper(drs_loader *loader, const drs_section *section, const drs_program *program,
-                                            const drs_positions *points, drs_probe_set *set, drs_list_space *space,
-                                            drs_receiver *receivers)
+                                            const drs_positions *points, drs_probe_set *set, drs_receiver *receivers)
 {
     drs_sampled_helper *helper = drs_arena_allocate(loader->arena, 1, sizeof *helper);
     helper->program = *program;
     helper->arrays = drs_arena_allocate(loader->arena, (size_t)program->array_count, sizeof *helper->arrays);
     sampling self = {.loader = loader, .section = section, .set = set, .helper = helper};
     for (int point = 0; point < points->count; point++)
-        receivers[point] = place_point(&self, points, point, space);
+        receivers[point] = place_point(&self, points, point);
     /* The result is the last array, and so its values come first. */
     for (int a = program->array_count - 1; a >= 0; a--) {
         drs_sampled_array *own = &helper->arrays[a];

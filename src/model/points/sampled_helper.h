@@ -6,7 +6,6 @@
 
 /* Fills a receiver for each point, but for its position. The result is in the arena. */
 const drs_sampled_helper *drs_sample_helper(drs_loader *loader, const drs_section *section, const drs_program *program,
-                                            const drs_positions *points, drs_probe_set *set, drs_list_space *space,
-                                            drs_receiver *receivers);
+                                            const drs_positions *points, drs_probe_set *set, drs_receiver *receivers);
 
 #endif

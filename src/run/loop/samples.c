@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "io/picture/picture.h"
-#include "kernel/points.h"
 #include "model/points/residuals.h"
 #include "reference/evaluator.h"
 #include "run/inspect.h"
@@ -38,7 +37,6 @@ struct drs_sample_table {
     drs_results *results;
     drs_lane *recorder;
     int64_t real_bytes;
-    int64_t *places; /* of each probe in a row: the order of the kernels, so that their rows are copied in long runs */
     drs_evaluator *evaluator;     /* the recorder's, or NULL if no receiver reads a face's value or a helper */
     drs_evaluator *own_evaluator; /* likewise, of the calling thread, for residuals */
 
@@ -90,13 +88,8 @@ drs_sample_table *drs_samples_create(const drs_comm *comm, const drs_problem *pr
         .recorder = recorder,
         .real_bytes = (int64_t)drs_element_bytes(problem->grid.real),
         .evaluator = needs_evaluator(problem) ? drs_evaluator_create(problem) : NULL,
-        .own_evaluator = needs_evaluator(problem) && problem->needs_past ? drs_evaluator_create(problem) : NULL,
-        .places = drs_allocate((size_t)problem->probe_count, sizeof(int64_t))};
+        .own_evaluator = needs_evaluator(problem) && problem->needs_past ? drs_evaluator_create(problem) : NULL};
     STAILQ_INIT(&table->handed_over);
-    int64_t *order = drs_points_probe_order(problem);
-    for (int64_t place = 0; place < problem->probe_count; place++)
-        table->places[order[place]] = place;
-    free(order);
     return table;
 }
 
@@ -126,7 +119,6 @@ void drs_samples_destroy(drs_sample_table *table)
     drop_current(table);
     drs_evaluator_destroy(table->evaluator);
     drs_evaluator_destroy(table->own_evaluator);
-    free(table->places);
     free(table);
 }
 
@@ -185,8 +177,8 @@ void drs_samples_put(drs_sample_table *table, const int64_t *probes, int64_t pro
 {
     const int64_t real_bytes = table->real_bytes;
     for (int64_t first = 0, end = 0; first < probe_count; first = end) {
-        const int64_t place = table->places[probes[first]];
-        while (end < probe_count && table->places[probes[end]] == place + end - first)
+        const int64_t place = probes[first];
+        while (end < probe_count && probes[end] == place + end - first)
             end++;
         for (int64_t row = 0; row < row_count; row++)
             memcpy(row_at(table->problem, table->current, first_row + row) + place * real_bytes,
@@ -229,10 +221,11 @@ static void read_input(const drs_sample_table *table, int field, const drs_sampl
     int selected = DRS_NO_NODE;
     for (const drs_receiver *input = array->inputs; input < array->inputs + array->count; input++) {
         const int64_t probe = input->probes[0];
+        const double weight = input->weights[0][0] * input->weights[1][0] * input->weights[2][0];
         const double inside = profile ? drs_profile_at(&problem->profiles[profile - 1], problem->probes[probe].cell)
-                                      : drs_element_at(problem->grid.real, row, table->places[probe]);
+                                      : drs_element_at(problem->grid.real, row, probe);
         *values++ = drs_rounded(problem->grid.real == DRS_FLOAT32,
-                                add_face_terms(table, field, input, step, input->weights[0] * inside, &selected));
+                                add_face_terms(table, field, input, step, weight * inside, &selected));
     }
 }
 
@@ -270,19 +263,30 @@ typedef struct {
     atomic_bool is_finite;
 } sampling;
 
+static double add_terms(const drs_receiver *point, drs_element real, const void *values)
+{
+    const double *const *weights = point->weights;
+    const int64_t *probe = point->probes;
+    double sum = 0;
+    for (int k = 0; k < point->counts[2]; k++)
+        for (int j = 0; j < point->counts[1]; j++, probe++)
+            for (int i = 0; i < point->counts[0]; i++)
+                sum +=
+                    weights[0][i] * weights[1][j] * weights[2][k] *
+                    (real == DRS_FLOAT32 ? ((const float *)values)[*probe + i] : ((const double *)values)[*probe + i]);
+    return sum;
+}
+
 static drs_status interpolate_block(void *context, size_t block, drs_error *err)
 {
     (void)err;
     sampling *self = context;
     const drs_element real = self->table->problem->grid.real;
-    const int64_t first = (int64_t)block * self->block_points, *places = self->table->places;
+    const int64_t first = (int64_t)block * self->block_points;
     int selected = DRS_NO_NODE;
     for (int64_t n = first; n < drs_min(first + self->block_points, self->receivers->point_count); n++) {
         const drs_receiver *point = &self->receivers->points[n];
-        double sum = 0;
-        for (int i = 0; i < point->count; i++)
-            sum += point->weights[i] * (self->derived ? self->derived[point->probes[i]]
-                                                      : drs_element_at(real, self->row, places[point->probes[i]]));
+        double sum = self->derived ? add_terms(point, DRS_FLOAT64, self->derived) : add_terms(point, real, self->row);
         sum = add_face_terms(self->table, self->receivers->field, point, self->step, sum, &selected);
         drs_real_set(real, self->values, n, sum);
         if (!isfinite(sum))
@@ -299,8 +303,9 @@ static bool interpolate(const drs_sample_table *table, const drs_receivers *rece
         drs_evaluator_recall_step(table->evaluator, step);
     double *derived = receivers->helper ? evaluate_helper(table, receivers->helper, step, row) : NULL;
     /* Threads cannot share the evaluator. */
+    const int *counts = receivers->points[0].counts;
     const int64_t block =
-        table->evaluator ? receivers->point_count : WEIGHTS_WORTH_A_THREAD / receivers->points[0].count;
+        table->evaluator ? receivers->point_count : WEIGHTS_WORTH_A_THREAD / (counts[0] * counts[1] * counts[2]);
     sampling self = {table, receivers, step, block, row, derived, values, true};
     drs_error ignored; /* blocks neither fail nor allocate */
     if (block >= receivers->point_count)
