@@ -131,7 +131,8 @@ typedef enum {
     DRS_NAMES_COEFFICIENTS = 1, /* those of DRS_OPTION_SHOW */
     DRS_NAMES_HELPERS = 2,      /* likewise */
     DRS_NAMES_MONITORS = 3,
-    DRS_NAMES_RECEIVERS = 4
+    DRS_NAMES_RECEIVERS = 4,
+    DRS_NAMES_GRADIENTS = 5 /* the `fields` of [gradient] */
 } drs_names;
 
 /* Counts from 0, and gives NULL past the last. The text lasts as long as the run. */

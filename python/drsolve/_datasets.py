@@ -77,29 +77,32 @@ def lazy(dimensions: Sequence[str], parts: Sequence[Stored], attributes: dict[st
 class Snapshot:
     path: str
     attributes: dict[str, Any]
-    coordinates: dict[str, NDArray[Any]]  # slowest first
+    axes: list[str]  # slowest first
+    coordinates: dict[str, NDArray[Any]]
     fields: dict[str, Stored]
     staggers: dict[str, dict[str, Any]]  # the attributes of each field
     meanings: dict[str, int]  # of the fields that state one
 
     def matches(self, other: "Snapshot") -> bool:
-        return list(self.coordinates) == list(other.coordinates) and all(
-            np.array_equal(cells, other.coordinates[axis]) for axis, cells in self.coordinates.items()
+        return self.axes == other.axes and all(
+            np.array_equal(cells, other.coordinates.get(axis, ())) for axis, cells in self.coordinates.items()
         )
 
 
 def read_snapshot(path: str) -> Snapshot:
     with h5py.File(path, "r") as file:
-        if "fields" not in file or not {"coordinates", "k", "kx"} & set(file):
+        if "fields" not in file or not {"coordinates", "k", "kx", "cases"} & set(file):
             raise InputError(f"{path} is not an output, a spectrum, a checkpoint or a file of traces")
         fields = file["fields"]
-        axes: Sequence[str] = "zyx"[-next(iter(fields.values())).ndim :]
-        if "coordinates" not in file:
+        axes = list("zyx"[3 - max((field.ndim for field in fields.values()), default=0) :])
+        if {"k", "kx"} & set(file):
             axes = ["k"] if "k" in file else [f"k{axis}" for axis in axes]
+        positions = file.get("coordinates", file)  # the checkpoint of [cases] has none
         return Snapshot(
             path,
             dict(file.attrs),
-            {beside(fields, axis): file.get("coordinates", file)[axis][()] for axis in axes},
+            [beside(fields, axis) for axis in axes],
+            {beside(fields, axis): positions[axis][()] for axis in axes if axis in positions},
             {name: Stored.of(dataset) for name, dataset in fields.items()},
             {
                 name: {key: field.attrs[key] for key in field.attrs if key == "stagger"}
@@ -122,7 +125,7 @@ def open_series(paths: Sequence[str]) -> xarray.Dataset:
                 f"{other.path} holds other fields or another region than {first.path}: open each by itself"
             )
     time = beside(first.fields, "time")
-    dimensions = [time, *first.coordinates]
+    dimensions = [time, *first.axes]
     return xarray.Dataset(
         {
             name: lazy(dimensions, [snapshot.fields[name] for snapshot in snapshots], first.staggers[name])

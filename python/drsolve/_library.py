@@ -32,6 +32,7 @@ class Names(IntEnum):
     HELPERS = 2
     MONITORS = 3
     RECEIVERS = 4
+    GRADIENTS = 5
 
 
 class Message(IntEnum):

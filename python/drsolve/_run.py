@@ -18,6 +18,7 @@ from ._library import ALL_STEPS, DTYPES, FieldArray, Names, Option, Reals, Recor
 from ._progress import progress_bar
 
 Path = str | os.PathLike[str]
+UNNAMED_RECEIVERS = "receivers"
 
 
 class Communicator(Protocol):
@@ -184,7 +185,7 @@ class Run:
 
     def gradient(self, field: str) -> NDArray[Any]:
         """The derivative of [gradient]'s monitor by each cell of one of its fields. Takes the steps that are left."""
-        if f"gradient_{field}" not in self:
+        if field not in self._names(Names.GRADIENTS):
             raise KeyError(f"{field!r} is not among the `fields` of a [gradient] section")
         self.advance()
         return np.asarray(self[f"gradient_{field}"][...])
@@ -197,16 +198,16 @@ class Run:
         return {"step": rows.steps, "time": rows.times, **columns}
 
     def traces(self, receivers: str = "") -> NDArray[Any]:
-        """The samples so far of the section [receivers NAME], in the shape (samples, points)."""
-        return self._rows("traces", encode(receivers)).values
+        """The samples so far of [receivers NAME], or of the only such section, in the shape (samples, points)."""
+        return self._traces(receivers).values
 
     def times(self, receivers: str = "") -> NDArray[np.float64]:
         """The time of each of those samples."""
-        return self._rows("traces", encode(receivers)).times
+        return self._traces(receivers).times
 
     def points(self, receivers: str = "") -> NDArray[np.float64]:
         """The position of each of those points: x y z, as in the run file."""
-        return self._rows("traces", encode(receivers)).points
+        return self._traces(receivers).points
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -282,6 +283,12 @@ class Run:
     def _names(self, kind: Names) -> tuple[str, ...]:
         names = (self._handle.ask("name", kind, index) for index in itertools.count())
         return tuple(name.decode() for name in itertools.takewhile(lambda name: name is not None, names))
+
+    def _traces(self, receivers: str) -> Rows:
+        names = self.receivers
+        if not receivers and len(names) > 1 and UNNAMED_RECEIVERS not in names:
+            raise InputError(f"name the receivers: there are {', '.join(names)}")
+        return self._rows("traces", encode(receivers or (names[0] if len(names) == 1 else UNNAMED_RECEIVERS)))
 
     def _rows(self, call: str, *arguments: object) -> Rows:
         got = Records()

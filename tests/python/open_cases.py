@@ -155,3 +155,15 @@ def test_coordinates_give_way_to_fields(tmp_path, monkeypatch):
         assert all(name not in dataset.dims for dataset in traces)
         assert whole.data_vars[name][0, 0] == 12 * number
     assert drsolve.open("depth.sgy").depth_ == 2
+
+
+@pytest.mark.parametrize("sums", [True, False])
+def test_the_checkpoint_of_cases_has_their_sums(tmp_path, monkeypatch, sums):
+    monkeypatch.chdir(tmp_path)
+    Path("rows.csv").write_text("a\n1\n2\n")
+    text = "[machine]\nbackend = reference\n[grid]\nsize = 4 3\n[time]\nsteps = 1\n[equations]\nu' = u + a\n"
+    text += "[cases]\nfile = rows.csv\n[checkpoint]\nfile = state.h5\n[field u]\n" + "cases = sum" * sums
+    with drsolve.Run(text=text) as run:
+        run.advance()
+    found = {name: (field.dims, field.values.tolist()) for name, field in drsolve.open("state.h5").items()}
+    assert found == ({"u": (("y", "x"), [[3] * 4] * 3)} if sums else {})

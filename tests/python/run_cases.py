@@ -227,7 +227,7 @@ def test_a_reset_revives_a_run_that_blew_up_or_was_refused():
     with start(fields={"u": U, "c": C * np.float32(1e30)}) as run:
         with pytest.raises(drsolve.NotFinite, match="field u became NaN"):
             run.advance()
-        same(run.traces("line")[0], U[0, 0, :3])
+        same(run.traces()[0], U[0, 0, :3])
         with pytest.raises(drsolve.InputError, match="NaN"):
             run.reset(fields={"c": np.nan})
         run.reset(fields={"c": C})
@@ -353,3 +353,16 @@ def test_an_xarray_goes_by_the_names_of_its_dimensions():
         assert (run["u"][1:4, :3] == values[1:4, :3]).all()
         with pytest.raises(drsolve.InputError, match="dimensions"):
             run["u"][0] = by_x.isel(x=0)
+
+
+def test_names_that_are_left_out_or_only_look_alike(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = "[machine]\nbackend = reference\n[grid]\nsize = 4 3\n[time]\nsteps = 0\n[field u]\ninitial = x\n"
+    text += "[equations]\ngradient_u = 2 * u\nu' = gradient_u\n[receivers a]\nfield = u\nat = 1 0\n"
+    with drsolve.Run(text=text + "[receivers]\nfield = u\nat = 2 0") as run:
+        assert run.points().tolist() == [[2, 0]]
+        with pytest.raises(KeyError, match="not among"):
+            run.gradient("u")
+    text += "[receivers b]\nfield = u\nat = 2 0"
+    with drsolve.Run(text=text) as run, pytest.raises(drsolve.InputError, match="there are a, b"):
+        run.traces()

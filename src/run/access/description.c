@@ -49,6 +49,14 @@ static const char *shown_name(const drs_problem *problem, bool is_helper, int in
     return NULL;
 }
 
+static const char *gradient_name(const drs_problem *problem, int index)
+{
+    for (const drs_output *output = problem->outputs; output < problem->outputs + problem->output_count; output++)
+        if (output->shows_objective && index < output->view.program.result_count)
+            return output->view.names[index];
+    return NULL;
+}
+
 const char *drs_run_name(const drs_run *run, drs_names kind, int index)
 {
     const drs_problem *problem = run->problem;
@@ -64,6 +72,8 @@ const char *drs_run_name(const drs_run *run, drs_names kind, int index)
         return index < problem->monitors.count ? problem->monitors.names[index] : NULL;
     case DRS_NAMES_RECEIVERS:
         return index < problem->receivers_count ? problem->receivers[index].name : NULL;
+    case DRS_NAMES_GRADIENTS:
+        return gradient_name(problem, index);
     default:
         return NULL;
     }
