@@ -215,6 +215,12 @@ int64_t drs_plan_sweep_steps(const drs_plan *plan, int64_t remaining);
  * a second, and to make up for filling and draining the pipeline. */
 int64_t drs_plan_next_steps(const drs_plan *plan, int64_t remaining);
 
+/* That any sweep of streamed fields has room for, whatever their operations. */
+static inline int64_t drs_plan_most_launches(const drs_plan *plan)
+{
+    return plan->sweep_steps / plan->kernel.depth;
+}
+
 /* About how many iterations that many steps have. */
 int64_t drs_plan_iterations(const drs_plan *plan, int64_t steps);
 

@@ -235,6 +235,23 @@ static int64_t wanted_steps(const drs_plan *plan, int stretch, int64_t remaining
     return drs_min(remaining, drs_plan_longest_sweep(plan, stretch));
 }
 
+static void add_lead(drs_levels *levels, const drs_demands *demands, const drs_plan *plan, usage *used,
+                     drs_agenda *agenda)
+{
+    const drs_operations *operations = &demands->operations;
+    const drs_moment after = agenda->moment;
+    for (; !drs_moment_is(agenda->lead, agenda->lead_end); agenda->lead = agenda->moment) {
+        levels->items[levels->count - 1].moment = agenda->lead;
+        drs_iterations launch = drs_operations_next(operations, agenda->lead, agenda->lead_end.step + 1);
+        launch.count = drs_min(drs_min(launch.count, drs_plan_kernel(plan, launch.operation).depth),
+                               drs_operations_count(operations, agenda->lead, agenda->lead_end));
+        const bool has_room = add_launch(levels, demands, plan, launch, used, agenda);
+        assert(has_room);
+        (void)has_room;
+    }
+    levels->items[levels->count - 1].moment = agenda->moment = after;
+}
+
 void drs_levels_take(drs_levels *levels, const drs_demands *demands, const drs_plan *plan, int stretch,
                      drs_agenda *agenda)
 {
@@ -244,6 +261,7 @@ void drs_levels_take(drs_levels *levels, const drs_demands *demands, const drs_p
     usage used = {first.carry, first.view_reach[2], first.carry, 0};
     levels->count = 0;
     append(levels, &first, agenda);
+    add_lead(levels, demands, plan, &used, agenda);
     while (left > 0) {
         const int64_t stop =
             agenda->observations == agenda->observations_end ? agenda->end.step : agenda->observations->step;

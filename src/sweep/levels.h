@@ -54,6 +54,7 @@ typedef struct {
 /* What is left of a call to drs_sweep_advance, as far as it is known in advance. */
 typedef struct {
     drs_moment moment, end;
+    drs_moment lead, lead_end; /* the iterations that come first; none if they are equal */
     const drs_observation *observations, *observations_end;
     const drs_observation *test; /* of a stage's condition at `end`, or NULL */
     const drs_column *column;    /* any, or NULL: all have the same shared rings */

@@ -254,13 +254,24 @@ static bool has_work(const drs_sweep *sweep, const drs_agenda *agenda)
            (sweep->unsampled_step == agenda->moment.step && sweep->problem->probe_count > 0);
 }
 
+static drs_moment start_of(const drs_operations *operations, const drs_advance *advance)
+{
+    return drs_operations_moment(operations, advance->first_step, advance->iterations_before);
+}
+
+static drs_moment end_of(const drs_operations *operations, const drs_advance *advance)
+{
+    return drs_operations_moment(operations, advance->first_step + advance->steps, advance->iterations_after);
+}
+
 static drs_status run(drs_sweep *sweep, const drs_advance *advance, drs_error *err)
 {
     const drs_observation *first = advance->observation_count > 0 ? advance->observations : NULL;
     const drs_operations *operations = &sweep->demands.operations;
-    const drs_moment end =
-        drs_operations_moment(operations, advance->first_step + advance->steps, advance->iterations_after);
-    drs_agenda agenda = {.moment = drs_operations_moment(operations, advance->first_step, advance->iterations_before),
+    const drs_moment end = end_of(operations, advance);
+    drs_agenda agenda = {.moment = start_of(operations, advance),
+                         .lead = advance->lead ? start_of(operations, advance->lead) : (drs_moment){0},
+                         .lead_end = advance->lead ? end_of(operations, advance->lead) : (drs_moment){0},
                          .column = sweep->column_count > 0 ? sweep->columns : NULL,
                          .observations = first,
                          .observations_end = first ? first + advance->observation_count : NULL};

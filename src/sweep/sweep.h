@@ -108,10 +108,13 @@ static inline void drs_stage_record_add(drs_stage_record *record, int64_t iterat
 /* On the calling thread, some ten times a second, with the call's work so far in steps. */
 typedef drs_status drs_progress_report(void *context, double steps_done, drs_error *err);
 
-typedef struct {
+typedef struct drs_advance {
     int64_t first_step, steps; /* 0 steps only observe */
     /* Of stages without conditions: those of the first step that are done, and those to take after the last. */
     int64_t iterations_before, iterations_after;
+    /* NULL, or for backward lines on streamed fields: forward steps to take first, in the same sweep. Their results
+     * never go home, so the forward fields stay as they were. With the rest, at most drs_plan_most_launches. */
+    const struct drs_advance *lead;
     const drs_observation *observations; /* the same on every rank, by step, from first_step to the last inclusive */
     int64_t observation_count;
     bool sample_first_step; /* else probes are sampled only after first_step */

@@ -70,6 +70,14 @@ def test_gradient_has_the_same_bits_on_any_layout(drsolve, waves, ranks, machine
         assert_same_bits(values, waves[name], name)
 
 
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_streamed_fields_are_recomputed_in_the_sweep_of_a_backward_step(drsolve, waves, ranks):
+    machine = {"device_memory": f"{160 // ranks} KB", "history_size": 2 * WAVES_COPY // ranks, "pass_steps": 4}
+    result = drsolve.run(WAVES, ranks=ranks, overrides=CPU | {f"machine.{key}": machine[key] for key in machine})
+    assert "forward steps in the sweep of a backward one" in result.output
+    assert_same_bits(result.fields("gradient.h5"), waves)
+
+
 def test_margins_of_held_fields_reach_the_gpu_of_another_rank(drsolve, waves):
     layers = {"machine.backend": "cuda", "machine.ranks": "1 2", "machine.strategy": "split"}
     result = drsolve.run(WAVES, ranks=2, overrides=layers, shim=True, env={"DRSOLVE_SHIM_PROCESSORS": 1})

@@ -24,20 +24,29 @@ static bool has_offsets(const drs_facts *facts)
     return false;
 }
 
+static bool is_seed(const drs_derivation *self, const drs_adjoint_line *line)
+{
+    return line->field < 2 * self->own_count && !drs_adjoint_has_source(self->stage, line->field) &&
+           line->formula == self->seeds[line->field - self->own_count].everywhere &&
+           has_offsets(&self->formulas->facts[line->formula]);
+}
+
 void drs_read_seeds_as_primes(const drs_derivation *self)
 {
-    const drs_adjoint_stage *stage = self->stage;
-    sort_by_formula(stage);
-    for (int number = stage->line_count - 1; number >= 0; number--) {
-        drs_adjoint_line *line = &stage->lines[number];
-        if (line->field >= 2 * self->own_count || drs_adjoint_has_source(stage, line->field))
-            continue;
-        const drs_total *seed = &self->seeds[line->field - self->own_count];
-        if (line->formula != seed->everywhere || !has_offsets(&self->formulas->facts[line->formula]))
+    drs_adjoint_line *lines = self->stage->lines, *end = lines + self->stage->line_count;
+    bool has_seed = false;
+    for (const drs_adjoint_line *line = lines; line < end; line++)
+        has_seed |= is_seed(self, line);
+    if (!has_seed)
+        return;
+    sort_by_formula(self->stage);
+    for (int number = self->stage->line_count - 1; number >= 0; number--) {
+        drs_adjoint_line *line = &lines[number];
+        if (!is_seed(self, line))
             continue;
         const int prime = drs_tap_formula(self->formulas, line->field, true);
-        for (drs_adjoint_line *later = line + 1; later < stage->lines + stage->line_count; later++)
-            later->formula = drs_replaced(self->formulas, later->formula, seed->everywhere, prime);
-        line->formula = seed->in_own_cells;
+        for (drs_adjoint_line *later = line + 1; later < end; later++)
+            later->formula = drs_replaced(self->formulas, later->formula, line->formula, prime);
+        line->formula = self->seeds[line->field - self->own_count].in_own_cells;
     }
 }

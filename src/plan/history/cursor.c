@@ -67,6 +67,8 @@ static drs_history_action leave_state(drs_history_cursor *cursor)
     const int64_t passed = drs_history_next_state(plan, cursor->state_count, cursor->wanted - cursor->at);
     if (passed > 0)
         return advance(cursor, cursor->at + passed);
+    if (plan->lead_steps > 0)
+        return advance(cursor, cursor->wanted - plan->lead_steps);
     cursor->first_frame_step = drs_max(cursor->at + 1, cursor->wanted - drs_history_frames(plan, cursor->state_count));
     cursor->frame_count = 0;
     return advance(cursor, cursor->first_frame_step);
@@ -104,9 +106,10 @@ drs_history_action drs_history_next(drs_history_cursor *cursor)
         if (keeps_end)
             return move_state(cursor, DRS_HISTORY_SAVE, 0, true);
     }
-    if (!cursor->has_seen_end && (!saves || is_over || cursor->at == cursor->wanted))
+    const bool is_at_hand = cursor->at <= cursor->wanted && cursor->wanted <= cursor->at + cursor->plan->lead_steps;
+    if (!cursor->has_seen_end && (!saves || is_over || is_at_hand))
         return advance(cursor, end);
-    if (saves && !is_over && cursor->at != cursor->wanted)
+    if (saves && !is_over && !is_at_hand)
         return approach(cursor);
     if (!is_over)
         return (drs_history_action){.verb = DRS_HISTORY_STEP_BACK, .step = cursor->wanted--};

@@ -7,8 +7,8 @@
 typedef enum {
     DRS_HISTORY_ADVANCE, /* from `step` to the cursor's `at` */
     DRS_HISTORY_SAVE,
-    DRS_HISTORY_RESTORE, /* then the copies above it on the stack are no longer needed */
-    DRS_HISTORY_STEP_BACK,
+    DRS_HISTORY_RESTORE,   /* then the copies above it on the stack are no longer needed */
+    DRS_HISTORY_STEP_BACK, /* with a lead from the cursor's `at`, if that is earlier */
     DRS_HISTORY_DONE
 } drs_history_verb;
 

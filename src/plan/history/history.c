@@ -29,6 +29,8 @@ static int64_t free_frames(const drs_history_plan *plan, int64_t states)
 
 int64_t drs_history_frames(const drs_history_plan *plan, int64_t states)
 {
+    if (plan->lead_steps > 0)
+        return plan->lead_steps;
     const drs_history_tier *top = &plan->needs.tiers[plan->top];
     const int64_t room_bytes = plan->bytes[plan->top] - states_on_top(plan, states) * top->state_bytes;
     return drs_min(room_bytes / top->frame_bytes + free_frames(plan, states), plan->needs.steps);
@@ -84,7 +86,9 @@ int64_t drs_history_copies(const drs_history_plan *plan, drs_tier tier)
 {
     int64_t most = plan->slow_states[tier] * plan->needs.state_fields;
     for (int64_t states = 1; states <= plan->states && tier == plan->top; states++)
-        most = drs_max(most, drs_history_frame_place(plan, states, drs_history_frames(plan, states)).first_copy);
+        most = drs_max(
+            most, drs_history_frame_place(plan, states, plan->lead_steps > 0 ? 0 : drs_history_frames(plan, states))
+                      .first_copy);
     return most;
 }
 
@@ -118,6 +122,20 @@ static cost cost_without_more_states(forecast *self, int64_t states, int64_t dis
                   length * plan->needs.call_s + passes * state_s(plan, states) + 2 * (length - passes) * top->frame_s};
 }
 
+/* Each pass from the latest state stops a whole lead short, and the last needs only the state. */
+static cost cost_with_leads(forecast *self, int64_t states, int64_t distance)
+{
+    const drs_history_plan *plan = self->plan;
+    self->peak_bytes =
+        drs_max(self->peak_bytes, states_on_top(plan, states) * plan->needs.tiers[plan->top].state_bytes);
+    const int64_t whole_passes = distance / (plan->lead_steps + 1);
+    const double passes = (double)whole_passes, lead = (double)plan->lead_steps;
+    const double rest = (double)distance - passes * (lead + 1);
+    const double advanced = passes * ((double)distance - lead - (passes - 1) * (lead + 1) / 2);
+    return (cost){advanced + passes * lead * (lead + 1) / 2 + rest * (rest + 1) / 2,
+                  passes * (plan->needs.call_s + state_s(plan, states))};
+}
+
 static cost cost_of(forecast *self, int64_t states, int64_t distance)
 {
     const drs_history_plan *plan = self->plan;
@@ -131,7 +149,7 @@ static cost cost_of(forecast *self, int64_t states, int64_t distance)
         sum.steps += (double)passed + later.steps;
         sum.seconds += plan->needs.call_s + state_s(plan, states + 1) + later.seconds + state_s(plan, states);
     }
-    const cost rest = cost_without_more_states(self, states, distance);
+    const cost rest = (plan->lead_steps > 0 ? cost_with_leads : cost_without_more_states)(self, states, distance);
     sum = (cost){sum.steps + rest.steps, sum.seconds + rest.seconds};
     self->costs = drs_grow(self->costs, self->numbers.count, sizeof sum);
     self->costs[self->numbers.count] = sum;
@@ -205,17 +223,28 @@ static void try_rooms(drs_history_plan plan, int64_t room_bytes, drs_history_pla
     }
 }
 
-drs_history_plan drs_history_choose(const drs_history_needs *needs)
+static drs_history_plan choose_tiers(const drs_history_needs *needs, int64_t lead_steps)
 {
     drs_history_plan best = {.needs = *needs};
     for (drs_tier top = 0; top < (int)DRS_TIERS && needs->frame_fields > 0; top++)
         for (int64_t slow = 0; slow <= MOST_STATES && needs->tiers[top].room_bytes > 0; slow += 1 + slow / 4) {
-            drs_history_plan plan = {.needs = *needs, .top = top};
+            drs_history_plan plan = {.needs = *needs, .top = top, .lead_steps = lead_steps};
             int64_t allowed_bytes = needs->most_bytes;
             if (!place_slow_states(&plan, slow, &allowed_bytes) ||
                 (best.states > 0 && slow > 0 && (double)slow * state_s(&plan, slow - needs->keeps_end) > best.extra_s))
                 break;
             try_rooms(plan, drs_min(needs->tiers[top].room_bytes, allowed_bytes), &best);
         }
+    return best;
+}
+
+drs_history_plan drs_history_choose(const drs_history_needs *needs)
+{
+    drs_history_plan best = choose_tiers(needs, 0);
+    for (int64_t lead_steps = drs_min(needs->most_lead_steps, needs->steps); lead_steps > 0; lead_steps /= 2) {
+        const drs_history_plan plan = choose_tiers(needs, lead_steps);
+        if (plan.extra_s < best.extra_s)
+            best = plan;
+    }
     return best;
 }

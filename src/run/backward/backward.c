@@ -45,7 +45,11 @@ static drs_status repeat_steps(drs_run *run, int64_t from, int64_t to, drs_error
 static drs_status step_back(drs_run *run, int64_t tick, drs_error *err)
 {
     const double begin_s = working_s(run);
-    const drs_advance advance = drs_tick_back(run->problem, tick);
+    const int64_t lead_steps = run->history.lead_steps > 0 ? tick - run->loop->history.at : 0;
+    const drs_advance lead = drs_ticks_forward(run->problem, tick - lead_steps, tick);
+    drs_advance advance = drs_tick_back(run->problem, tick);
+    advance.lead = lead_steps > 0 ? &lead : NULL;
+    run->times.way_back.repeated_steps += drs_advance_only_observes(&advance) ? 0 : lead_steps;
     const drs_status status = run->engine.table->advance(run->engine.state, &advance, err);
     run->times.way_back.backward_s += working_s(run) - begin_s;
     return status == DRS_OK ? drs_way_back_halt(run, err) : status;

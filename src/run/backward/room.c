@@ -9,6 +9,7 @@
 #include "store/scratch.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 /* A copy in host memory is packed or unpacked by the CPU, on its way from or to the staging. */
@@ -50,13 +51,29 @@ static double forward_share(const drs_run *run)
     return seconds[0] / (seconds[0] + seconds[1]);
 }
 
+/* A tick takes up to two launches of backward lines. */
+static int64_t most_lead_ticks(const drs_run *run)
+{
+    const drs_problem *problem = run->problem;
+    if (run->plan.tier == DRS_TIER_DEVICE || run->plan.parks_carries)
+        return 0;
+    int64_t launches = 0;
+    for (const drs_stage *stage = problem->stages; stage->way != DRS_WAY_BACK; stage++)
+        launches += stage->iterations;
+    const int64_t most = drs_plan_most_launches(&run->plan);
+    return drs_max(problem->backward.has_stages ? most - 2 : (most - 1) / launches, 0);
+}
+
 static void find_room(const drs_run *run, drs_history_needs *needs)
 {
     const drs_plan *plan = &run->plan;
     const drs_machine *machine = &plan->machine;
     const int64_t copy_bytes = drs_copy_bytes(run), staging = drs_min(copy_bytes, 2 * (int64_t)DRS_COPY_PIECE_BYTES);
-    const double bytes = (double)copy_bytes,
-                 host_s = bytes / machine->links.pcie_bytes_per_s + bytes / packing_bytes_per_s;
+    const double bytes = (double)copy_bytes;
+    const double link_s = plan->tier == DRS_TIER_DEVICE ? bytes / machine->links.pcie_bytes_per_s
+                          : plan->tier == DRS_TIER_DISK ? bytes / machine->links.disk_bytes_per_s
+                                                        : 0;
+    const double host_s = link_s + bytes / packing_bytes_per_s;
     drs_history_tier *device = &needs->tiers[DRS_TIER_DEVICE], *host = &needs->tiers[DRS_TIER_HOST];
     *device = drs_history_ring_sizes(run->problem, plan);
     *host = tier_of_copies(needs, machine->host_bytes - plan->host_bytes - staging, copy_bytes, host_s);
@@ -74,7 +91,9 @@ static void find_room(const drs_run *run, drs_history_needs *needs)
     needs->tiers[DRS_TIER_DISK] =
         tier_of_copies(needs, (int64_t)scratch_bytes, copy_bytes, host_s + bytes / machine->links.disk_bytes_per_s);
     needs->step_s = forward_share(run) * plan->stepping_s / (double)needs->steps;
-    needs->call_s = plan->tier == DRS_TIER_DEVICE ? 0 : drs_plan_iterations_s(plan, 1);
+    if (plan->tier != DRS_TIER_DEVICE) /* what a second iteration does not add */
+        needs->call_s = fmax(2 * drs_plan_iterations_s(plan, 1) - drs_plan_iterations_s(plan, 2), 0);
+    needs->most_lead_steps = most_lead_ticks(run);
 }
 
 bool drs_backward_reads_forward(const drs_problem *problem, const drs_program *program)
@@ -144,12 +163,17 @@ void drs_backward_describe(const drs_run *run, drs_message_kind kind)
         drs_say(&run->messenger, kind, "History: none, since the backward lines read no forward field");
         return;
     }
+    char *rest =
+        history->lead_steps > 0
+            ? drs_format("and up to %" PRId64 " forward steps in the sweep of a backward one", history->lead_steps)
+            : drs_format("or %" PRId64 " frames of %" PRId64 " of the %" PRId64 " forward fields",
+                         drs_history_frames(history, 1), history->needs.frame_fields, history->needs.state_fields);
     drs_say(&run->messenger, kind,
-            "History: up to %" PRId64 " states, or %" PRId64 " frames of %" PRId64 " of the %" PRId64
-            " forward fields; each rank keeps %s on each device, %s in host memory and %s on scratch\n"
+            "History: up to %" PRId64
+            " states, %s; each rank keeps %s on each device, %s in host memory and %s on scratch\n"
             "Recomputation: each forward step is taken about %.2f times. That and the copies add about %s",
-            history->states, drs_history_frames(history, 1), history->needs.frame_fields, history->needs.state_fields,
-            drs_bytes_phrase(history->bytes[DRS_TIER_DEVICE]).text,
+            history->states, rest, drs_bytes_phrase(history->bytes[DRS_TIER_DEVICE]).text,
             drs_bytes_phrase(history->bytes[DRS_TIER_HOST]).text, drs_bytes_phrase(history->bytes[DRS_TIER_DISK]).text,
             1 + history->repeated_steps / (double)history->needs.steps, drs_duration_phrase(history->extra_s).text);
+    free(rest);
 }

@@ -14,6 +14,8 @@ bool drs_streamed_skips(const drs_sweep *sweep, int field, bool is_homeward)
     const drs_levels *levels = &sweep->levels;
     if (!sweep->problem->backward.exists || sweep->plan.parks_carries || levels->count == 1)
         return false;
+    if (is_homeward && sweep->advance->lead && !sweep->problem->fields[field].is_backward)
+        return true;
     bool is_needed = !is_homeward && sweep->advance->take_samples && !sweep->problem->fields[field].is_backward;
     for (const drs_level *level = levels->items; level < levels->items + levels->count && !is_needed; level++)
         is_needed = is_homeward ? level->flows && level->flows[field].is_written

@@ -31,7 +31,9 @@ static int64_t play(const drs_history_plan *plan, int64_t first)
     memset(copies, -1, sizeof copies);
     drs_history_cursor cursor = drs_history_begin(plan, first, 0);
     for (drs_history_action action; (action = drs_history_next(&cursor)).verb != DRS_HISTORY_DONE;) {
-        const bool is_whole = action.verb == DRS_HISTORY_ADVANCE || action.is_whole;
+        const int64_t lead = action.verb == DRS_HISTORY_STEP_BACK ? action.step - cursor.at : 0;
+        assert_in_range(lead, 0, plan->lead_steps);
+        const bool is_whole = action.verb == DRS_HISTORY_ADVANCE || action.is_whole || lead > 0;
         for (int f = 0; f < (is_whole ? STATE_FIELDS : plan->needs.frame_fields); f++) {
             const int64_t copy = action.place.first_copy + f;
             if (action.verb == DRS_HISTORY_SAVE) {
@@ -41,10 +43,10 @@ static int64_t play(const drs_history_plan *plan, int64_t first)
             } else if (action.verb == DRS_HISTORY_RESTORE) {
                 fields[f] = copies[action.place.tier][copy];
             }
-            assert_int_equal(fields[f], action.step);
+            assert_int_equal(fields[f] + lead, action.step);
             fields[f] = action.verb == DRS_HISTORY_ADVANCE ? cursor.at : fields[f];
         }
-        taken += action.verb == DRS_HISTORY_ADVANCE ? cursor.at - action.step : 0;
+        taken += action.verb == DRS_HISTORY_ADVANCE ? cursor.at - action.step : lead;
         if (action.verb == DRS_HISTORY_STEP_BACK) {
             assert_int_equal(action.step, wanted--);
             assert_true(taken >= plan->needs.steps);
@@ -70,6 +72,22 @@ TEST(every_step_is_served_within_the_room_and_at_the_predicted_cost)
             for (int tier = 0; tier < DRS_TIERS; tier++)
                 assert_in_range(plan.bytes[tier], 0, room[tier]);
             assert_int_equal(play(&plan, steps) - steps, plan.repeated_steps);
+            (void)play(&plan, code % (steps + 1) - 1);
+        }
+}
+
+TEST(leads_serve_every_step_without_frames)
+{
+    for (int64_t steps = 9; steps < 200; steps += steps)
+        for (int64_t code = 0; code < 40; code++) {
+            drs_history_needs needs =
+                needs_of(steps, 1, (int64_t[]){0, 6 + code % 5 * 3, code / 5 % 2 * 7}, code >= 20);
+            needs.most_lead_steps = code / 10 % 2 ? 2 : 7;
+            needs.call_s = 20;
+            const drs_history_plan plan = drs_history_choose(&needs);
+            assert_in_range(plan.lead_steps, 1, needs.most_lead_steps);
+            const int64_t repeated = play(&plan, steps) - steps;
+            assert_in_range(repeated, plan.repeated_steps * 0.7, plan.repeated_steps + steps);
             (void)play(&plan, code % (steps + 1) - 1);
         }
 }
@@ -105,6 +123,7 @@ TEST(the_longest_runs_are_planned)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_step_is_served_within_the_room_and_at_the_predicted_cost),
+                                       cmocka_unit_test(leads_serve_every_step_without_frames),
                                        cmocka_unit_test(no_placement_of_states_saves_more_than_a_tenth_of_the_steps),
                                        cmocka_unit_test(the_longest_runs_are_planned)};
     return cmocka_run_group_tests(tests, NULL, NULL);
