@@ -293,6 +293,19 @@ drs_reversal *drs_reversal_begin(drs_formulas *formulas, drs_adjoint_target *tar
     return self;
 }
 
+static void settle_node(drs_reversal *self, int number)
+{
+    const drs_node node = *drs_formula_node(self->formulas, number);
+    if (!self->nodes[number].is_active || self->nodes[number].adjoint.factor == 0)
+        return;
+    if (is_leaf(&node))
+        drs_adjoint_add(self->formulas, self->target(self->context, &node), self->nodes[number].adjoint);
+    for (int a = 0; a < DRS_NODE_ARGUMENTS && node.arguments[a] != DRS_NO_NODE; a++)
+        if (self->nodes[node.arguments[a]].is_active)
+            self->has_failed |= !pass_on(self, number, a);
+    self->nodes[number].adjoint = (drs_adjoint){0};
+}
+
 void drs_reversal_seed(drs_reversal *self, int root, int seed)
 {
     for (; self->count <= root; self->count++) {
@@ -310,19 +323,8 @@ void drs_reversal_seed(drs_reversal *self, int root, int seed)
     }
     free(nodes);
     drs_adjoint_add(self->formulas, &self->nodes[root].adjoint, (drs_adjoint){.factor = seed != 0, .formula = seed});
-}
-
-static void settle_node(drs_reversal *self, int number)
-{
-    const drs_node node = *drs_formula_node(self->formulas, number);
-    if (!self->nodes[number].is_active || self->nodes[number].adjoint.factor == 0)
-        return;
-    if (is_leaf(&node))
-        drs_adjoint_add(self->formulas, self->target(self->context, &node), self->nodes[number].adjoint);
-    for (int a = 0; a < DRS_NODE_ARGUMENTS && node.arguments[a] != DRS_NO_NODE; a++)
-        if (self->nodes[node.arguments[a]].is_active)
-            self->has_failed |= !pass_on(self, number, a);
-    self->nodes[number].adjoint = (drs_adjoint){0};
+    if (is_leaf(drs_formula_node(self->formulas, root))) /* so that a stencil of that tap stays a sum of its own */
+        settle_node(self, root);
 }
 
 void drs_reversal_settle(drs_reversal *self, int leaf)

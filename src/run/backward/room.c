@@ -61,7 +61,7 @@ static int64_t most_lead_ticks(const drs_run *run)
     for (const drs_stage *stage = problem->stages; stage->way != DRS_WAY_BACK; stage++)
         launches += stage->iterations;
     const int64_t most = drs_plan_most_launches(&run->plan);
-    return drs_max(problem->backward.has_stages ? most - 2 : (most - 1) / launches, 0);
+    return drs_max(problem->backward.has_stages ? most - 2 : (most - 1) / drs_max(launches, 1), 0);
 }
 
 static void find_room(const drs_run *run, drs_history_needs *needs)
