@@ -513,6 +513,8 @@ drs_steps_phrase drs_problem_steps_phrase(const drs_problem *problem, int64_t af
 drs_time_base drs_problem_time_base(const drs_problem *problem, int64_t step);
 /* From that step to the next. */
 double drs_problem_dt(const drs_problem *problem, int64_t step);
+/* The same, as if no step were cut short to land on `end`. */
+double drs_problem_whole_dt(const drs_problem *problem, int64_t step);
 
 /* The first step after `step` at which the output is written on the way, or `limit` if that is sooner. It must not lie
  * beyond the monitors' next row, if dt follows them. */

@@ -41,6 +41,11 @@ double drs_problem_dt(const drs_problem *problem, int64_t step)
     return problem->dt_follows ? drs_stepping_dt(drs_lookups_at(problem, step).stepping, (double)step) : problem->dt;
 }
 
+double drs_problem_whole_dt(const drs_problem *problem, int64_t step)
+{
+    return problem->dt_follows ? drs_lookups_at(problem, step).stepping->dt : problem->dt;
+}
+
 double drs_problem_end_step(const drs_problem *problem)
 {
     const drs_time_base base = problem->host->lookups.time_base;

@@ -129,6 +129,31 @@ UNFORESEEN = {
         0.6,
         "With dt = 0.15",
     ),
+    "a rare stage": (
+        plane("u' = u - dt * u^3\n[stage slow]\nevery = 10\nu' = u + 10 * dt * laplace(u)", "steps = 401\ndt = DT"),
+        0.024,
+        0.04,
+        "With dt = 0.01",
+    ),
+    "a small field": (
+        plane(
+            "u' = u + dt * (0.1 * laplace(u) - u * diff_x(u))\nc' = c + dt * (laplace(c) - u * diff_x(c))\n"
+            "[field c]\ninitial = 1e-30 * random(1)",
+            "steps = 21\ndt = DT",
+            "initial = sin(2 * pi * i / nx)",
+        ),
+        0.24,
+        0.3,
+        "field c grows",
+    ),
+    # It has no dt to shorten, and its values stay finite for hundreds of steps.
+    "lattice Boltzmann": (
+        "include = d3q19\n[machine]\nbackend = reference\n[grid]\nsize = 40 32\nperiodic = x y\n[time]\nsteps = 100\n"
+        "[parameters]\ntau = DT\n[field solid]\ninitial = random(1) < 0.05\n[equations]\nux_start = 0.15\n",
+        1,
+        0.5005,
+        "grows",
+    ),
     "a face": (
         plane(
             "u' = u + dt * (laplace(u) - (i == 0) * 9 * tanh(u))",
@@ -167,6 +192,56 @@ def test_fields_that_an_instability_has_spoilt_end_the_run(drsolve, name):
 )
 def test_growth_and_noise_that_belong_to_the_equations_pass(drsolve, equations):
     drsolve.run(plane(equations, "steps = 100\ndt = 0.17"))
+
+
+SHOT = """
+include = acoustic
+[machine]
+backend = reference
+[grid]
+size = 90 70
+[parameters]
+fastest = 1
+layer = 10
+courant = 0.75
+[source s]
+field = p
+at = 45 30
+interpolation = sinc
+value = ricker(t - 15, 0.08)
+"""
+SPOT = "initial = i == 5 && j == 9\nboundary = neumann\n[field v]", "size = 60 20"
+DESCENT = "u' = u + LENGTH * laplace(u)\n[monitor]\nevery = 1\nbest = -sum(u^2) / sum(u * laplace(u))\n"
+ROUGH = "initial = random(1) - 0.3\nboundary = dirichlet 0", "size = 32 32"
+
+# Each has steps at which it looks unstable for a while.
+PASSING = {
+    "a wave reaches a layer": (SHOT, [12, 22, 27]),
+    "heat reaches a gauge": (
+        plane("u' = u + dt * laplace(u, 8)\nv' = v + dt * (x > 40) * u", "dt = 0.15", *SPOT),
+        [15],
+    ),
+    "a swing reaches a gauge": (
+        plane("u' = u + dt * laplace(u)\nv' = (x > 20) * laplace(u)", "dt = 0.24", *SPOT),
+        [27],
+    ),
+    "steepest descent": (plane(DESCENT.replace("LENGTH", "dt"), "dt = best", *ROUGH), [3, 8]),
+    "Barzilai and Borwein": (
+        plane(DESCENT.replace("LENGTH", "late") + "late = where(step == 0, best, previous(best))", "", *ROUGH),
+        [8, 14, 20],
+    ),
+    "weights in a cycle of time": (
+        plane("u' = u + laplace(u) / (4.01 - 3.98 * cos(pi * (2 * (t % 16) + 1) / 32))", "", *ROUGH),
+        [37],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PASSING)
+def test_what_only_looks_unstable_for_a_while_passes(drsolve, name):
+    text, lengths = PASSING[name]
+    for steps in lengths:
+        drsolve.run(text, overrides={"time.steps": steps})
 
 
 def test_a_spoilt_run_keeps_its_outputs_and_is_never_called_finished(drsolve):

@@ -12,23 +12,17 @@ enum {
     WINDOW_CELLS = 1 << 15,
     MOST_VALUES = 1 << 22,
     SHRINK = 4,
-    MOST_SHRINK = 256
+    MOST_SHRINK = 256,
+    MOST_BACK = 16
 };
 
 static const double step_work = 2e6, curing_work = 4e8;
 
-/* The last may have been cut short, to land on `end`. */
-static int64_t last_whole_step(const drs_run *run)
-{
-    return drs_max(run->step - 2, run->first_step);
-}
-
 /* A window cannot test a condition on the whole grid, so such a stage gets the iterations that the run has needed. */
-static drs_problem *reload(const drs_run *run, double dt)
+static drs_problem *reload(const drs_run *run, int64_t step, double dt)
 {
     const drs_problem *problem = run->whole_problem;
-    drs_problem *reloaded =
-        drs_problem_reload(problem, dt, (drs_reload){.goes_on = true, .step = last_whole_step(run)});
+    drs_problem *reloaded = drs_problem_reload(problem, dt, (drs_reload){.goes_on = true, .step = step});
     for (int s = 0; reloaded && s < problem->stage_count; s++)
         for (drs_stage *stage = reloaded->stages; stage < reloaded->stages + reloaded->stage_count; stage++)
             if (run->stage_records[s].runs > 0 && strcmp(stage->title, problem->stages[s].title) == 0)
@@ -36,20 +30,36 @@ static drs_problem *reload(const drs_run *run, double dt)
     return reloaded;
 }
 
-/* Or 0. */
-static double find_curing_step(const drs_run *run, const drs_symptom *symptom, const drs_scene *scene, double work)
+/* With the time and the monitors of that step, and a dt that many times shorter than its own. */
+static bool is_cured(const drs_run *run, const drs_symptom *symptom, drs_scene scene, int64_t step, int64_t shrink)
 {
-    const double dt = scene->dt;
+    const double dt = drs_problem_whole_dt(run->problem, step) / (double)shrink;
+    drs_problem *problem = reload(run, step, dt);
+    scene.time = drs_problem_time(run->problem, step);
+    const bool is_gone = problem && drs_symptom_is_cured(symptom, problem, &scene, shrink);
+    drs_problem_destroy(problem);
+    return is_gone;
+}
+
+/* Or 0. */
+static double find_curing_step(const drs_run *run, const drs_symptom *symptom, const drs_scene *scene)
+{
     for (int64_t shrink = SHRINK; shrink <= MOST_SHRINK; shrink *= SHRINK) {
-        if (shrink > SHRINK && (double)(symptom->steps * shrink) * work > curing_work)
+        if (shrink > SHRINK && (double)(symptom->steps * shrink) * scene->work > curing_work)
             break;
-        drs_problem *problem = reload(run, dt / (double)shrink);
-        const bool is_cured = problem && drs_symptom_is_cured(symptom, problem, scene, shrink);
-        drs_problem_destroy(problem);
-        if (is_cured)
-            return dt / (double)shrink;
+        if (is_cured(run, symptom, *scene, run->step - 1, shrink))
+            return scene->dt / (double)shrink;
     }
     return 0;
+}
+
+/* Whether it comes of holding one step's values. Barzilai and Borwein's method takes long steps among short ones. */
+static bool is_passing(const drs_run *run, const drs_symptom *symptom, const drs_scene *scene)
+{
+    for (int64_t back = 0; back <= MOST_BACK; back = drs_max(2 * back, 2))
+        if (is_cured(run, symptom, *scene, drs_max(run->step - back, run->first_step), 1))
+            return true;
+    return false;
 }
 
 static drs_status fail(const drs_run *run, const drs_symptom *symptom, const int64_t *cell, double curing_dt,
@@ -63,7 +73,7 @@ static drs_status fail(const drs_run *run, const drs_symptom *symptom, const int
                                          : "swings back and forth in each step",
                   symptom->growth);
     drs_error_set(&cure, "With dt = %.6g in place of %.6g it does not", curing_dt,
-                  drs_problem_dt(problem, last_whole_step(run)));
+                  drs_problem_whole_dt(problem, run->step - 1));
     return DRS_FAIL(err, DRS_NOT_FINITE,
                     "%s: the run has become unstable: at step %" PRId64 ", field %s %s near cell %s. %s\n"
                     "To accept such results, set allow_unstable = yes in [time]",
@@ -72,14 +82,26 @@ static drs_status fail(const drs_run *run, const drs_symptom *symptom, const int
                     curing_dt > 0 ? cure.message : "Lower dt, or whatever else sets the size of a step");
 }
 
-/* What a shorter step does not cure belongs to the equations, but no equation grows by changing sign in every step. */
-static drs_status judge(const drs_run *run, drs_problem *reloaded, const drs_scene *scene, double work,
-                        const int64_t *cell, drs_error *err)
+/* What a shorter step does not cure belongs to the equations, unless it is wild. */
+static drs_status judge(const drs_run *run, drs_problem *reloaded, const drs_scene *scene, const int64_t *cell,
+                        drs_error *err)
 {
-    const drs_symptom symptom = drs_symptom_find(reloaded, scene, work);
-    const double curing_dt = symptom.field == DRS_NO_FIELD ? 0 : find_curing_step(run, &symptom, scene, work);
-    return curing_dt > 0 || (symptom.growth > 0 && symptom.reverses) ? fail(run, &symptom, cell, curing_dt, err)
-                                                                     : DRS_OK;
+    const drs_symptom symptom = drs_symptom_find(reloaded, scene);
+    const double curing_dt = symptom.field == DRS_NO_FIELD ? 0 : find_curing_step(run, &symptom, scene);
+    const bool is_spoilt = (curing_dt > 0 || symptom.is_wild) && !is_passing(run, &symptom, scene);
+    return is_spoilt ? fail(run, &symptom, cell, curing_dt, err) : DRS_OK;
+}
+
+/* Step by step, and then from one run of the rarest stage to the next. */
+static drs_status judge_strides(const drs_run *run, drs_problem *reloaded, drs_scene scene, const int64_t *cell,
+                                drs_error *err)
+{
+    const drs_status status = judge(run, reloaded, &scene, cell, err);
+    for (const drs_stage *stage = reloaded->stages; stage < reloaded->stages + reloaded->stage_count; stage++)
+        if (stage->way != DRS_WAY_BACK && stage->every < run->step)
+            scene.stride = drs_max(scene.stride, stage->every);
+    scene.work *= (double)scene.stride;
+    return status == DRS_OK && scene.stride > 1 ? judge(run, reloaded, &scene, cell, err) : status;
 }
 
 /* Collective. */
@@ -91,8 +113,10 @@ static drs_status examine(drs_run *run, drs_problem *reloaded, drs_window_place 
     const drs_scene scene = {.box = place.box,
                              .values = drs_arena_allocate(&arena, (size_t)problem->field_count, sizeof(double *)),
                              .step = run->step,
-                             .time = drs_problem_time(problem, last_whole_step(run)),
-                             .dt = drs_problem_dt(problem, last_whole_step(run))};
+                             .stride = 1,
+                             .work = place.work,
+                             .time = drs_problem_time(problem, run->step - 1),
+                             .dt = drs_problem_whole_dt(problem, run->step - 1)};
     drs_status status = DRS_OK;
     for (int number = 0; number < problem->field_count && status == DRS_OK; number++) {
         const drs_field *field = &problem->fields[number];
@@ -102,7 +126,7 @@ static drs_status examine(drs_run *run, drs_problem *reloaded, drs_window_place 
         status = drs_inspect_box(run, &run->engine, number, &place.box, scene.values[number], err);
     }
     if (status == DRS_OK && reloaded)
-        status = judge(run, reloaded, &scene, place.work, cell, err);
+        status = judge_strides(run, reloaded, scene, cell, err);
     drs_arena_release(&arena);
     return drs_comm_agree(run->comm, status, err);
 }
@@ -126,7 +150,7 @@ drs_status drs_blow_up_check(drs_run *run, int64_t steps, drs_error *err)
     int64_t cells[DRS_SUSPECTS][DRS_AXES];
     drs_status status = drs_suspects_find(run, steps, cells, err);
     drs_problem *reloaded = status == DRS_OK && drs_comm_rank(run->comm) == 0
-                                ? reload(run, drs_problem_dt(run->problem, last_whole_step(run)))
+                                ? reload(run, run->step - 1, drs_problem_whole_dt(run->problem, run->step - 1))
                                 : NULL;
     drs_box seen = {0};
     for (int i = 0; i < DRS_SUSPECTS && status == DRS_OK; i++) {

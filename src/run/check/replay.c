@@ -79,12 +79,23 @@ static double least_correlation(const double *values, const int64_t size[DRS_AXE
     return least;
 }
 
+static double turned_share(const double *before, const double *now, int64_t count)
+{
+    double turned = 0, all = 0;
+    for (int64_t i = 0; i < count; i++) {
+        all += fabs(now[i]);
+        turned += before[i] * now[i] < 0 ? fabs(now[i]) : 0;
+    }
+    return all > 0 ? turned / all : 0;
+}
+
 static drs_motion measure(drs_replay *replay, int field)
 {
     const int64_t count = drs_box_cells(&replay->window.cells);
     double *before = replay->values[field], *now = replay->spare, *earlier = replay->differences[field];
     drs_motion motion = {.size = normalise(memcpy(now, before, (size_t)count * sizeof *now), count)};
     drs_window_get(&replay->window, field, now);
+    motion.turned = turned_share(before, now, count);
     double *difference = before;
     for (int64_t i = 0; i < count; i++)
         difference[i] = now[i] - before[i];
@@ -100,17 +111,24 @@ static drs_motion measure(drs_replay *replay, int field)
 
 static void take_step(drs_replay *replay)
 {
-    const int64_t step = replay->scene->step + replay->steps++;
-    const double time = replay->scene->time;
-    drs_problem_continue(replay->problem, &(drs_saved_time){.step = step, .time = time, .base = {step, time}});
-    drs_reference_step(replay->window.reference, step);
+    const drs_scene *scene = replay->scene;
+    const int64_t first = scene->step + replay->steps++ * scene->stride;
+    for (int64_t step = first; step < first + scene->stride; step++) {
+        drs_problem_continue(replay->problem,
+                             &(drs_saved_time){.step = step, .time = scene->time, .base = {step, scene->time}});
+        drs_reference_step(replay->window.reference, step);
+    }
 }
 
 void drs_replay_step(drs_replay *replay, drs_motion *motions)
 {
     take_step(replay);
-    for (int field = 0; field < replay->problem->field_count; field++)
-        motions[field] = replay->values[field] ? measure(replay, field) : (drs_motion){0};
+    for (int field = 0; field < replay->problem->field_count; field++) {
+        const bool is_held = replay->held && replay->held[field];
+        if (is_held && replay->values[field])
+            drs_reference_set(replay->window.reference, field, &replay->window.cells, replay->values[field]);
+        motions[field] = replay->values[field] && !is_held ? measure(replay, field) : (drs_motion){0};
+    }
 }
 
 void drs_replay_damp(drs_replay *replay)

@@ -10,6 +10,8 @@ typedef struct {
     double **values; /* by field; NULL for one that the run does not hold */
     int64_t step;
     double time, dt;
+    int64_t stride; /* the run's steps that a replay takes for one */
+    double work;    /* of those */
 } drs_scene;
 
 /* Of a field in one step. */
@@ -18,6 +20,7 @@ typedef struct {
     double size;   /* the norm of the values before */
     /* How the difference correlates with that of the step before, and at worst with itself a cell away. */
     double in_time, in_space;
+    double turned; /* the share of the new magnitudes that lies in cells that have changed sign */
 } drs_motion;
 
 typedef struct {
@@ -26,7 +29,8 @@ typedef struct {
     drs_window window;
     double **values, **differences; /* by field; the latter have the norm 1 or 0 */
     double *spare;
-    int64_t steps; /* taken so far */
+    int64_t steps;    /* taken so far */
+    const bool *held; /* by field, if set: it goes back to the scene's values after each step */
 } drs_replay;
 
 /* `problem` is from drs_problem_reload. Close it even if this fails. */

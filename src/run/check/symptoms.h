@@ -8,13 +8,13 @@
 typedef struct {
     int field;                   /* DRS_NO_FIELD if there is no symptom */
     double growth;               /* the factor per step, which may be infinite, or 0 if it only swings */
-    bool reverses;               /* each step undoes the one before */
+    bool is_wild;                /* it grows by changing sign, as no equation does */
     int64_t steps;               /* that it took to show */
     double first_change, change; /* in a step, at first and by then */
 } drs_symptom;
 
-/* `work` is that of a step. A sound window is mostly known after a few. */
-drs_symptom drs_symptom_find(drs_problem *problem, const drs_scene *scene, double work);
+/* A sound window is mostly known after a few. */
+drs_symptom drs_symptom_find(drs_problem *problem, const drs_scene *scene);
 
 /* Whether it is gone over the same time in `problem`, whose dt is that many times shorter. */
 bool drs_symptom_is_cured(const drs_symptom *symptom, drs_problem *problem, const drs_scene *scene, int64_t shrink);
