@@ -163,6 +163,16 @@ static const lanes *argument(const drs_evaluator *evaluator, const drs_node *nod
 #define LIBRARY_CALL_OF_TWO(op, name)                                                                                  \
     LANES_OF(op, is_single ? SLEEF(name, f, u10)((float)a[n], (float)b[n]) : SLEEF(name, d, u10)(a[n], b[n]))
 
+#define HYPERBOLIC_CALL(op, name) LANES_OF(op, hyperbolic(is_single, SLEEF(name, f, u10), SLEEF(name, d, u10), a[n]))
+
+/* SLEEF's overflow where exp does, which is too soon. That far out, |f(a)| = 2 f(a / 2)^2. */
+static double hyperbolic(bool is_single, float of_float(float), double of_double(double), double a)
+{
+    const bool is_far = fabs(a) > (is_single ? 88 : 709);
+    const double near = is_far ? a / 2 : a, value = is_single ? of_float((float)near) : of_double(near);
+    return is_far ? drs_rounded(is_single, value * (2 * fabs(value))) : value;
+}
+
 static void compute_real(const drs_evaluator *evaluator, const drs_node *node, double *out)
 {
     const int count = evaluator->count;
@@ -205,8 +215,8 @@ static void compute_real(const drs_evaluator *evaluator, const drs_node *node, d
         LIBRARY_CALL(DRS_OP_ATAN, atan, u10);
         LIBRARY_CALL(DRS_OP_TANH, tanh, u10);
         LIBRARY_CALL(DRS_OP_ERF, erf, u10);
-        LIBRARY_CALL(DRS_OP_SINH, sinh, u10);
-        LIBRARY_CALL(DRS_OP_COSH, cosh, u10);
+        HYPERBOLIC_CALL(DRS_OP_SINH, sinh);
+        HYPERBOLIC_CALL(DRS_OP_COSH, cosh);
         LIBRARY_CALL(DRS_OP_ASIN, asin, u10);
         LIBRARY_CALL(DRS_OP_ACOS, acos, u10);
         LIBRARY_CALL(DRS_OP_ERFC, erfc, u15);

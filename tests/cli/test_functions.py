@@ -57,6 +57,7 @@ def test_vectors_on_the_cpu_have_the_bits_of_the_interpreters_single_values(drso
     exponents = np.where(pick.random((200, 64)) < 0.8, 3, limits.maxexp - 1) * pick.uniform(-1, 1, (200, 64))
     a = (pick.choice([-1, 1], exponents.shape) * 2**exponents).astype(dtype)
     a[0, :8] = [0, -0.0, 1, -1, limits.max, limits.smallest_normal, limits.smallest_subnormal, 1000]
+    a[1, :2] = np.array([1, -1]) * (np.log(limits.max) + 0.6)  # exp overflows, but sinh and cosh do not
     np.save(drsolve.folder / "a.npy", a)
     with np.errstate(all="ignore"):
         exact = {f"{name}(a)": function(a.astype(float)) for name, function in LIBRARY.items()}

@@ -41,6 +41,20 @@
     DRS_DECLARE(float, drs_##name##f, #name "f", accuracy, vv, 4, 8, 16, float, float)                                 \
     DRS_DECLARE(double, drs_##name, #name "d", accuracy, vv, 2, 4, 8, double, double)
 
+/* SLEEF's overflow where exp does, which is too soon. That far out, |f(a)| = 2 f(a / 2)^2. */
+#define DRS_HALVING(type, name, suffix, far)                                                                           \
+    DRS_INLINE type drs_##name##suffix(type a)                                                                         \
+    {                                                                                                                  \
+        const bool is_far = fabs##suffix(a) > far;                                                                     \
+        const type value = drs_near_##name##suffix(a * (is_far ? 0.5f : 1.0f));                                        \
+        return value * (is_far ? 2 * fabs##suffix(value) : 1);                                                         \
+    }
+#define DRS_HYPERBOLIC(name)                                                                                           \
+    DRS_DECLARE(float, drs_near_##name##f, #name "f", u10, v, 4, 8, 16, float)                                         \
+    DRS_DECLARE(double, drs_near_##name, #name "d", u10, v, 2, 4, 8, double)                                           \
+    DRS_HALVING(float, name, f, 88)                                                                                    \
+    DRS_HALVING(double, name, , 709)
+
 DRS_OF_ONE(exp, u10)
 DRS_OF_ONE(log, u10)
 DRS_OF_ONE(sin, u10)
@@ -49,8 +63,8 @@ DRS_OF_ONE(tan, u10)
 DRS_OF_ONE(atan, u10)
 DRS_OF_ONE(tanh, u10)
 DRS_OF_ONE(erf, u10)
-DRS_OF_ONE(sinh, u10)
-DRS_OF_ONE(cosh, u10)
+DRS_HYPERBOLIC(sinh)
+DRS_HYPERBOLIC(cosh)
 DRS_OF_ONE(asin, u10)
 DRS_OF_ONE(acos, u10)
 DRS_OF_ONE(erfc, u15)
