@@ -1,6 +1,6 @@
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash>=0.8)
 pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef>=3.5)
-drs_add_module(drs_device drs_model PkgConfig::SLEEF PkgConfig::XXHASH Threads::Threads ${CMAKE_DL_LIBS})
+drs_add_module(drs_device drs_store drs_model PkgConfig::SLEEF PkgConfig::XXHASH Threads::Threads ${CMAKE_DL_LIBS})
 
 # The templates are compiled at run time, so their text goes into the library.
 file(GLOB templates CONFIGURE_DEPENDS templates/*)
