@@ -1,4 +1,5 @@
 /* The public calls that say what a loaded run is made of. */
+#include "model/sections/cases.h"
 #include "run/access/cells.h"
 
 drs_type drs_run_precision(const drs_run *run)
@@ -49,12 +50,19 @@ static const char *shown_name(const drs_problem *problem, bool is_helper, int in
     return NULL;
 }
 
+static const char *gradient_among(const drs_output *outputs, int count, int index)
+{
+    for (int o = 0; o < count; o++)
+        if (outputs[o].shows_objective && index < outputs[o].view.program.result_count)
+            return outputs[o].view.names[index];
+    return NULL;
+}
+
 static const char *gradient_name(const drs_problem *problem, int index)
 {
-    for (const drs_output *output = problem->outputs; output < problem->outputs + problem->output_count; output++)
-        if (output->shows_objective && index < output->view.program.result_count)
-            return output->view.names[index];
-    return NULL;
+    const drs_cases *cases = problem->cases;
+    return cases && cases->sums_gradient ? gradient_among(cases->outputs, cases->output_count, index)
+                                         : gradient_among(problem->outputs, problem->output_count, index);
 }
 
 const char *drs_run_name(const drs_run *run, drs_names kind, int index)
