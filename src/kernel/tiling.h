@@ -18,6 +18,12 @@ typedef struct {
     double plane_times; /* how long the launch takes, in planes of one block */
 } drs_tiling;
 
+/* The size of the fewest tiles of at most `most` cells that share an axis equally, rounded up to a multiple. */
+static inline int drs_even_share(int64_t cells, int64_t most, int64_t multiple)
+{
+    return (int)drs_round_up(drs_divide_up(cells, drs_divide_up(cells, most)), multiple);
+}
+
 /* For a launch that reads `reach` beyond its box. An `own` extent below 1 means that the rims leave nothing. */
 drs_tile_size drs_tile_size_for(const drs_kernel_choice *choice, const int reach[DRS_AXES]);
 

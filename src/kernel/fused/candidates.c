@@ -127,11 +127,6 @@ static void try_gpu_tiles(search *found, const drs_flow *flow, drs_kernel_choice
 }
 
 /* The tiles share the grid equally, with room for the halos of a column. */
-static int even_share(int64_t cells, int64_t most, int64_t multiple)
-{
-    return (int)drs_round_up(drs_divide_up(cells, drs_divide_up(cells, most)), multiple);
-}
-
 static void try_cpu_tiles(search *found, const drs_flow *flow, drs_kernel_choice choice)
 {
     static const int heights[] = {4, 8, 12, 16, 24, 32, 48, 64, 128};
@@ -140,8 +135,8 @@ static void try_cpu_tiles(search *found, const drs_flow *flow, drs_kernel_choice
     choice.threads = 1;
     for (int width = 128; width <= 4096 && (width == 128 || width / 2 < grid->size[0]); width *= 2)
         for (int h = 0; h < COUNT(heights) && (h == 0 || heights[h - 1] < grid->size[1]); h++) {
-            choice.width = even_share(grid->size[0], width, 16) + (grid->periodic[0] ? 32 : 0);
-            choice.height = even_share(grid->size[1], heights[h], 1);
+            choice.width = drs_even_share(grid->size[0], width, 16) + (grid->periodic[0] ? 32 : 0);
+            choice.height = drs_even_share(grid->size[1], heights[h], 1);
             try_tile(found, flow, choice);
         }
 }

@@ -8,7 +8,8 @@
 
 enum {
     DRS_NO_KERNEL = -1,
-    DRS_NO_SINK = -1
+    DRS_NO_SINK = -1,
+    DRS_MOST_ITEMS = 64 /* of a kernel, so that a word has a bit for each */
 };
 
 /* What all the cuts of a program share. */

@@ -216,7 +216,7 @@ static drs_tile_size tile_size(const drs_compiled *compiled, const kernel_detail
     const int width = kernel->shape.width, threads = choice->threads / kernel->shape.layers;
     const int64_t lanes = drs_min(drs_max(choice->width / choice->thread_width, threads / rows), threads);
     const int64_t widest = drs_max(drs_round_down(lanes * width, DRS_ROW_ALIGNMENT), DRS_ROW_ALIGNMENT);
-    size.own[0] = (int)drs_round_up(drs_divide_up(cells, drs_divide_up(cells, widest)), DRS_ROW_ALIGNMENT);
+    size.own[0] = drs_even_share(cells, widest, DRS_ROW_ALIGNMENT);
     size.own[1] = threads / (size.own[0] / width);
     size.warm_up += kernel->held_planes / 4;
     return size;

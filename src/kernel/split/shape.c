@@ -2,6 +2,7 @@
 
 #include "kernel/layout.h"
 #include "kernel/occupancy.h"
+#include "kernel/tiling.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,7 +12,6 @@ enum {
     CPU_VECTOR_BYTES = 32,
     ADDRESS_REGISTERS = 36,
     PROFILE_REGISTERS = 4, /* for each that a backward kernel reads: fitted to where NVRTC spills an elastic adjoint */
-    MOST_ITEMS = 64,
     MOST_TALLIES = 8,      /* each takes 14 registers */
     SEARCH_NODES = 2000000 /* that the search for a cut may build, which takes about half a second */
 };
@@ -150,7 +150,7 @@ static double working_threads(const drs_kernel_work *work, const drs_kernel_choi
 {
     const drs_grid *grid = &work->uncut->problem->grid;
     const int64_t widest = (int64_t)choice->width / choice->thread_width * shape->width;
-    const int64_t lanes = drs_divide_up(grid->size[0], drs_divide_up(grid->size[0], widest) * shape->width);
+    const int64_t lanes = drs_even_share(grid->size[0], widest, shape->width) / shape->width;
     return (double)(lanes < choice->threads ? drs_round_down(choice->threads, lanes) : choice->threads);
 }
 
@@ -324,7 +324,7 @@ drs_cut_rule drs_cut_rule_choose(const drs_uncut *uncut, const drs_device_traits
                                  const drs_kernel_choice *choice)
 {
     const bool holds_tallies = device->is_gpu && uncut->role == DRS_ROLE_REDUCTION;
-    const drs_cut_rule none = {.most_items = holds_tallies ? MOST_TALLIES : MOST_ITEMS};
+    const drs_cut_rule none = {.most_items = holds_tallies ? MOST_TALLIES : DRS_MOST_ITEMS};
     drs_cut_rule all = none;
     for (int h = 0; h < uncut->helper_count; h++)
         drs_cut_rule_toggle(&all, h);

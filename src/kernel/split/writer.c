@@ -1,6 +1,7 @@
 #include "kernel/split/writer.h"
 
 #include "kernel/code/emit.h"
+#include "model/lower/region_cells.h"
 #include "model/storage.h"
 
 #include <stdlib.h>
@@ -28,7 +29,7 @@ static int *find_regions(const drs_station *station, bool is_for_cpu)
         const drs_access *access = &station->accesses[a];
         regions[a] = DRS_EVERYWHERE;
         if (!skips || access->field == DRS_NO_FIELD || access->sink != DRS_NO_SINK ||
-            keeps_the_same(&fields[access->field], &(drs_field){0}))
+            drs_region_is_whole(fields[access->field].kept))
             continue;
         for (int b = a; b >= 0; b--)
             if (b == a ||

@@ -91,16 +91,62 @@ TEST(check_notices_a_missing_step)
     drs_problem_destroy(problem);
 }
 
+/* Kernels take the rings of a system to have one length and shift, and are compiled again when a launch belies that. */
+TEST(rings_of_a_system_may_drift_apart)
+{
+    enum {
+        FIELDS = 6,
+        WIDTH = 8,
+        PLANES = 5,
+        PLANE_CELLS = 2 * WIDTH
+    };
+    drs_problem *problem =
+        load_problem("[field a]\n[field b]\n[field c]\n[field d]\n[field e]\n[field f]\n[equations]\n"
+                     "a' = a + 1\nb' = b + 1\nc' = c + 1\nd' = d + 1\ne' = e + 1\nf' = f + 1\n",
+                     "8 2 5", "split");
+    const drs_box box = {.high = {WIDTH, 2, PLANES}};
+    const drs_kernel_column column = {{.pitch = WIDTH, .plane_cells = PLANE_CELLS}, box, box};
+    const drs_kernel_choice choice = drs_plain_choice(problem, drs_device_describe(device), DRS_ROLE_STEP);
+    double cells[2][FIELDS][PLANES][PLANE_CELLS], (*stored)[FIELDS][PLANES][PLANE_CELLS] = NULL;
+    drs_kernels *kernels = NULL;
+    drs_queue *queue = NULL;
+    assert_ok(drs_device_allocate(device, sizeof cells, (void **)&stored, &err));
+    assert_ok(drs_queue_create(device, false, &queue, &err));
+    assert_ok(drs_kernels_create(problem, device, &choice, &column, NULL, &kernels, &err));
+    for (int drift = 0; drift < 2; drift++) {
+        drs_field_ring from[FIELDS], to[FIELDS];
+        memset(cells, 0, sizeof cells);
+        for (int f = 0; f < FIELDS; f++) {
+            from[f] = (drs_field_ring){stored[0][f], PLANES, (int64_t)drift * f};
+            to[f] = (drs_field_ring){stored[1][f], PLANES, 1};
+            for (int z = 0; z < PLANES; z++)
+                cells[0][f][(z + drift * f) % PLANES][3] = 10 * f + z;
+        }
+        assert_ok(drs_queue_copy(queue, stored, cells, sizeof cells, &err));
+        assert_ok(
+            drs_kernels_step(kernels, queue, &(drs_step_launch){.box = box, .steps = 1, .from = from, .to = to}, &err));
+        assert_ok(drs_queue_copy(queue, cells, stored, sizeof cells, &err));
+        assert_ok(drs_queue_drain(queue, &err));
+        for (int f = 0; f < FIELDS; f++)
+            for (int z = 0; z < PLANES; z++)
+                assert_int_equal(cells[1][f][(z + 1) % PLANES][3], 10 * f + z + 1);
+    }
+    drs_kernels_destroy(kernels);
+    drs_queue_destroy(queue);
+    drs_device_free(device, stored);
+    drs_problem_destroy(problem);
+}
+
 int main(void)
 {
     exit_unless_there_is_a_gpu();
     if (drs_device_open_gpu(0, &device, &err) != DRS_OK)
         return 1;
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(star_between_fixed_layers),   cmocka_unit_test(star_with_every_rule),
-        cmocka_unit_test(box_with_corners_outside),    cmocka_unit_test(wave_with_sources),
-        cmocka_unit_test(helpers_and_coupled_fields),  cmocka_unit_test(two_dimensions),
-        cmocka_unit_test(check_notices_a_missing_step)};
+        cmocka_unit_test(star_between_fixed_layers),    cmocka_unit_test(star_with_every_rule),
+        cmocka_unit_test(box_with_corners_outside),     cmocka_unit_test(wave_with_sources),
+        cmocka_unit_test(helpers_and_coupled_fields),   cmocka_unit_test(two_dimensions),
+        cmocka_unit_test(check_notices_a_missing_step), cmocka_unit_test(rings_of_a_system_may_drift_apart)};
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     drs_device_close(device);
     return failures;
