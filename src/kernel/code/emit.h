@@ -26,6 +26,7 @@ typedef struct {
     const void *context;
     const bool *marked; /* the nodes to evaluate here; NULL for all */
     int indent;
+    const drs_range *row; /* NULL, or bounds on the cell's x */
 } drs_emit_scope;
 
 /* Declares a constant vN for each node N. They use `cell`, a drs_cell, and in a source's value the drs_point `point`.

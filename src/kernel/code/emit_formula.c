@@ -22,8 +22,8 @@ static const char *const real_forms[DRS_OP_COUNT] = {
     [DRS_OP_MULTIPLY] = "$a * $b",
     [DRS_OP_MODULO] = "drs_real_modulo$w($a, $b)",
     [DRS_OP_ABS] = "fabs$f($a)",
-    [DRS_OP_MIN] = "$a < $b || $a != $a ? $a : $b",
-    [DRS_OP_MAX] = "$a > $b || $a != $a ? $a : $b",
+    [DRS_OP_MIN] = "DRS_LEAST($a, $b)",
+    [DRS_OP_MAX] = "DRS_MOST($a, $b)",
     [DRS_OP_DIVIDE] = "$a / $b",
     [DRS_OP_FMA] = "fma$f($a, $b, $c)",
     [DRS_OP_SQRT] = "sqrt$f($a)",
@@ -51,7 +51,7 @@ static const char *const real_forms[DRS_OP_COUNT] = {
     [DRS_OP_NOT_EQUAL] = "$a != $b",
     [DRS_OP_AND] = "($a != 0) & ($b != 0)",
     [DRS_OP_OR] = "($a != 0) | ($b != 0)",
-    [DRS_OP_SELECT] = "$a ? $b : $c",
+    [DRS_OP_SELECT] = "DRS_SELECT($a, $b, $c)",
     [DRS_OP_TRACE] = "drs_trace_sample(cell, point, $a)",
 };
 
@@ -108,7 +108,9 @@ static void write_operand(const writer *self, const drs_node *node, int which)
 {
     const int number = node->arguments[which];
     const drs_node *operand = &self->formula->nodes[number];
-    if (node->op == DRS_OP_MODULO && node->is_whole && which == 1 && operand->op == DRS_OP_CONSTANT)
+    /* GCC turns a mask that it knows to be 1 into a truth value, which it cannot vectorise. */
+    const bool hides_mask = self->scope->row && drs_subgraph_is_mask(self->formula, node);
+    if (node->op == DRS_OP_MODULO && node->is_whole && which == 1 && operand->op == DRS_OP_CONSTANT && !hides_mask)
         write_literal(self->out, operand); /* a known divisor needs no division */
     else if (!self->scope->write_earlier || !self->scope->marked || self->scope->marked[number])
         fprintf(self->out, "v%d", number);
@@ -146,7 +148,13 @@ static void write_profile(const writer *self, const drs_node *node)
     const char *suffix = drs_box_cells(&profile->cells) > INT32_MAX ? "LL" : "";
     fprintf(self->out, "DRS_READ_ONLY(DRS_TABLE_AT(%s, cell, %" PRId64 ") + (0", real_type(node),
             drs_profile_start(self->problem, node->slot));
-    for (int axis = 0; axis < DRS_AXES; axis++)
+    /* An index that needs no clamp lets a CPU load a whole vector. */
+    const drs_range *row = self->scope->row;
+    const bool covers_row = row && row->low + node->offset[0] >= profile->cells.low[0] &&
+                            row->high + node->offset[0] <= profile->cells.high[0];
+    if (covers_row)
+        fprintf(self->out, " + (drs_offset)cell.at[0] + %" PRId64, node->offset[0] - profile->cells.low[0]);
+    for (int axis = covers_row; axis < DRS_AXES; axis++)
         if (profile->stride[axis])
             fprintf(self->out, " + drs_profile_index(cell, %d, %d, %" PRId64 ", %" PRId64 ") * %" PRId64 "%s", axis,
                     node->offset[axis], profile->cells.low[axis], profile->cells.high[axis], profile->stride[axis],

@@ -14,7 +14,8 @@
 #include <unistd.h>
 
 #ifdef __x86_64__
-#define TARGET_FLAGS "-march=native", "-mprefer-vector-width=512"
+/* Tuned for AMD, GCC parks pointers in vector registers, and fetching them takes the place of arithmetic. */
+#define TARGET_FLAGS "-march=native", "-mtune=generic", "-mprefer-vector-width=512"
 #else
 #define TARGET_FLAGS "-mcpu=native"
 #endif

@@ -155,7 +155,7 @@ static void emit_code(FILE *out, const drs_timetable *timetable, int a)
         fprintf(out, "            {\n                [[maybe_unused]] const drs_cell cell = t.cell(j, i, %d, %d);\n",
                 now.time, array->level);
         drs_emit_formula(out, timetable->pipeline->problem, formula,
-                         &(drs_emit_scope){write_tap, write_earlier, &now, marked, 16});
+                         &(drs_emit_scope){write_tap, write_earlier, &now, marked, 16, NULL});
         for (int n = 0; n < formula->count; n++)
             if (marked[n] && timed->holds[n])
                 fprintf(out, "                fresh_%d_%d.at[j][i] = v%d;\n", a, n, n);

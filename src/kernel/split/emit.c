@@ -179,18 +179,20 @@ static void emit_for_cpu(const writer *self)
     bool has_deposits = false;
     for (int i = 0; i < kernel->count; i++)
         has_deposits |= self->uncut->code[kernel->items[i].array].source_count > 0;
-    bool has_halves = false;
+    unsigned elements[2] = {0};
     for (int a = 0; a < self->stations->access_count; a++)
-        has_halves |= self->stations->accesses[a].element == DRS_FLOAT16;
-    fprintf(self->out, "#define DRS_HAS_HALVES %d\n", has_halves);
+        elements[a >= self->stations->reads] |= 1U << self->stations->accesses[a].element;
+    fprintf(self->out, "#define DRS_READ_ELEMENTS %u\n#define DRS_WRITTEN_ELEMENTS %u\n", elements[0], elements[1]);
     fprintf(self->out, "#define DRS_HAS_DEPOSITS %d\n#define DRS_LOADS %d\n", has_deposits, body->load_count);
     fprintf(self->out, "#define DRS_SEGMENT_CELLS %d\n#define DRS_SEGMENT_PITCH %d\n#define DRS_REACH_0 %d\n",
             DRS_SEGMENT_CELLS, drs_segment_pitch(self->uncut->program), self->uncut->program->reach[0]);
     fputs("DRS_TABLE drs_row_load drs_loads[] = {", self->out);
-    for (const drs_load *load = body->loads; load < body->loads + body->load_count; load++)
-        fprintf(self->out, "{%d, %d, %d, %d, %d}, ", drs_station_reading(self->stations, load->array), load->dx,
-                load->count, load->dy, load->dz_low);
-    fputs("{0, 0, 0, 0, 0}};\n\n#include \"split_cells.h\"\n", self->out);
+    for (const drs_load *load = body->loads, *first = load; load < body->loads + body->load_count; load++) {
+        first = first->array == load->array ? first : load;
+        fprintf(self->out, "{%d, %d, %d, %d, %d, %td}, ", drs_station_reading(self->stations, load->array), load->dx,
+                load->count, load->dy, load->dz_low, first - body->loads);
+    }
+    fputs("{0}};\n\n#include \"split_loop.h\"\n", self->out);
     drs_emit_cpu_body(self->out, self->stations);
 }
 

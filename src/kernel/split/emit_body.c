@@ -26,7 +26,7 @@ static void emit_writes(const drs_writer *self, bool checks)
             continue;
         const drs_access *access = &self->station->accesses[++a];
         if (self->is_for_cpu) {
-            fprintf(self->out, "    results[%d][x] = item%d_0;\n", a - self->station->reads, i);
+            fprintf(self->out, "    DRS_STORE(%d, item%d_0);\n", a - self->station->reads, i);
             continue;
         }
         /* The zeros that registers start with are right outside a region, but a ring's old planes are not. */
@@ -180,11 +180,14 @@ void drs_emit_gpu_body(FILE *out, const drs_station *station, int number, int fi
 void drs_emit_cpu_body(FILE *out, const drs_station *station)
 {
     const drs_writer self = drs_writer_create(out, station, 0, true);
-    fputs("\nDRS_INLINE void drs_evaluate(const drs_real *const *rows, drs_real *const *results, drs_offset x, "
-          "drs_cell cell, bool has_deposits)\n{\n",
+    fputs("\nDRS_INLINE void drs_evaluate(char *const *pointers, drs_real *restrict sums, drs_cell cell, int count, "
+          "bool is_regular, bool "
+          "has_deposits)\n{\n",
           out);
+    drs_emit_row_values(&self);
+    fputs("    DRS_EACH_CELL_OF_ROW {\n    DRS_ENTER_CELL;\n", out);
     drs_emit_items(&self);
     emit_writes(&self, false);
-    fputs("}\n", out);
+    fputs("    DRS_LEAVE_CELL;\n    }\n}\n", out);
     drs_writer_release(&self);
 }

@@ -2,7 +2,12 @@
 
 #include "kernel/code/emit.h"
 
+#include <assert.h>
 #include <stdlib.h>
+
+enum {
+    MOST_LANES = 16 /* of a CPU's vector, which may pass the end of a short row */
+};
 
 static int item_of(const drs_writer *self, int array)
 {
@@ -22,7 +27,7 @@ static void write_tap(FILE *out, const drs_node *tap, const void *context)
     }
     const drs_load *load = &self->body->loads[number];
     if (self->is_for_cpu) {
-        fprintf(out, "rows[%d][x + %d]", number, tap->offset[0] - load->dx);
+        fprintf(out, "DRS_LOADED(%d, %d)", number, tap->offset[0] - load->dx);
     } else if (self->station->loads_first) {
         fprintf(out, "load%d[%d].at[%d]", number, tap->offset[2] - load->dz_low, tap->offset[0] - load->dx);
     } else {
@@ -69,8 +74,12 @@ static void emit_marked(const drs_writer *self, bool in_branch)
     const drs_graph *graph = &self->body->nodes.graph;
     int *rounds = drs_allocate((size_t)graph->count, sizeof *rounds);
     bool *is_due = drs_allocate((size_t)graph->count, sizeof *is_due);
-    const drs_emit_scope scope = {
-        .write_tap = write_tap, .context = self, .marked = is_due, .indent = in_branch ? 12 : 4};
+    const drs_range row = {self->kernel->cells.low[0], self->kernel->cells.high[0] + MOST_LANES};
+    const drs_emit_scope scope = {.write_tap = write_tap,
+                                  .context = self,
+                                  .marked = is_due,
+                                  .row = self->is_for_cpu ? &row : NULL,
+                                  .indent = in_branch ? 12 : 4};
     for (int round = 0, count = number_rounds(self, rounds); round < count; round++) {
         for (int n = 0; n < graph->count; n++)
             is_due[n] = self->marked[n] && rounds[n] == round;
@@ -138,9 +147,11 @@ static void emit_item(const drs_writer *self, int item)
     }
     for (int c = 0; c < self->body->width; c++) {
         fprintf(self->out, "    item%d_%d = ", item, c);
-        if (code->fixed_input != DRS_NO_ARRAY)
-            fprintf(self->out, "!drs_has_cell(free%d, cell, %d) ? v%d : ", item, c, nodes->fixed.at[c]);
-        fprintf(self->out, "v%d;\n", nodes->value.at[c]);
+        if (code->fixed_input == DRS_NO_ARRAY)
+            fprintf(self->out, "v%d;\n", nodes->value.at[c]);
+        else
+            fprintf(self->out, "DRS_SELECT(DRS_IS_FIXED(free%d, cell, %d), v%d, v%d);\n", item, c, nodes->fixed.at[c],
+                    nodes->value.at[c]);
     }
     if (code->source_count > 0)
         emit_deposits(self, item, code, field);
@@ -156,81 +167,106 @@ static int region_of_item(const drs_writer *self, int item)
     return DRS_EVERYWHERE;
 }
 
-/* By node: whether it reads an item that is not among those. */
-static bool *find_waiting(const drs_writer *self, const bool *items)
+/* A bit for each of the kernel's items. */
+typedef uint64_t item_set;
+
+static bool has_item(item_set items, int item)
 {
-    const drs_graph *graph = &self->body->nodes.graph;
-    bool *waits = drs_allocate((size_t)graph->count, sizeof *waits);
-    for (int n = 0; n < graph->count; n++) {
-        const drs_node *node = &graph->nodes[n];
-        waits[n] = node->op == DRS_OP_TAP && self->body->load_of[n] == DRS_NO_LOAD && !items[item_of(self, node->slot)];
-        for (int a = 0; a < DRS_NODE_ARGUMENTS && node->arguments[a] != DRS_NO_NODE; a++)
-            waits[n] |= waits[node->arguments[a]];
-    }
-    return waits;
+    return items >> item & 1;
 }
 
-/* Adds the nodes that the item needs, and that are still to be written. */
-static void mark_item(const drs_writer *self, int item, bool *marked)
+/* By node: the items that it reads, however indirectly. */
+static item_set *find_needs(const drs_writer *self)
+{
+    const drs_graph *graph = &self->body->nodes.graph;
+    item_set *needs = drs_allocate((size_t)graph->count, sizeof *needs);
+    for (int n = 0; n < graph->count; n++) {
+        const drs_node *node = &graph->nodes[n];
+        if (node->op == DRS_OP_TAP && self->body->load_of[n] == DRS_NO_LOAD)
+            needs[n] = (item_set)1 << item_of(self, node->slot);
+        for (int a = 0; a < DRS_NODE_ARGUMENTS && node->arguments[a] != DRS_NO_NODE; a++)
+            needs[n] |= needs[node->arguments[a]];
+    }
+    return needs;
+}
+
+/* Marks the nodes that give the item, unless `marked` is NULL. Returns the items that they read. */
+static item_set visit_roots(const drs_writer *self, int item, const item_set *needs, bool *marked)
 {
     const drs_array_code *code = &self->uncut->code[self->kernel->items[item].array];
     const drs_body_item *nodes = &self->body->items[item];
-    for (int c = 0; c < self->body->width; c++) {
-        marked[nodes->value.at[c]] = true;
-        if (code->fixed_input != DRS_NO_ARRAY)
-            marked[nodes->fixed.at[c]] = true;
-        for (int s = 0; s < code->source_count; s++)
-            marked[nodes->sources[s].at[c]] = true;
+    item_set needed = 0;
+    for (int r = code->fixed_input != DRS_NO_ARRAY ? -2 : -1; r < code->source_count; r++) {
+        const drs_cell_nodes *roots = r == -2 ? &nodes->fixed : r == -1 ? &nodes->value : &nodes->sources[r];
+        for (int c = 0; c < self->body->width; c++) {
+            needed |= needs[roots->at[c]];
+            if (marked)
+                marked[roots->at[c]] = true;
+        }
     }
-    mark_arguments(self, marked);
-}
-
-static bool is_ready(const drs_writer *self, int item, const bool *is_done)
-{
-    const int count = self->body->nodes.graph.count;
-    bool *waits = find_waiting(self, is_done), ready = true;
-    memset(self->marked, 0, (size_t)count * sizeof *self->marked);
-    mark_item(self, item, self->marked);
-    for (int n = 0; n < count; n++)
-        ready &= !(self->marked[n] && waits[n]);
-    free(waits);
-    return ready;
+    return needed;
 }
 
 /* One branch takes all the items of a region that are ready, since each branch waits for its own loads. What later
- * items need too comes before it. */
-static void emit_region(const drs_writer *self, int region, bool *is_done)
+ * items need too comes before it. Returns those items. */
+static item_set emit_region(const drs_writer *self, int region, const item_set *needs, item_set done)
 {
     const size_t nodes = (size_t)self->body->nodes.graph.count;
-    bool *waits = find_waiting(self, is_done), *inside = drs_allocate(2 * nodes, sizeof *inside),
-         *later = inside + nodes;
-    int *members = drs_allocate((size_t)self->kernel->count, sizeof *members), count = 0;
+    bool *inside = drs_allocate(2 * nodes, sizeof *inside), *later = inside + nodes;
+    item_set members = 0;
     for (int i = 0; i < self->kernel->count; i++) {
-        if (is_done[i])
+        if (has_item(done, i))
             continue;
-        is_done[i] = region_of_item(self, i) == region && is_ready(self, i, is_done);
-        mark_item(self, i, is_done[i] ? inside : later);
-        if (is_done[i])
-            members[count++] = i;
+        if (region_of_item(self, i) == region && !(visit_roots(self, i, needs, NULL) & ~(done | members)))
+            members |= (item_set)1 << i;
+        visit_roots(self, i, needs, has_item(members, i) ? inside : later);
     }
+    mark_arguments(self, inside);
+    mark_arguments(self, later);
     for (size_t n = 0; n < nodes; n++)
-        self->marked[n] = inside[n] && later[n] && !waits[n];
+        self->marked[n] = inside[n] && later[n] && !(needs[n] & ~done);
     emit_marked(self, false);
     bool *written_before = memcpy(later, self->is_written, nodes * sizeof *later);
     int current = DRS_EVERYWHERE;
     drs_enter_region(self, &current, region);
-    for (int m = 0; m < count; m++)
-        emit_item(self, members[m]);
+    for (int i = 0; i < self->kernel->count; i++)
+        if (has_item(members, i))
+            emit_item(self, i);
     drs_enter_region(self, &current, DRS_EVERYWHERE);
     memcpy(self->is_written, written_before, nodes * sizeof *later);
-    free(members);
     free(inside);
-    free(waits);
+    return members;
+}
+
+static bool varies_along_x(const drs_problem *problem, const drs_node *node)
+{
+    return node->op == DRS_OP_TAP || node->op == DRS_OP_RANDOM || node->op == DRS_OP_TRACE ||
+           (node->op == DRS_OP_PROFILE && problem->profiles[node->slot].stride[0]) ||
+           ((node->op == DRS_OP_INDEX || node->op == DRS_OP_POSITION) && node->slot == 0);
+}
+
+void drs_emit_row_values(const drs_writer *self)
+{
+    const drs_graph *graph = &self->body->nodes.graph;
+    bool *varies = drs_allocate((size_t)graph->count, sizeof *varies);
+    for (int i = 0; i < self->kernel->count; i++)
+        self->marked[self->body->items[i].value.at[0]] = true;
+    mark_arguments(self, self->marked);
+    for (int n = 0; n < graph->count; n++) {
+        const drs_node *node = &graph->nodes[n];
+        varies[n] = varies_along_x(self->uncut->problem, node);
+        for (int a = 0; a < DRS_NODE_ARGUMENTS && node->arguments[a] != DRS_NO_NODE; a++)
+            varies[n] |= varies[node->arguments[a]];
+        self->marked[n] &= !varies[n];
+    }
+    emit_marked(self, false);
+    free(varies);
 }
 
 void drs_emit_items(const drs_writer *self)
 {
-    bool *is_done = drs_allocate((size_t)self->kernel->count, sizeof *is_done);
+    assert(self->kernel->count <= DRS_MOST_ITEMS);
+    item_set *needs = find_needs(self), done = 0;
     for (int i = 0; i < self->kernel->count; i++) {
         for (int c = 0; c < self->body->width; c++)
             fprintf(self->out, "    drs_real item%d_%d = 0;\n", i, c);
@@ -238,13 +274,13 @@ void drs_emit_items(const drs_writer *self)
             fprintf(self->out, "    Bits<2 * DRS_WIDTH> halves%d = {};\n", i);
     }
     for (int i = 0; i < self->kernel->count; i++) {
-        if (is_done[i])
+        if (has_item(done, i))
             continue;
         if (region_of_item(self, i) == DRS_EVERYWHERE)
             emit_item(self, i);
         else
-            emit_region(self, region_of_item(self, i), is_done);
-        is_done[i] = true;
+            done |= emit_region(self, region_of_item(self, i), needs, done);
+        done |= (item_set)1 << i;
     }
-    free(is_done);
+    free(needs);
 }

@@ -97,6 +97,43 @@ DRS_INLINE float drs_divide(float a, float b)
 #endif
 }
 
+#if DRS_GPU
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names */
+#define DRS_SELECT(condition, a, b) condition ? a : b
+#define DRS_LEAST(a, b) a < b || a != a ? a : b
+#define DRS_MOST(a, b) a > b || a != a ? a : b
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#else
+
+/* By bits, since GCC makes a branch of `?:`, moves loads into its arms, and then cannot vectorise the loop. */
+#define DRS_DEFINE_SELECT(name, type, bits_type)                                                                       \
+    DRS_INLINE type name(bool condition, type a, type b)                                                               \
+    {                                                                                                                  \
+        union {                                                                                                        \
+            type value;                                                                                                \
+            bits_type bits;                                                                                            \
+        } first = {a}, second = {b};                                                                                   \
+        second.bits ^= (first.bits ^ second.bits) & -(bits_type)condition;                                             \
+        return second.value;                                                                                           \
+    }
+DRS_DEFINE_SELECT(drs_select_float, float, int)
+DRS_DEFINE_SELECT(drs_select_double, double, drs_whole)
+DRS_DEFINE_SELECT(drs_select_int, int, int)
+DRS_DEFINE_SELECT(drs_select_whole, drs_whole, drs_whole)
+
+#define DRS_SELECT(condition, a, b)                                                                                    \
+    _Generic((a) + (b), float                                                                                          \
+             : drs_select_float, double                                                                                \
+             : drs_select_double, int                                                                                  \
+             : drs_select_int, default                                                                                 \
+             : drs_select_whole)(condition, a, b)
+#define DRS_LEAST(a, b) DRS_SELECT(((a) < (b)) | ((a) != (a)), a, b)
+#define DRS_MOST(a, b) DRS_SELECT(((a) > (b)) | ((a) != (a)), a, b)
+
+#endif
+
 /* A look-up in a short table. */
 DRS_INLINE drs_real drs_pick(const drs_real *entries, int count, drs_real label)
 {

@@ -56,11 +56,16 @@ DRS_INLINE double drs_from_bits(drs_word bits)
 #define DRS_TABLE static const __attribute__((unused))
 #define DRS_UNROLL _Pragma("GCC unroll 1024")
 #define DRS_UNROLL_ON_GPU
+#define DRS_ROLLED _Pragma("GCC unroll 1")
 #define DRS_THREAD 0
 #define DRS_THREAD_COUNT 1
 #define DRS_BARRIER() ((void)0)
 #define DRS_READ_ONLY(pointer) (*(pointer))
 #define DRS_MAYBE_UNUSED __attribute__((unused))
+
+enum {
+    DRS_LANES = (__BIGGEST_ALIGNMENT__ > 16 ? __BIGGEST_ALIGNMENT__ : 16) / sizeof(drs_real) /* of a vector */
+};
 
 DRS_INLINE drs_word drs_bits_of(double value)
 {

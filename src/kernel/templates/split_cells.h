@@ -184,6 +184,18 @@ DRS_INLINE bool drs_has_cell(drs_cells cells, drs_cell cell, int dx)
     return has;
 }
 
+/* On a CPU it is one comparison for each cell. GCC takes 40 instructions to make a vector's mask of a truth value. */
+#if DRS_GPU
+#define DRS_IS_FIXED(free, cell, dx) !drs_has_cell(free, cell, dx)
+#else
+#define DRS_IS_FIXED(free, cell, dx) (drs_free_cells(free, cell) <= (unsigned)(cell).at[0] - (unsigned)(free).low[0])
+DRS_INLINE unsigned drs_free_cells(drs_cells free, drs_cell cell)
+{
+    cell.at[0] = free.low[0];
+    return ((unsigned)free.high[0] - (unsigned)free.low[0]) & -(unsigned)drs_has_cell(free, cell, 0);
+}
+#endif
+
 /* A view keeps the cells on its lattice, packed, one result after another. */
 DRS_INLINE bool drs_is_on_lattice(const drs_launch *launch, int axis, int index)
 {

@@ -34,6 +34,7 @@ typedef struct {
 /* The cells from dx on that a CPU reads in one row, for each of its own. */
 typedef struct {
     int access, dx, count, dy, dz;
+    int first; /* the first load of its access */
 } drs_row_load;
 
 #endif

@@ -50,10 +50,6 @@ DRS_INLINE void evaluate_area(const drs_tile *tile, int code, const drs_plane *p
 
 #else
 
-enum {
-    LANES = (__BIGGEST_ALIGNMENT__ > 16 ? __BIGGEST_ALIGNMENT__ : 16) / sizeof(drs_real)
-};
-
 /* The plane with its corner moved to (x, y). Hiding where that came from makes the compiler keep one pointer for all
  * the plane's taps, and not one for each. */
 DRS_INLINE drs_plane moved_to(drs_plane plane, drs_offset pitch, int bytes, drs_offset x, drs_offset y)
@@ -83,7 +79,7 @@ DRS_INLINE void evaluate_run(int code, int level, const drs_plane *planes, drs_p
     const int first_index = cell.at[0] + (int)first;
     cell.at[1] += (int)y;
 #pragma GCC ivdep /* a formula never reads the plane that it writes */
-    for (drs_offset x = 0; x < (count & -LANES); x++) {
+    for (drs_offset x = 0; x < (count & -DRS_LANES); x++) {
         cell.at[0] = first_index + (int)x;
         to[x].value = drs_code_value(code, run, x, 0, cell);
     }
@@ -94,11 +90,11 @@ DRS_INLINE void evaluate_run(int code, int level, const drs_plane *planes, drs_p
 DRS_INLINE void evaluate_rows(int code, int level, const drs_plane *planes, drs_plane out, drs_area area,
                               drs_cell corner)
 {
-    const int low = (area.x0 + LANES - 1) & -LANES, high = area.x1 & -LANES;
+    const int low = (area.x0 + DRS_LANES - 1) & -DRS_LANES, high = area.x1 & -DRS_LANES;
     for (int y = area.y0; y < area.y1; y++)
         for (int next = area.x0; next < area.x1;) {
-            const int first = next < high ? next : area.x1 - LANES,
-                      count = next == low && low < high ? high - low : LANES;
+            const int first = next < high ? next : area.x1 - DRS_LANES,
+                      count = next == low && low < high ? high - low : DRS_LANES;
             evaluate_run(code, level, planes, out, corner, first, y, count);
             next = next < low ? low : first + count;
         }
@@ -107,7 +103,7 @@ DRS_INLINE void evaluate_rows(int code, int level, const drs_plane *planes, drs_
 DRS_INLINE void evaluate_area(const drs_tile *tile, int code, const drs_plane *planes, drs_plane out, drs_area area,
                               int z, int level)
 {
-    if (area.x1 - area.x0 < LANES) {
+    if (area.x1 - area.x0 < DRS_LANES) {
         DRS_EACH_CELL (area, x, y)
             DRS_AT(drs_real, out, x, y) = drs_code_value(code, planes, x, y, cell_of(tile, x, y, z, level));
     } else if (level > 0 && drs_pitches_vary[code]) {
