@@ -106,15 +106,17 @@ static int64_t widest_stored(const drs_problem *problem, const drs_plan *plan, i
 }
 
 /* Rows or planes a large power of two apart compete for one set of a CPU's caches: a fifth of an order-8 wave's speed.
- */
+ * Long rows that begin within a line cost it a tenth. */
 static int64_t spread_out(const drs_plan *plan, int64_t cells)
 {
     enum {
         CROWDED_CELLS = 256,
         LINE_CELLS = 16
     };
-    const bool crowds = !plan->machine.device.is_gpu && plan->tier == DRS_TIER_DEVICE && cells % CROWDED_CELLS == 0;
-    return crowds ? cells + LINE_CELLS : cells;
+    if (plan->machine.device.is_gpu || plan->tier != DRS_TIER_DEVICE || cells < CROWDED_CELLS)
+        return cells;
+    cells = drs_round_up(cells, LINE_CELLS);
+    return cells % CROWDED_CELLS == 0 ? cells + LINE_CELLS : cells;
 }
 
 drs_layout drs_plan_layout(const drs_problem *problem, const drs_plan *plan)
