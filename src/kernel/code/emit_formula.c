@@ -108,9 +108,7 @@ static void write_operand(const writer *self, const drs_node *node, int which)
 {
     const int number = node->arguments[which];
     const drs_node *operand = &self->formula->nodes[number];
-    /* GCC turns a mask that it knows to be 1 into a truth value, which it cannot vectorise. */
-    const bool hides_mask = self->scope->row && drs_subgraph_is_mask(self->formula, node);
-    if (node->op == DRS_OP_MODULO && node->is_whole && which == 1 && operand->op == DRS_OP_CONSTANT && !hides_mask)
+    if (node->op == DRS_OP_MODULO && node->is_whole && which == 1 && operand->op == DRS_OP_CONSTANT)
         write_literal(self->out, operand); /* a known divisor needs no division */
     else if (!self->scope->write_earlier || !self->scope->marked || self->scope->marked[number])
         fprintf(self->out, "v%d", number);
@@ -173,6 +171,12 @@ static void write_look_up(const writer *self, const drs_node *node)
     write_form(self, "$a)", node);
 }
 
+static void write_mask(const writer *self, const drs_node *node)
+{
+    write_form(self, "$a & (DRS_POWER_OF_TWO($b, ", node);
+    fprintf(self->out, "v%d) - 1)", node->arguments[1]);
+}
+
 static void write_value(const writer *self, const drs_node *node)
 {
     FILE *out = self->out;
@@ -197,7 +201,7 @@ static void write_value(const writer *self, const drs_node *node)
         break;
     default:
         if (drs_subgraph_is_mask(self->formula, node))
-            write_form(self, "$a & ($b - 1)", node);
+            write_mask(self, node);
         else if (node->op == DRS_OP_DIVIDE && !node->is_wide && self->problem->grid.real == DRS_FLOAT32 &&
                  self->formula->nodes[node->arguments[1]].op != DRS_OP_CONSTANT)
             write_form(self, "drs_divide($a, $b)", node);

@@ -191,22 +191,22 @@ static double gpu_tile_clocks(const drs_design *design, const drs_device_traits 
 static double cpu_tile_clocks(const drs_design *design, const drs_device_traits *device)
 {
     const drs_pipeline *pipeline = design->flow->pipeline;
-    /* Rings that outgrow a core's own cache slow down gently in the shared one. */
-    const double overflow =
-        log2(1 + (double)design->ring_cells * real_bytes(pipeline) / (2 * (double)device->cache_bytes));
-    double clocks = 0.5 * memory_clocks(design, device, 1);
+    /* Rings that outgrow a core's own cache slow down gently in the shared one, until they outgrow that too. */
+    const double caches = (double)design->ring_cells * real_bytes(pipeline) / (double)device->cache_bytes;
+    const double slowdown = 1 + 0.06 * log2(1 + caches / 2) + 0.03 * fmax(caches - 8, 0);
+    double clocks = 0.41 * memory_clocks(design, device, 1);
     for (int a = 0; a < pipeline->count; a++) {
         const drs_pipe_array *array = &pipeline->arrays[a];
         const double rows = extent_of(design, array, 1);
         /* The prefetcher starts anew at each row that does not follow on from the last. */
         if ((array->is_input || array->is_result) && design->size.own[0] < pipeline->problem->grid.size[0])
-            clocks += 600 * rows;
+            clocks += 500 * rows;
         if (array->is_input && !design->rings[a].planes)
             continue;
         const drs_array_code *code = &pipeline->codes[array->code];
         const double vectors = area_of(design, array) * real_bytes(pipeline) / CPU_VECTOR_BYTES + 2 * rows;
-        clocks += vectors * 0.55 * fmax(drs_subgraph_cost(&code->formula), code->tap_count + 2) * (1 + 0.06 * overflow);
-        clocks += 30 * rows + 200;
+        clocks += vectors * 0.455 * fmax(drs_subgraph_cost(&code->formula), code->tap_count + 2) * slowdown;
+        clocks += 25 * rows + 170;
     }
     return clocks;
 }

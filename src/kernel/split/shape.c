@@ -20,6 +20,8 @@ enum {
 typedef struct {
     bool exists;
     double bytes;                /* each array read or written once */
+    double written_bytes;        /* of those */
+    double taps;                 /* that are loaded */
     double again[DRS_AXES];      /* bytes times the cells by which an array's loads spread along the axis */
     double held_bytes;           /* loaded before a thread's first plane */
     double load_bytes;           /* that pass through the first cache */
@@ -34,6 +36,7 @@ struct drs_kernel_work {
     drs_device_traits device;
     double share; /* of the cells, at which it writes anything */
     double nodes;
+    bool overwrites;          /* on a CPU: the step can run in place */
     int profiles;             /* that one cell reads, counting each offset */
     tally tallies[WIDTHS][2]; /* by the logarithm of the width, and by whether columns are held */
 };
@@ -83,6 +86,8 @@ static tally tally_body(drs_body *body, drs_loading loading, double *share)
             tally_array(&sum, body, first, next);
             first = next;
         }
+    for (int n = 0; n < body->nodes.graph.count; n++)
+        sum.taps += body->load_of[n] != DRS_NO_LOAD;
     *share = 0;
     for (int i = 0; i < body->cut->kernels[body->kernel].count; i++) {
         drs_access access;
@@ -90,6 +95,7 @@ static tally tally_body(drs_body *body, drs_loading loading, double *share)
             continue;
         *share = fmin(*share + drs_access_bytes(problem, &access) / (double)drs_element_bytes(access.element), 1);
         sum.bytes += drs_access_bytes(problem, &access);
+        sum.written_bytes += drs_access_bytes(problem, &access);
         sum.arrays += drs_access_bytes(problem, &access) / (double)drs_element_bytes(access.element);
         sum.accesses += 12.0 / body->width + drs_conversion_cost(&access);
     }
@@ -101,6 +107,7 @@ drs_kernel_work *drs_work_create(const drs_cut *cut, int kernel, const drs_devic
 {
     drs_kernel_work *work = drs_allocate(1, sizeof *work);
     *work = (drs_kernel_work){.uncut = cut->uncut, .device = *device};
+    work->overwrites = !device->is_gpu && cut->uncut->role == DRS_ROLE_STEP && drs_cut_may_overwrite(cut);
     for (int w = 0; w < WIDTHS && 1 << w <= most_width; w++) {
         drs_body body = drs_body_create(cut, kernel, 1 << w);
         work->nodes += body.nodes.graph.count;
@@ -177,15 +184,17 @@ static double gpu_cell_s(const drs_kernel_work *work, const tally *sum, const dr
     return cbrt(pow(busy_s(work, sum, choice, shape), 3) + pow(waiting_s, 3)) * (1 + crowding + unfilled);
 }
 
+/* Fitted to one core of an AMD EPYC with AVX-512, whose times for memory and for loads add up. A line that is written
+ * must first be read, unless the step runs in place. */
 static double cpu_cell_s(const drs_kernel_work *work, const tally *sum)
 {
     const drs_device_traits *device = &work->device;
-    const double real_bytes = (double)drs_element_bytes(work->uncut->problem->grid.real);
-    const double row_cells = (double)drs_min(work->uncut->problem->grid.size[0], 512);
-    const double clocks = 0.35 * fmax(sum->arithmetic, sum->accesses / 8) * real_bytes / CPU_VECTOR_BYTES +
-                          (300 + sum->accesses) / row_cells;
-    return 0.6 * sum->bytes / device->memory_bytes_per_s +
-           work->share * clocks / (device->processors * device->clock_hz);
+    const drs_grid *grid = &work->uncut->problem->grid;
+    const double bytes = sum->bytes + (work->overwrites ? -0.7 : 1) * sum->written_bytes;
+    const double vectors = (double)drs_element_bytes(grid->real) / CPU_VECTOR_BYTES;
+    const double ends = 1 + 48.0 / (double)grid->size[0]; /* the vectors at a face take longer */
+    const double clocks = 0.62 * fmax(0.8 * sum->arithmetic, sum->taps + 1) * vectors * ends;
+    return 0.33 * bytes / device->memory_bytes_per_s + work->share * clocks / (device->processors * device->clock_hz);
 }
 
 drs_kernel_shape drs_shape_for(const drs_kernel_work *work, const drs_kernel_choice *choice, int reserve)

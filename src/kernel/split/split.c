@@ -29,8 +29,9 @@ drs_kernel_choice drs_plain_choice(const drs_problem *problem, const drs_device_
     if (!device->is_gpu) {
         /* The planes that a row reads should still be in the core's cache when the next plane's row does. */
         const int64_t row_bytes = drs_min(problem->grid.size[0], CPU_ROW_CELLS) * real_bytes;
+        const int64_t reach = problem->step.reach[2], fields = problem->field_count;
         const int64_t rows =
-            device->cache_bytes * 2 / 3 / (row_bytes * problem->field_count * (problem->step.reach[2] + 1) + 1);
+            device->cache_bytes * 2 / 3 / (row_bytes * drs_max(fields * (reach + 1), fields + 2 * reach + 1));
         choice.width = CPU_ROW_CELLS;
         choice.height = (int)drs_max(drs_min(rows, 64), drs_max(8, 3 * (int64_t)problem->step.reach[1]));
         choice.chunk = DRS_FAR;

@@ -103,6 +103,7 @@ DRS_INLINE float drs_divide(float a, float b)
 #define DRS_SELECT(condition, a, b) condition ? a : b
 #define DRS_LEAST(a, b) a < b || a != a ? a : b
 #define DRS_MOST(a, b) a > b || a != a ? a : b
+#define DRS_POWER_OF_TWO(literal, argument) literal
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #else
@@ -131,6 +132,9 @@ DRS_DEFINE_SELECT(drs_select_whole, drs_whole, drs_whole)
              : drs_select_whole)(condition, a, b)
 #define DRS_LEAST(a, b) DRS_SELECT(((a) < (b)) | ((a) != (a)), a, b)
 #define DRS_MOST(a, b) DRS_SELECT(((a) > (b)) | ((a) != (a)), a, b)
+
+/* GCC turns a mask that it knows to be 1 into a truth value, which it cannot vectorise either. */
+#define DRS_POWER_OF_TWO(literal, argument) (argument)
 
 #endif
 
