@@ -37,6 +37,7 @@ static void add_operations(drs_demands *demands)
     const size_t count = (size_t)problem->field_count;
     demands->flows = drs_allocate((size_t)operations->count * count, sizeof *demands->flows);
     demands->reads = drs_allocate((size_t)operations->count, sizeof *demands->reads);
+    demands->written_shares = drs_allocate(count, sizeof *demands->written_shares);
     demands->iterations_per_step = drs_operations_frequency(operations);
     for (int o = 0; o < operations->count; o++) {
         const drs_problem *part = operations->items[o].problem;
@@ -45,12 +46,29 @@ static void add_operations(drs_demands *demands)
         find_flows(part, demands->flows + (size_t)o * count);
         for (int axis = 0; axis < DRS_AXES; axis++)
             demands->reach[axis] = drs_max(demands->reach[axis], part->step.reach[axis]);
-        for (const drs_field *field = part->fields; field < part->fields + count; field++)
-            if (field->updated)
-                demands->written_bytes += share * drs_kept_bytes(&problem->grid, field);
+        for (size_t f = 0; f < count; f++)
+            if (part->fields[f].updated) {
+                demands->written_shares[f] += share;
+                demands->written_bytes += share * drs_kept_bytes(&problem->grid, &part->fields[f]);
+            }
         if (operations->has_stages)
             demands->observed_share += share / (double)part->longest_launch;
     }
+}
+
+/* Turns the depths to which fields are needed after any one iteration into those before it. */
+static void step_back(const drs_demands *demands, drs_depth *depths)
+{
+    const size_t count = (size_t)demands->problem->field_count;
+    drs_depth *after = drs_allocate(2 * count, sizeof *after), *before = after + count;
+    memcpy(after, depths, count * sizeof *after);
+    memset(depths, 0, count * sizeof *depths);
+    for (int o = 0; o < demands->operations.count; o++) {
+        drs_reads_step_back(&demands->reads[o], memcpy(before, after, count * sizeof *before));
+        for (size_t f = 0; f < count; f++)
+            drs_depth_include(&depths[f], &before[f]);
+    }
+    free(after);
 }
 
 static void add_read_bytes(drs_demands *demands)
@@ -59,10 +77,9 @@ static void add_read_bytes(drs_demands *demands)
     drs_depth *depths = drs_allocate((size_t)problem->field_count, sizeof *depths);
     double *bytes = drs_allocate((size_t)problem->field_count, sizeof *bytes);
     for (int f = 0; f < problem->field_count; f++)
-        if (problem->fields[f].updated)
-            bytes[f] = drs_kept_bytes(&problem->grid, &problem->fields[f]);
-    for (int steps = 1; steps <= DRS_STEPS_PER_CHECK && !demands->operations.has_stages; steps++) {
-        drs_reads_step_back(demands->reads, depths);
+        bytes[f] = demands->written_shares[f] * drs_kept_bytes(&problem->grid, &problem->fields[f]);
+    for (int steps = 1; steps <= (demands->operations.has_stages ? 1 : DRS_STEPS_PER_CHECK); steps++) {
+        step_back(demands, depths);
         for (int f = 0; f < problem->field_count; f++)
             for (int axis = 0; axis < DRS_AXES; axis++)
                 demands->read_bytes[steps][axis] +=
@@ -224,21 +241,24 @@ void drs_demands_release(drs_demands *demands)
     free(demands->kinds);
     free(demands->roles);
     free(demands->flows);
+    free(demands->written_shares);
     for (int o = 0; o < demands->operations.count; o++)
         drs_reads_release(&demands->reads[o]);
     free(demands->reads);
     drs_operations_release(&demands->operations);
 }
 
-static bool knows_depths(const drs_sketch *sketch, int axis)
+/* What stages send depends on where their exchanges fall, unless one follows each iteration. */
+static bool knows_depths(const drs_sketch *sketch, int axis, int64_t steps)
 {
-    return sketch->plan.narrows_copies[axis] && !sketch->demands->operations.has_stages;
+    const bool follows_iterations = steps == 1 && axis < drs_plan_exchanged_axes(&sketch->plan);
+    return sketch->plan.narrows_copies[axis] && (!sketch->demands->operations.has_stages || follows_iterations);
 }
 
 double drs_sketch_face_cell_bytes(const drs_sketch *sketch, int axis, int64_t steps)
 {
     const drs_demands *demands = sketch->demands;
-    if (!knows_depths(sketch, axis))
+    if (!knows_depths(sketch, axis, steps))
         return (double)demands->reach[axis] *
                (axis < drs_plan_exchanged_axes(&sketch->plan) ? demands->written_bytes : demands->updated_bytes);
     steps = drs_min(steps, DRS_STEPS_PER_CHECK);
@@ -256,10 +276,10 @@ void drs_sketch_depths(const drs_sketch *sketch, int64_t steps, drs_depth *depth
     const drs_demands *demands = sketch->demands;
     const int count = demands->problem->field_count;
     memset(depths, 0, (size_t)count * sizeof *depths);
-    for (int64_t step = 0; step < steps && !demands->operations.has_stages; step++)
-        drs_reads_step_back(demands->reads, depths);
+    for (int64_t step = 0; step < (demands->operations.has_stages ? 1 : steps); step++)
+        step_back(demands, depths);
     for (int axis = 0; axis < DRS_AXES; axis++)
-        for (int f = 0; f < count && !knows_depths(sketch, axis); f++)
+        for (int f = 0; f < count && !knows_depths(sketch, axis, steps); f++)
             depths[f].cells[axis][0] = depths[f].cells[axis][1] = (int)(steps * demands->reach[axis]);
 }
 

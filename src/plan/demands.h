@@ -33,8 +33,10 @@ typedef struct {
     drs_field_flow *flows;      /* by operation and field */
     drs_reads *reads;           /* by operation */
     double iterations_per_step; /* the mean */
+    double *written_shares;     /* by field: of the iterations, those that write it */
     double written_bytes;       /* per cell of the grid, by the mean iteration */
-    /* For each cell of a face, what that many steps read beyond it: the mean of the two faces. Not for stages. */
+    /* For each cell of a face, what that many steps read beyond it: the mean of the two faces. With stages,
+     * only for one iteration. */
     double read_bytes[DRS_STEPS_PER_CHECK + 1][DRS_AXES];
     int64_t cells;
     int64_t real_bytes;
@@ -80,7 +82,8 @@ double drs_sketch_face_cell_bytes(const drs_sketch *sketch, int axis, int64_t st
 /* Whether that is notably more than with `fewer_steps`: an exchange that lasts longer may take more fields. */
 bool drs_sketch_sends_more(const drs_sketch *sketch, int axis, int64_t steps, int64_t fewer_steps);
 
-/* Fills in, by field, how deep an exchange is that lasts for that many steps. With stages, a bound. */
+/* Fills in, by field, how deep an exchange is that lasts for that many steps. For several iterations of stages, a
+ * bound. */
 void drs_sketch_depths(const drs_sketch *sketch, int64_t steps, drs_depth *depths);
 
 /* Whether halos across x and y, or margins along z, come from other columns. */

@@ -59,6 +59,14 @@ def test_a_field_is_sent_only_the_way_and_as_deep_as_it_is_read(drsolve, cut):
     assert result.report["bytes"]["network"] == (1 + 2) * 32 * 8
 
 
+def test_the_plan_knows_how_deep_stages_read(drsolve):
+    text = "[grid]\nsize = 512 512 1024\nprecision = single\n[time]\nsteps = 100\n[field p v]\nboundary = even\n"
+    text += "[equations]\nv' = v + forward_z(p, 4) / 4\n[stage pressure]\np' = p + backward_z(v, 4) / 4\n"
+    (drsolve.folder / "cluster.ini").write_text("[cluster]\nnodes = 2\nhost_memory = 512 GB\n")
+    result = drsolve.run(text, "--plan", "--cluster", "cluster.ini", overrides={"machine.ranks": "1 1 2"})
+    assert result.report["bytes"]["network"] == 2 * (1 + 2) * 4 * 512 * 512 * 100
+
+
 def plan_for_cluster(drsolve, name, cluster, size):
     (drsolve.folder / "cluster.ini").write_text(f"[cluster]\nhost_memory = 512 GB\n{cluster}\n")
     overrides = {"grid.size": size, "time.steps": 100}

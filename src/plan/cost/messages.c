@@ -40,18 +40,15 @@ static void add_exchanges(exchanges *all, bool of_margins, double count, int64_t
 /* The first exchange of a sweep makes up for what the whole intervals after it leave over. */
 static void add_sweeps(exchanges *all, int64_t sweeps, int64_t steps)
 {
-    const drs_demands *demands = all->sketch->demands;
     const int64_t interval = all->sketch->plan.exchange_steps, whole = steps / interval;
-    /* With stages, an iteration exchanges only the fields that it writes. */
-    const double halos = (double)sweeps * demands->written_bytes / demands->updated_bytes;
     if (all->sketch->plan.tier == DRS_TIER_DEVICE) {
-        add_exchanges(all, true, halos * (double)whole, interval, 0);
-        add_exchanges(all, true, halos, steps % interval, 0);
+        add_exchanges(all, true, (double)(sweeps * whole), interval, 0);
+        add_exchanges(all, true, (double)sweeps, steps % interval, 0);
     } else {
         add_exchanges(all, true, (double)sweeps, steps, 0);
     }
-    add_exchanges(all, false, halos * (double)whole, interval, (whole + 1) * interval / 2);
-    add_exchanges(all, false, halos, steps % interval, steps);
+    add_exchanges(all, false, (double)(sweeps * whole), interval, (whole + 1) * interval / 2);
+    add_exchanges(all, false, (double)sweeps, steps % interval, steps);
 }
 
 static void add_runs(exchanges *all, int64_t runs, int64_t steps)
@@ -77,9 +74,12 @@ static double bytes_of(const drs_sketch *sketch, const exchange_kind *kind, cons
             continue;
         cells = drs_grid_widen(grid, &cells, (int64_t[DRS_AXES]){0, 0, kind->more_planes});
         const drs_box kept = drs_kept_box(grid, field, &cells);
-        bytes += copy->is_margin
-                     ? (double)drs_box_extent(&kept, 2) * (double)drs_plan_plane_bytes(grid, &sketch->plan, field)
-                     : (double)drs_box_cells(&kept) * (double)drs_element_bytes(field->element);
+        const int64_t each = copy->is_margin
+                                 ? drs_box_extent(&kept, 2) * drs_plan_plane_bytes(grid, &sketch->plan, field)
+                                 : drs_box_cells(&kept) * (int64_t)drs_element_bytes(field->element);
+        /* With stages, an iteration exchanges only the fields that it writes. */
+        const bool is_per_sweep = copy->is_margin && sketch->plan.tier != DRS_TIER_DEVICE;
+        bytes += (double)each * (is_per_sweep ? 1 : sketch->demands->written_shares[f]);
     }
     return kind->count * bytes;
 }
