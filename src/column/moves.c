@@ -37,10 +37,9 @@ void drs_move_slice(drs_column *column, drs_channel *channel, drs_slice to, drs_
         drs_scratch_planes_decode(column->rank->scheduler, column->channels.decode, from, to);
 }
 
-void drs_move_planes(drs_column *column, drs_channel *channel, int field, drs_plane_ring to, drs_plane_ring from,
-                     drs_planes planes)
+void drs_move_kept_planes(drs_column *column, drs_channel *channel, drs_plane_ring to, drs_plane_ring from,
+                          drs_planes kept)
 {
-    drs_planes kept = drs_column_kept(column, field, planes);
     if (drs_planes_is_empty(kept))
         return;
     const drs_sizes *sizes = &column->plan->sizes;
@@ -61,6 +60,12 @@ void drs_move_planes(drs_column *column, drs_channel *channel, int field, drs_pl
         drs_move_slice(column, channel, target, source);
         kept.low += target.bytes / to.plane_bytes;
     }
+}
+
+void drs_move_planes(drs_column *column, drs_channel *channel, int field, drs_plane_ring to, drs_plane_ring from,
+                     drs_planes planes)
+{
+    drs_move_kept_planes(column, channel, to, from, drs_column_kept(column, field, planes));
 }
 
 static void move_home(drs_column *column, int field, drs_plane_ring other, drs_planes planes, bool homeward)

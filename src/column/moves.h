@@ -9,6 +9,10 @@
 void drs_move_planes(drs_column *column, drs_channel *channel, int field, drs_plane_ring to, drs_plane_ring from,
                      drs_planes planes);
 
+/* The same for planes as their field counts them. */
+void drs_move_kept_planes(drs_column *column, drs_channel *channel, drs_plane_ring to, drs_plane_ring from,
+                          drs_planes kept);
+
 /* The same from and to a field's home and margins. */
 void drs_move_from_home(drs_column *column, int field, drs_plane_ring to, drs_planes planes);
 void drs_move_to_home(drs_column *column, int field, drs_plane_ring from, drs_planes planes);

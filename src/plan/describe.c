@@ -81,8 +81,9 @@ static void put_depths(FILE *out, const drs_plan *plan)
     if (plan->update == DRS_UPDATE_IN_PLACE)
         fputs("; in place", out);
     if (plan->tier != DRS_TIER_DEVICE || plan->update == DRS_UPDATE_SLIDING)
-        fprintf(out, "; slabs of %" PRId64 " planes%s", plan->slab_planes,
-                plan->parks_carries ? ", with parked carries" : "");
+        fprintf(out, "; slabs of %" PRId64 " planes", plan->slab_planes);
+    if (plan->parks_carries)
+        fputs(plan->overlaps_slabs ? ", with parked carries" : ", one at a time, with parked carries", out);
     fputs("\n", out);
 }
 

@@ -49,6 +49,7 @@ typedef struct {
     int64_t chunk_planes;         /* moved at once through staging, or initialised at once */
     int64_t chunk_bytes;          /* of that many whole planes of reals */
     int64_t staging_bytes;        /* each way, for files and the disk */
+    int64_t read_ahead_bytes;     /* more of it on the way in */
     int64_t message_bytes;        /* the most that is packed at once, for all neighbours together */
     int64_t mailbox_bytes;        /* each way */
     int64_t device_mailbox_bytes; /* as much again, where halos are packed on the device */
@@ -115,6 +116,7 @@ typedef struct {
     double halo_copies_s;                                 /* per step, over PCIe or between GPUs */
     double upload_s, download_s, read_s, write_s;         /* per sweep */
     double retained_reads, retained_writes; /* the shares of those two that rounds are spared, at their ends */
+    double early_reads; /* the share of reads that slabs which do not overlap still have beside their launches */
     double chores_s;  /* per sweep and direction: what checksums and requests to the disk take from a CPU's launches */
     double lag_share; /* of the column's planes, that a sweep lags per step */
     double interference;    /* the share of its time that a copy takes from launches */
@@ -150,8 +152,9 @@ typedef struct {
     int64_t slab_planes;
     int parts;        /* of a slab, which alternate so that exchanges overlap launches; or slabs of a sliding column */
     bool sends_ahead; /* a resident run exchanges for its next sweep while it waits for a reduction */
-    bool overlaps_slabs; /* there is room to move one slab while another is advanced */
-    bool parks_carries;  /* only the slab stays in the rings: the planes that the next one needs are moved out */
+    bool overlaps_slabs;       /* there is room to move one slab while another is advanced */
+    bool parks_carries;        /* only the slab stays in the rings: the planes that the next one needs are moved out */
+    int64_t read_ahead_planes; /* of the next slab, if those do not overlap: read while one with parked carries walks */
     int64_t pass_steps, round_steps; /* the most per trip over PCIe and to the disk; 0 where there is no such trip */
 
     drs_sizes sizes;

@@ -214,20 +214,50 @@ static bool try_sweep_lengths(contest *race, drs_sketch *sketch)
     return true;
 }
 
-static void try_slabs(contest *race, drs_sketch *sketch)
+static bool may_park(const drs_plan *plan)
 {
-    drs_plan *plan = &sketch->plan;
-    const bool may_park = plan->tier == DRS_TIER_DISK && !plan->machine.device_is_host;
+    return plan->tier == DRS_TIER_DISK && !plan->machine.device_is_host;
+}
+
+/* Returns whether any fits. */
+static bool try_two_rings(contest *race, drs_sketch sketch)
+{
+    drs_plan *plan = &sketch.plan;
+    bool fits = false;
+    for (int room = 0; room <= 1 + may_park(plan) && plan->parts <= most_parts(&sketch); room++) {
+        plan->overlaps_slabs = room > 0;
+        plan->parks_carries = room > 1;
+        fits |= try_sweep_lengths(race, &sketch);
+    }
+    return fits;
+}
+
+/* Likewise. A slab walks for about as long as host memory takes to cross PCIe, and the disk reads ahead meanwhile. */
+static bool try_one_ring(contest *race, drs_sketch sketch)
+{
+    drs_plan *plan = &sketch.plan;
+    const drs_machine *machine = &plan->machine;
+    if (!may_park(plan) || plan->parts == 1)
+        return false;
+    const double walk_s = (double)machine->host_bytes / machine->devices_per_rank / machine->links.pcie_bytes_per_s;
+    const double plane_bytes = (double)plan->layout.plane_cells * fmax(sketch.demands->updated_bytes, 1);
+    const double planes = walk_s * machine->links.disk_bytes_per_s / machine->devices_per_rank / plane_bytes;
+    plan->update = DRS_UPDATE_SLIDING;
+    plan->parks_carries = true;
+    plan->overlaps_slabs = false;
+    plan->read_ahead_planes = (int64_t)fmin(planes, (double)plan->slab_planes);
+    return try_sweep_lengths(race, &sketch);
+}
+
+static void try_slabs(contest *race, drs_sketch sketch)
+{
+    drs_plan *plan = &sketch.plan;
     bool fits = true;
-    for (int64_t slab = plan->parts; fits && slab <= drs_max(sketch->extents.most[2], plan->parts);
+    for (int64_t slab = plan->parts; fits && slab <= drs_max(sketch.extents.most[2], plan->parts);
          slab = drs_round_up(drs_max((int64_t)((double)slab * race->grain->slab_growth), slab + 1), plan->parts)) {
         plan->slab_planes = slab;
-        fits = false;
-        for (int room = 0; room <= 1 + may_park; room++) {
-            plan->overlaps_slabs = room > 0;
-            plan->parks_carries = room > 1;
-            fits |= try_sweep_lengths(race, sketch);
-        }
+        fits = try_two_rings(race, sketch);
+        fits |= try_one_ring(race, sketch);
     }
 }
 
@@ -235,13 +265,15 @@ static void try_slabs(contest *race, drs_sketch *sketch)
 static void try_streamed(contest *race, drs_sketch *sketch)
 {
     drs_plan *plan = &sketch->plan;
+    plan->update = DRS_UPDATE_SPARE_RINGS;
+    plan->read_ahead_planes = 0;
     const bool may_hold = plan->tier == DRS_TIER_DISK && drs_plan_sides(&sketch->demands->problem->grid, plan, 2) > 0;
     for (int holds = 0; holds <= may_hold; holds++)
         for (int deeply = 0; deeply <= drs_sketch_may_deepen_staging(sketch); deeply++) {
             plan->margins_on_host = holds;
             sketch->has_deep_staging = deeply;
-            for (plan->parts = 1; plan->parts <= most_parts(sketch); plan->parts += race->grain->parts_step)
-                try_slabs(race, sketch);
+            for (plan->parts = 1; plan->parts <= MOST_PARTS; plan->parts += race->grain->parts_step)
+                try_slabs(race, *sketch);
         }
 }
 

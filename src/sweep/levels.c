@@ -45,11 +45,9 @@ static void append(drs_levels *levels, const drs_level *level, drs_agenda *agend
 static bool fits(const drs_problem *problem, const drs_plan *plan, const usage *used)
 {
     const drs_sizes *sizes = &plan->sizes;
-    const int64_t carries = sizes->device_carry_planes + sizes->host_carry_planes -
-                            (sizes->host_carry_planes > 0 ? sizes->widest_carry_planes : 0);
     return used->trail <= sizes->trail_planes &&
            (drs_plan_sides(&problem->grid, plan, 2) == 0 || used->margin <= plan->halo[2]) &&
-           (!plan->parks_carries || used->carries <= carries);
+           (!plan->parks_carries || used->carries <= sizes->device_carry_planes + sizes->host_carry_planes);
 }
 
 static bool add_launch(drs_levels *levels, const drs_demands *demands, const drs_plan *plan, drs_iterations launch,
@@ -212,19 +210,17 @@ static void assign_places(drs_levels *levels, const drs_demands *demands, const 
     }
 }
 
-/* Device and host alternate, so that copies over PCIe are spread evenly among the launches. */
+/* Each carry is divided alike between host and device, so that every launch has as much to cross PCIe beside it. */
 static void place_carries(drs_levels *levels, const drs_sizes *sizes)
 {
-    int64_t on_device = 0, on_host = 0;
+    const int64_t room = drs_max(sizes->device_carry_planes + sizes->host_carry_planes, 1);
+    int64_t on_host = 0, on_device = 0;
     for (drs_level *level = levels->items; level < levels->items + levels->count; level++) {
-        const bool device_has_room = on_device + level->carry <= sizes->device_carry_planes;
-        const bool host_has_room = on_host + level->carry <= sizes->host_carry_planes;
-        const bool device_is_next = on_device * sizes->host_carry_planes <= on_host * sizes->device_carry_planes;
-        assert(device_has_room || host_has_room);
-        level->carry_tier = device_has_room && (device_is_next || !host_has_room) ? DRS_TIER_DEVICE : DRS_TIER_HOST;
-        int64_t *used = level->carry_tier == DRS_TIER_DEVICE ? &on_device : &on_host;
-        level->carry_offset = *used;
-        *used += level->carry;
+        const int64_t all = on_host + on_device + level->carry;
+        level->on_device = (drs_planes){on_device, all * sizes->device_carry_planes / room};
+        on_device = level->on_device.high;
+        level->on_host = (drs_planes){on_host, all - on_device};
+        on_host = level->on_host.high;
     }
 }
 

@@ -36,9 +36,8 @@ typedef struct {
     drs_depth *exchanged;       /* by field: how much of that halo */
     bool inherits;              /* its copied fields are those of the level before, which have all the halo it needs */
 
-    drs_tier carry_tier;     /* where its carry is parked */
-    int64_t carry_offset;    /* there, in planes per field */
-    const drs_place *places; /* by field */
+    drs_planes on_host, on_device; /* the places where its carry is parked, in planes per field */
+    const drs_place *places;       /* by field */
 } drs_level;
 
 /* A zeroed struct is an empty list, which may be filled many times. */

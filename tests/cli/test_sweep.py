@@ -81,6 +81,18 @@ def test_rounds_go_up_and_down_and_keep_their_last_planes_in_memory(drsolve, bac
     assert_same_bits(result.fields("out.h5"), interpreted(drsolve, {"time.steps": 48}))
 
 
+def test_large_planes_from_a_slow_disk_go_in_thick_slabs_one_at_a_time(drsolve):
+    cluster = "[cluster]\nnodes = 1\nhost_memory = 64 GB\nscratch_space = 1 TB\ndisk = 1.48 GB/s\n"
+    (drsolve.folder / "cluster.ini").write_text(cluster)
+    cube = {"grid.size": "2344 2344 2344", "time.steps": 100000, "field.u.boundary": "fixed"}
+    budgets = machine(backend="cuda", fused_steps=6, device_memory="12 GB", host_memory="24 GB")
+    planned = drsolve.run(HEAT, "--plan", "--cluster", "cluster.ini", overrides=cube | budgets)
+    assert "one at a time" in planned.stdout
+    assert 2 * planned.report["round_steps"] * 4 * 2344**2 > 31e9
+    disk_s = (planned.report["bytes"]["disk_read"] + planned.report["bytes"]["disk_written"]) / 1.48e9
+    assert disk_s > 0.84 * planned.report["seconds"]["predicted"]
+
+
 @pytest.mark.parametrize("plane", [2, NZ - 3])
 def test_an_infinity_is_found_among_the_planes_that_stay_in_memory(drsolve, plane):
     spoilt = {"equations.u'": "0.5 * u[0, 0, 1] + 1 / (abs(i - 5) + abs(j - 6) + abs(k - plane) + abs(step - 47))"}

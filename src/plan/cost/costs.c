@@ -400,6 +400,9 @@ static void cost_disk(drs_sketch *sketch, const stream_bytes *bytes, double slab
     costs->write_s = bytes->written / rate;
     costs->retained_reads = bytes->unread / fmax(bytes->read, 1);
     costs->retained_writes = bytes->unwritten / fmax(bytes->written, 1);
+    if (plan->parks_carries && !plan->overlaps_slabs)
+        costs->early_reads =
+            fmin((double)(plan->sizes.staging_bytes + plan->sizes.read_ahead_bytes) * slabs / bytes->in, 1);
     if (machine->device.is_gpu)
         return;
     /* A CPU serves the disk with the cores that run its launches. */

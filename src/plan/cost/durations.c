@@ -19,19 +19,25 @@ static double step_s(const drs_costs *costs)
     return fmax(costs->launches_s + costs->halo_wait_s, fmax(costs->network_s, costs->halo_copies_s));
 }
 
+static double beside_launches_s(const drs_costs *costs, double device_s, double up_s, double down_s, double disk_s)
+{
+    return overlapped(device_s + costs->interference * (up_s + down_s) / 2, fmax(up_s, down_s), disk_s) +
+           costs->disk_contention * fmin(device_s, disk_s);
+}
+
 /* The time of a whole sweep at the pace of one moment: when that share of its levels have planes to advance, and when
  * it is or is not reading its first level and writing its last, with that share of those planes on scratch. */
 static double pace_s(const drs_plan *plan, double steps, double share, bool reading, bool writing, double on_scratch)
 {
     const drs_costs *costs = &plan->costs;
     const double carries_s = share * steps * costs->carries_s;
-    const double up_s = reading * costs->upload_s + carries_s, down_s = writing * costs->download_s + carries_s;
+    const double up_s = reading * costs->upload_s, down_s = writing * costs->download_s;
     const double disk_s = on_scratch * (reading * costs->read_s + writing * costs->write_s);
     const double device_s = share * steps * step_s(costs) + on_scratch * (reading + writing) * costs->chores_s;
-    if (!plan->overlaps_slabs)
-        return device_s + fmax(up_s + down_s, disk_s);
-    return overlapped(device_s + costs->interference * (up_s + down_s) / 2, fmax(up_s, down_s), disk_s) +
-           costs->disk_contention * fmin(device_s, disk_s);
+    if (plan->overlaps_slabs)
+        return beside_launches_s(costs, device_s, up_s + carries_s, down_s + carries_s, disk_s);
+    const double early_s = on_scratch * reading * costs->early_reads * costs->read_s;
+    return beside_launches_s(costs, device_s, carries_s, carries_s, early_s) + fmax(up_s + down_s, disk_s - early_s);
 }
 
 /* A streamed sweep ramps up while it only reads, and down while it only writes. */

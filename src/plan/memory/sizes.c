@@ -187,14 +187,19 @@ static int64_t lag_planes(const drs_sketch *sketch, int64_t steps)
     return drs_lag_of_sweep(sketch->demands, sketch->plan.kernel.depth, steps);
 }
 
-/* A slab's new planes must end below all that is still to be read of the old ones. */
-static void size_gap(drs_sketch *sketch, int64_t reach)
+/* The new planes of a launch must end below all that is still to be read of the old ones. The gap is odd, so that the
+ * planes that are read and written seldom fall into the same sets of a cache. */
+static int64_t gap_planes(int64_t launch_planes, int64_t reach)
+{
+    return (launch_planes + reach) | 1;
+}
+
+static void size_sliding_column(drs_sketch *sketch, int64_t reach)
 {
     drs_plan *plan = &sketch->plan;
     plan->slab_planes = drs_divide_up(plan->sizes.home_planes, plan->parts);
     plan->parts = (int)drs_divide_up(plan->sizes.home_planes, plan->slab_planes);
-    /* Odd, so that the planes that are read and written seldom fall into the same sets of a cache. */
-    plan->sizes.gap_planes = (plan->slab_planes + reach) | 1;
+    plan->sizes.gap_planes = gap_planes(plan->slab_planes, reach);
 }
 
 static void size_rings(drs_sketch *sketch)
@@ -210,16 +215,19 @@ static void size_rings(drs_sketch *sketch)
     if (plan->tier == DRS_TIER_DEVICE) {
         sizes->ring_planes = sizes->home_planes;
         if (plan->update == DRS_UPDATE_SLIDING)
-            size_gap(sketch, drs_max(launch_reach, view));
+            size_sliding_column(sketch, drs_max(launch_reach, view));
+    } else if (plan->parks_carries && plan->update == DRS_UPDATE_SLIDING) {
+        sizes->ring_planes = slab + drs_max(launch_reach, view) + sizes->widest_carry_planes;
+        sizes->gap_planes = gap_planes(drs_divide_up(slab, plan->parts), drs_max(launch_reach, view));
     } else if (plan->parks_carries) {
         sizes->spread_planes = plan->parts > 1 ? lag_planes(sketch, plan->exchange_steps * plan->most_stretch) : 0;
         sizes->ring_planes =
             slab + sizes->spread_planes + sizes->widest_carry_planes + drs_min(slab / 4, CARRY_SLACK * launch_reach);
-        sizes->window_planes = sizes->trail_planes + 2 * slab;
     } else {
         const int64_t chase = drs_min(drs_divide_up(slab, 8), drs_divide_up(CHASE_BYTES, whole_plane_bytes(sketch)));
         sizes->ring_planes = sizes->trail_planes + slab + (plan->overlaps_slabs ? slab + chase : 0);
     }
+    sizes->window_planes = plan->parks_carries ? sizes->trail_planes + 2 * slab : 0;
 }
 
 /* For the longest launch. The bounds between the parts of a resident column drift, so one may come to have most of it.
@@ -227,9 +235,9 @@ static void size_rings(drs_sketch *sketch)
 static void size_workspace(drs_sketch *sketch)
 {
     drs_plan *plan = &sketch->plan;
-    const int64_t planes = plan->update == DRS_UPDATE_SLIDING ? plan->slab_planes
-                           : plan->tier == DRS_TIER_DEVICE    ? plan->sizes.home_planes
-                                                              : drs_divide_up(plan->slab_planes, plan->parts);
+    const int64_t planes = plan->tier != DRS_TIER_DEVICE        ? drs_divide_up(plan->slab_planes, plan->parts)
+                           : plan->update == DRS_UPDATE_SLIDING ? plan->slab_planes
+                                                                : plan->sizes.home_planes;
     const drs_operations *operations = &sketch->demands->operations;
     for (int o = 0; o < operations->count; o++) {
         const drs_kernel_choice kernel = drs_plan_kernel(plan, o);
@@ -263,6 +271,7 @@ static void size_staging(drs_sketch *sketch)
     const int64_t wanted = plan->tier == DRS_TIER_DISK ? drs_max(4, DISK_STAGING_BYTES / chunk) : 2;
     const int64_t useful = drs_divide_up(sizes->home_planes, sizes->chunk_planes);
     sizes->staging_bytes = chunk * clamp(room / chunk, sketch->lean ? 1 : 2, drs_min(wanted, useful));
+    sizes->read_ahead_bytes = drs_round_up(times(plan->read_ahead_planes, plane_bytes(sketch, is_updated)), chunk);
 }
 
 /* Mailboxes hold, where memory allows, all that one slab exchanges at once. */
@@ -335,10 +344,9 @@ static void size_carries(drs_sketch *sketch)
     const int64_t left =
         device_budget(plan) - sizes->tier_bytes[DRS_TIER_DEVICE] - (int64_t)demands->updated * DRS_DEVICE_ALIGNMENT;
     const int64_t room = left / drs_max(plane_bytes(sketch, is_parked_by_level), 1);
-    if (room > 2 * sizes->widest_carry_planes && (cap == 0 || cap >= plan->sweep_steps))
-        sizes->device_carry_planes = drs_min(room, planes);
-    if (sizes->device_carry_planes < planes)
-        sizes->host_carry_planes = planes - sizes->device_carry_planes + sizes->widest_carry_planes;
+    if (cap == 0 || cap >= plan->sweep_steps)
+        sizes->device_carry_planes = clamp(room, 0, planes);
+    sizes->host_carry_planes = planes - sizes->device_carry_planes;
 }
 
 /* As a round ends, its last planes take the place of the carries that are done with. Margins would have to find them
@@ -349,7 +357,7 @@ static void size_retained(drs_sketch *sketch)
     drs_sizes *sizes = &sketch->plan.sizes;
     const int64_t lag = plan->sweep_steps * sketch->demands->reach[2], widest = sizes->widest_carry_planes;
     if (drs_plan_sides(&sketch->demands->problem->grid, plan, 2) == 0)
-        sizes->retained_planes = clamp(drs_min(lag, sizes->host_carry_planes - widest) - widest, 0, sizes->home_planes);
+        sizes->retained_planes = clamp(drs_min(lag, sizes->host_carry_planes) - widest, 0, sizes->home_planes);
 }
 
 static bool add_up(drs_sketch *sketch)

@@ -76,7 +76,7 @@ static int64_t spanned_planes(const drs_sketch *sketch, drs_use use, const drs_f
     case DRS_USE_SPARE_RING:
         return drs_plan_has_spare_ring(plan, kind) * sizes->ring_planes;
     case DRS_USE_IDLE_RING:
-        return (field->stored && plan->parks_carries) * sizes->ring_planes;
+        return (field->stored && plan->parks_carries && plan->overlaps_slabs) * sizes->ring_planes;
     case DRS_USE_INPUT_RING:
         return kind->is_read_initially *
                (sizes->chunk_planes + 2 * (int64_t)sketch->demands->problem->initial.reach[2]);
@@ -111,7 +111,7 @@ static int64_t pool_bytes(const drs_plan *plan, drs_use use)
     if (use >= DRS_USE_DEVICE_SPECTRA)
         return plan->spectra.tier_bytes[use - DRS_USE_DEVICE_SPECTRA];
     const drs_sizes *sizes = &plan->sizes;
-    const int64_t bytes[DRS_USES] = {[DRS_USE_INBOUND] = sizes->staging_bytes,
+    const int64_t bytes[DRS_USES] = {[DRS_USE_INBOUND] = sizes->staging_bytes + sizes->read_ahead_bytes,
                                      [DRS_USE_OUTBOUND] = sizes->staging_bytes,
                                      [DRS_USE_INBOX] = sizes->mailbox_bytes,
                                      [DRS_USE_OUTBOX] = sizes->mailbox_bytes,

@@ -9,7 +9,7 @@ typedef enum {
     /* Planes of one field. */
     DRS_USE_RING,
     DRS_USE_SPARE_RING,
-    DRS_USE_IDLE_RING, /* where carries are parked: the last slab leaves it and the next arrives */
+    DRS_USE_IDLE_RING, /* with parked carries: the last slab leaves it and the next arrives */
     DRS_USE_INPUT_RING,
     DRS_USE_INITIAL_RING, /* initial values on their way to a home that is not on the device */
     DRS_USE_DEVICE_CARRIES,

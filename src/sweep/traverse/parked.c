@@ -2,6 +2,9 @@
  * Each level's carry is parked when it is made and fetched by the next slab. Coefficients come from a window in host
  * memory, as the slab walks.
  *
+ * Slabs that overlap have a spare ring and an idle one. The others go one at a time and slide within a single ring, so
+ * they are three times as thick in the same memory. The disk reads ahead into host memory while such a slab walks.
+ *
  * Level 0 is through first, so the carries fall free from one end as a round ends, twice as fast as planes are
  * finished. Those planes are retained there instead of going to scratch. The next round goes the other way, takes
  * them first, and lays its carries from the other end:
@@ -11,10 +14,12 @@
 #include "column/moves.h"
 #include "sweep/traverse/traversal.h"
 
-/* The first part must not get too far ahead of the last for the rings. */
+/* The first part must not get too far ahead of the last for the rings. One gap allows only one launch at a time. */
 static bool phase_goes_on(const drs_sweep *sweep, int first, int next)
 {
     const drs_levels *levels = &sweep->levels;
+    if (sweep->plan.update == DRS_UPDATE_SLIDING)
+        return false;
     return sweep->plan.parts == 1 || next == levels->count ||
            levels->items[next].lag <= levels->items[first > 0 ? first - 1 : 0].lag + sweep->plan.sizes.spread_planes;
 }
@@ -42,8 +47,8 @@ static void clear_the_way(const drs_sweep *sweep, drs_column *column)
     const drs_planes retained = drs_column_along(column, column->retained);
     int64_t first_safe = retained.low;
     for (const drs_level *level = levels->items; level < levels->items + levels->count; level++) {
-        const int64_t beyond = sweep->plan.sizes.host_carry_planes - level->carry_offset - level->carry;
-        if (level->carry_tier == DRS_TIER_HOST && retained.high - beyond > own_planes(column).low + level->lag)
+        const int64_t beyond = sweep->plan.sizes.host_carry_planes - level->on_host.high;
+        if (!drs_planes_is_empty(level->on_host) && retained.high - beyond > own_planes(column).low + level->lag)
             first_safe = drs_max(first_safe, retained.high - beyond);
     }
     const drs_planes unsafe = drs_column_along(column, (drs_planes){retained.low, first_safe});
@@ -59,8 +64,8 @@ static int64_t planes_to_retain(const drs_sweep *sweep)
     const drs_level *last = drs_levels_last(&sweep->levels);
     int64_t planes = drs_min(last->lag, drs_min(sweep->plan.sizes.host_carry_planes, sweep->plan.sizes.home_planes));
     for (const drs_level *level = sweep->levels.items; level <= last; level++)
-        if (level->carry_tier == DRS_TIER_HOST)
-            planes = drs_min(planes, level->carry_offset + drs_max(last->lag - level->lag - level->carry, 0));
+        if (!drs_planes_is_empty(level->on_host))
+            planes = drs_min(planes, level->on_host.low + drs_max(last->lag - level->lag - level->carry, 0));
     return planes;
 }
 
@@ -95,17 +100,41 @@ static drs_planes moved_planes(const drs_level *level, int field, int64_t front)
     return planes;
 }
 
-static drs_plane_ring parking_place(const drs_sweep *sweep, const drs_column *column, const drs_level *level, int field)
+/* A carry goes round its places, first those on the host. Gives those that have the first of these planes of the field,
+ * which are cut to the ones that follow it there. */
+static drs_plane_ring parking_place(const drs_sweep *sweep, const drs_column *column, const drs_level *level, int field,
+                                    drs_planes *kept)
 {
-    const bool by_parity =
-        drs_plan_parks_by_parity(&sweep->problem->grid, &sweep->plan, &sweep->problem->fields[field]);
-    const drs_use use = by_parity || level->carry_tier == DRS_TIER_HOST ? DRS_USE_HOST_CARRIES : DRS_USE_DEVICE_CARRIES;
-    drs_plane_ring ring = drs_column_buffer(column, use, field, 0);
-    const int64_t room = ring.planes;
-    ring.planes = by_parity ? room / 2 : level->carry;
-    const int64_t offset = column->descends ? room - level->carry_offset - level->carry : level->carry_offset;
-    ring.offset = (by_parity ? (level - sweep->levels.items) % 2 * ring.planes : offset) * ring.plane_bytes;
+    if (drs_plan_parks_by_parity(&sweep->problem->grid, &sweep->plan, &sweep->problem->fields[field])) {
+        drs_plane_ring half = drs_column_buffer(column, DRS_USE_HOST_CARRIES, field, 0);
+        half.planes /= 2;
+        half.offset = (level - sweep->levels.items) % 2 * half.planes * half.plane_bytes;
+        return half;
+    }
+    const int64_t beyond_host = drs_wrap(kept->low, level->carry) - (level->on_host.high - level->on_host.low);
+    const bool is_on_host = beyond_host < 0;
+    const drs_planes places = is_on_host ? level->on_host : level->on_device;
+    drs_plane_ring ring =
+        drs_column_buffer(column, is_on_host ? DRS_USE_HOST_CARRIES : DRS_USE_DEVICE_CARRIES, field, 0);
+    ring.offset = (column->descends ? ring.planes - places.high : places.low) * ring.plane_bytes;
+    ring.planes = places.high - places.low;
+    ring.shift = beyond_host - kept->low;
+    kept->high = drs_min(kept->high, kept->low + ring.planes - drs_wrap(beyond_host, ring.planes));
     return ring;
+}
+
+/* `planes` count along the way. */
+static void move_carry(const drs_sweep *sweep, drs_column *column, const drs_level *level, int field, drs_planes planes,
+                       bool parks)
+{
+    const drs_plane_ring ring = drs_column_ring(column, level->places, field);
+    const drs_planes kept = drs_column_kept(
+        column, field, drs_planes_clip(drs_column_along(column, planes), drs_level_planes(level, column)));
+    for (drs_planes part = kept; part.low < kept.high; part = (drs_planes){part.high, kept.high}) {
+        const drs_plane_ring place = parking_place(sweep, column, level, field, &part);
+        drs_move_kept_planes(column, parks ? column->channels.park : column->channels.fetch, parks ? place : ring,
+                             parks ? ring : place, part);
+    }
 }
 
 static void fetch_coefficients(const drs_sweep *sweep, drs_column *column, const drs_level *level, drs_planes slab)
@@ -123,32 +152,48 @@ static void fetch_coefficients(const drs_sweep *sweep, drs_column *column, const
 
 static void fetch_carry(const drs_sweep *sweep, drs_column *column, const drs_level *level, drs_planes slab)
 {
-    const drs_planes range = drs_level_planes(level, column);
     for (int f = 0; f < sweep->problem->field_count; f++)
         if (sweep->problem->fields[f].updated)
-            drs_move_planes(column, column->channels.fetch, f, drs_column_ring(column, level->places, f),
-                            parking_place(sweep, column, level, f),
-                            drs_planes_clip(drs_column_along(column, moved_planes(level, f, slab.low)), range));
+            move_carry(sweep, column, level, f, moved_planes(level, f, slab.low), false);
     fetch_coefficients(sweep, column, level, slab);
 }
 
 static void park_carry(const drs_sweep *sweep, drs_column *column, const drs_level *level, drs_planes slab)
 {
-    const drs_planes range = drs_level_planes(level, column);
     for (int f = 0; f < sweep->problem->field_count; f++) {
-        if (!sweep->problem->fields[f].updated)
-            continue;
         /* What a thin slab still shares with the last carry is there already. */
         const drs_planes fresh = drs_planes_clip(moved_planes(level, f, slab.high),
                                                  (drs_planes){moved_planes(level, f, slab.low).high, DRS_ENDLESS});
-        drs_move_planes(column, column->channels.park, f, parking_place(sweep, column, level, f),
-                        drs_column_ring(column, level->places, f),
-                        drs_planes_clip(drs_column_along(column, fresh), range));
+        if (sweep->problem->fields[f].updated)
+            move_carry(sweep, column, level, f, fresh, true);
     }
 }
 
-/* Leaves the finished slab in the idle rings. The next arrives in those that were idle, just where the one before this
- * is leaving, so that it can follow chunk by chunk. An idle ring's shift is that place. */
+static drs_status pass(const void *payload, drs_queue *queue, drs_error *err)
+{
+    (void)payload, (void)queue, (void)err;
+    return DRS_OK;
+}
+
+/* Reads for the next slab wait until this one has arrived. Earlier they would take the disk from the writes that make
+ * room for it, and leave the disk nothing to do while it walks. */
+static void hold_back_reads(drs_column *column)
+{
+    static const drs_job job = {"slab has arrived", pass, false};
+    drs_area *staging = drs_column_pool(column, DRS_USE_INBOUND);
+    (void)drs_scheduler_add(column->rank->scheduler, column->channels.upload, &job, 0, 0);
+    drs_scheduler_touch(column->rank->scheduler, (drs_slice){staging, 0, staging->bytes}, DRS_WRITE);
+}
+
+static void end_level(const drs_sweep *sweep, drs_column *column, const drs_level *level, drs_planes slab)
+{
+    if (level == sweep->levels.items && !sweep->plan.overlaps_slabs)
+        hold_back_reads(column);
+    park_carry(sweep, column, level, slab);
+}
+
+/* The next slab arrives just where one is leaving, so that it can follow chunk by chunk. With idle rings, the finished
+ * slab is left in those, and the next follows the one before it. An idle ring's shift is that place. */
 static void switch_rings(const drs_sweep *sweep, drs_column *column, drs_planes slab, bool is_through)
 {
     const int count = sweep->problem->field_count;
@@ -163,15 +208,17 @@ static void switch_rings(const drs_sweep *sweep, drs_column *column, drs_planes 
                                drs_column_along(column, (drs_planes){next, next + sweep->plan.slab_planes}).low};
     drs_levels_settle(&sweep->levels, column);
     for (int f = 0; f < count; f++) {
-        const drs_plane_ring finished = column->rings[f];
-        if (!finished.area)
+        drs_plane_ring *ring = &column->rings[f], *idle = &column->rings[2 * count + f];
+        if (!ring->area)
             continue;
         const drs_planes kept = drs_column_kept(column, f, starts);
-        drs_plane_ring *idle = &column->rings[2 * count + f];
-        column->rings[f] = *idle;
-        column->rings[f].shift -= kept.high;
-        *idle = finished;
-        idle->shift = drs_wrap(kept.low + finished.shift, finished.planes);
+        ring->shift = drs_wrap(kept.low + ring->shift, ring->planes);
+        if (idle->area) {
+            const drs_plane_ring finished = *ring;
+            *ring = *idle;
+            *idle = finished;
+        }
+        ring->shift -= kept.high;
     }
 }
 
@@ -181,5 +228,5 @@ const drs_traversal drs_parked_traversal = {.searches_at_once = true,
                                             .begin_sweep = clear_the_way,
                                             .bring_in = bring_in,
                                             .begin_level = fetch_carry,
-                                            .end_level = park_carry,
+                                            .end_level = end_level,
                                             .end_slab = switch_rings};

@@ -118,6 +118,10 @@ static drs_plan draw_plan(const drs_demands *demands, const drs_plan *chosen, un
         else if (drs_kernel_overwrites_at_once(kernel))
             plan->parts = 1;
     }
+    if (plan->parks_carries && !plan->overlaps_slabs) {
+        plan->update = DRS_UPDATE_SLIDING;
+        plan->read_ahead_planes = *seed % 6;
+    }
     sketch.extents = drs_plan_extents(&demands->problem->grid, plan);
     drs_sketch_lay_out(&sketch);
     plan->sends_ahead = *seed % 3 > 0;
