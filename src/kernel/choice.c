@@ -72,16 +72,18 @@ static const drs_kernel_choice *deepest_worthwhile(const drs_candidates *list)
     return deepest;
 }
 
-/* Of its speed, what a kernel keeps in the slabs that spare it a second copy of its fields. A small system may
- * keep that copy, but should gain something for it. */
+/* A small system may keep its second copy, but should gain something for it. */
+double drs_slab_share(int depth, double doubled_bytes)
+{
+    return depth == 1 ? 0.98 : doubled_bytes <= DRS_MOST_DOUBLED_BYTES ? 0.95 : 0.91;
+}
+
 static double slab_share(const drs_problem *problem, const drs_kernel_choice *choice)
 {
     size_t bytes = 0;
     for (const drs_field *field = problem->fields; field < problem->fields + problem->field_count; field++)
         bytes += field->updated ? drs_element_bytes(field->element) : 0;
-    if (choice->in_place)
-        return 1;
-    return choice->depth == 1 ? 0.98 : bytes <= DRS_MOST_DOUBLED_BYTES ? 0.95 : 0.91;
+    return choice->in_place ? 1 : drs_slab_share(choice->depth, (double)bytes);
 }
 
 /* A launch ends at each step that is observed, so a depth that does not divide the interval leaves short launches. */

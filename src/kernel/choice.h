@@ -74,6 +74,9 @@ void drs_candidates_add(drs_candidates *list, const drs_problem *problem, const 
 drs_status drs_candidates_list(const drs_problem *problem, const drs_device_traits *device, int64_t max_depth,
                                drs_candidates *out, drs_error *err);
 
+/* Of its speed, what a kernel of that depth keeps in the slabs that spare it that many bytes a cell. */
+double drs_slab_share(int depth, double doubled_bytes);
+
 /* The one that the model would take, which also allows for observers, slabs and `fused_steps`. */
 const drs_kernel_choice *drs_candidates_pick(const drs_problem *problem, const drs_candidates *list);
 

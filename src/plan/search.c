@@ -19,10 +19,10 @@ enum {
     FINALISTS = 16
 };
 
-/* A resident run gives up this much speed for a thinner slab. It gives up more if its spare rings and workspace would
- * otherwise take many bytes a cell, but only until they are a slim share of the fields. Launches of
- * several steps lose most to slabs, and have most to give. */
-static const double thrift_slowdown = 1.015, bloated_slowdown = 1.035, fused_slowdown = 1.12, slim_share = 0.17;
+/* A resident run gives up this much speed for a thinner slab. If its spare rings and workspace would otherwise take
+ * many bytes a cell, it also gives up what its kernel was chosen to lose to slabs, but only until they are a slim share
+ * of the fields. */
+static const double thrift_slowdown = 1.015, slim_share = 0.17;
 
 /* How closely a search looks: the factors from one slab and one exchange interval to the next, and the step in parts.
  */
@@ -220,7 +220,7 @@ static bool may_park(const drs_plan *plan)
 }
 
 /* Returns whether any fits. */
-static bool try_two_rings(contest *race, drs_sketch sketch)
+static bool try_spare_rings(contest *race, drs_sketch sketch)
 {
     drs_plan *plan = &sketch.plan;
     bool fits = false;
@@ -233,7 +233,7 @@ static bool try_two_rings(contest *race, drs_sketch sketch)
 }
 
 /* Likewise. A slab walks for about as long as host memory takes to cross PCIe, and the disk reads ahead meanwhile. */
-static bool try_one_ring(contest *race, drs_sketch sketch)
+static bool try_sliding_slabs(contest *race, drs_sketch sketch)
 {
     drs_plan *plan = &sketch.plan;
     const drs_machine *machine = &plan->machine;
@@ -256,8 +256,8 @@ static void try_slabs(contest *race, drs_sketch sketch)
     for (int64_t slab = plan->parts; fits && slab <= drs_max(sketch.extents.most[2], plan->parts);
          slab = drs_round_up(drs_max((int64_t)((double)slab * race->grain->slab_growth), slab + 1), plan->parts)) {
         plan->slab_planes = slab;
-        fits = try_two_rings(race, sketch);
-        fits |= try_one_ring(race, sketch);
+        fits = try_spare_rings(race, sketch);
+        fits |= try_sliding_slabs(race, sketch);
     }
 }
 
@@ -357,16 +357,24 @@ void drs_sketch_each_decomposition(const drs_sketch *sketch, drs_sketch_visitor 
     }
 }
 
+/* Whether the job has more nodes than its memory calls for. */
+static bool is_spread_for_speed(const drs_plan *plan)
+{
+    const drs_machine *machine = &plan->machine;
+    return machine->nodes > 1 && (machine->device_is_host ? 2 * plan->host_bytes <= machine->host_bytes
+                                                          : 2 * plan->device_bytes <= machine->device_bytes);
+}
+
 static void save_memory(drs_sketch *sketch)
 {
     const double fastest_s = sketch->plan.stepping_s;
     contest race = try_decomposition(sketch, &finest, (thrift){thrift_slowdown * fastest_s, 0});
     if (race.best.demands)
         *sketch = race.best;
-    const double share = spare_share(sketch);
-    if (share <= slim_share || share * sketch->demands->updated_bytes <= DRS_MOST_DOUBLED_BYTES)
+    const double share = spare_share(sketch), doubled_bytes = share * sketch->demands->updated_bytes;
+    if (share <= slim_share || doubled_bytes <= DRS_MOST_DOUBLED_BYTES || is_spread_for_speed(&sketch->plan))
         return;
-    const double slowdown = sketch->plan.kernel.depth > 1 ? fused_slowdown : bloated_slowdown;
+    const double slowdown = thrift_slowdown / drs_slab_share(sketch->plan.kernel.depth, doubled_bytes);
     race = try_decomposition(sketch, &finest, (thrift){slowdown * fastest_s, slim_share});
     if (race.best.demands)
         *sketch = race.best;
