@@ -80,10 +80,12 @@ static void add_read_bytes(drs_demands *demands)
         bytes[f] = demands->written_shares[f] * drs_kept_bytes(&problem->grid, &problem->fields[f]);
     for (int steps = 1; steps <= (demands->operations.has_stages ? 1 : DRS_STEPS_PER_CHECK); steps++) {
         step_back(demands, depths);
-        for (int f = 0; f < problem->field_count; f++)
+        for (int f = 0; f < problem->field_count; f++) {
+            demands->reads_corners |= steps == 1 && problem->fields[f].updated && depths[f].corners;
             for (int axis = 0; axis < DRS_AXES; axis++)
                 demands->read_bytes[steps][axis] +=
                     bytes[f] * (depths[f].cells[axis][0] + depths[f].cells[axis][1]) / 2;
+        }
     }
     free(bytes);
     free(depths);
@@ -271,6 +273,11 @@ bool drs_sketch_sends_more(const drs_sketch *sketch, int axis, int64_t steps, in
            1.1 * drs_sketch_face_cell_bytes(sketch, axis, fewer_steps);
 }
 
+bool drs_sketch_sends_corners(const drs_sketch *sketch, int64_t steps)
+{
+    return steps > 1 || sketch->demands->reads_corners || !drs_plan_narrows_corners(&sketch->plan);
+}
+
 void drs_sketch_depths(const drs_sketch *sketch, int64_t steps, drs_depth *depths)
 {
     const drs_demands *demands = sketch->demands;
@@ -281,6 +288,8 @@ void drs_sketch_depths(const drs_sketch *sketch, int64_t steps, drs_depth *depth
     for (int axis = 0; axis < DRS_AXES; axis++)
         for (int f = 0; f < count && !knows_depths(sketch, axis, steps); f++)
             depths[f].cells[axis][0] = depths[f].cells[axis][1] = (int)(steps * demands->reach[axis]);
+    for (int f = 0; f < count; f++)
+        depths[f].corners |= !knows_depths(sketch, 0, steps) || !knows_depths(sketch, 1, steps);
 }
 
 bool drs_sketch_trades_halos(const drs_sketch *sketch)

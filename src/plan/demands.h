@@ -38,6 +38,7 @@ typedef struct {
     /* For each cell of a face, what that many steps read beyond it: the mean of the two faces. With stages,
      * only for one iteration. */
     double read_bytes[DRS_STEPS_PER_CHECK + 1][DRS_AXES];
+    bool reads_corners; /* in one iteration: see drs_depth */
     int64_t cells;
     int64_t real_bytes;
     drs_field_kind *kinds;
@@ -76,11 +77,19 @@ typedef struct {
     drs_plan plan;
 } drs_sketch;
 
+static inline int drs_sketch_sides(const drs_sketch *sketch, int axis)
+{
+    return drs_plan_sides(&sketch->demands->problem->grid, &sketch->plan, axis);
+}
+
 /* For each cell of a face across that axis and for each step, if exchanges come after that many. */
 double drs_sketch_face_cell_bytes(const drs_sketch *sketch, int axis, int64_t steps);
 
 /* Whether that is notably more than with `fewer_steps`: an exchange that lasts longer may take more fields. */
 bool drs_sketch_sends_more(const drs_sketch *sketch, int axis, int64_t steps, int64_t fewer_steps);
+
+/* Whether an exchange that lasts for that many steps takes any corners of halos. */
+bool drs_sketch_sends_corners(const drs_sketch *sketch, int64_t steps);
 
 /* Fills in, by field, how deep an exchange is that lasts for that many steps. For several iterations of stages, a
  * bound. */

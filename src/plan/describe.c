@@ -9,6 +9,7 @@
 #include "plan/decompose/seats.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -136,6 +137,20 @@ static void put_links(FILE *out, const drs_plan *plan)
     fputs("\n", out);
 }
 
+static void put_time(FILE *out, const drs_plan *plan)
+{
+    const drs_overheads *lost = &plan->costs.overheads;
+    if (plan->tier != DRS_TIER_DEVICE || plan->machine.ranks * plan->machine.devices_per_rank == 1 || plan->steps == 0)
+        return;
+    const double percent = 100 * (double)drs_plan_iterations(plan, plan->steps) / plan->stepping_s;
+    const double busy_s = plan->costs.launches_s + lost->packing_s + lost->slowed_s + lost->handling_s;
+    fprintf(out,
+            "time:          %.1f%% whole launches, %.1f%% parts and rims, %.1f%% packing, %.1f%% copies beside "
+            "launches, %.1f%% small tasks, %.1f%% waiting\n",
+            percent * (plan->costs.launches_s - lost->parts_s), percent * lost->parts_s, percent * lost->packing_s,
+            percent * lost->slowed_s, percent * lost->handling_s, fmax(100 - percent * busy_s, 0));
+}
+
 char *drs_plan_describe(const drs_problem *problem, const drs_plan *plan)
 {
     const double updates = (double)drs_grid_cells(&problem->grid) * (double)plan->steps;
@@ -150,6 +165,7 @@ char *drs_plan_describe(const drs_problem *problem, const drs_plan *plan)
     put_spectra(out, &plan->spectra);
     put_traffic(out, &plan->traffic);
     put_links(out, plan);
+    put_time(out, plan);
     drs_plan_put_bottleneck(out, problem, plan);
     drs_plan_put_ranks_per_node(out, problem, plan);
     drs_plan_put_upgrades(out, problem, plan);

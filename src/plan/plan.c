@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 
 #include "plan/cost/costs.h"
+#include "plan/cost/launches.h"
 #include "plan/memory/sizes.h"
 #include "plan/memory/spectra.h"
 #include "plan/refusal.h"
@@ -134,6 +135,7 @@ static drs_plan finish(drs_sketch *sketch)
     plan->round_steps = plan->tier == DRS_TIER_DISK ? plan->sweep_steps : 0;
     plan->halt_steps = halt_steps(sketch);
     plan->stepping_s = drs_plan_halting_seconds(plan, plan->steps, plan->halt_steps);
+    plan->costs.overheads.parts_s = drs_sketch_parts_s(sketch);
     plan->traffic = drs_sketch_traffic(sketch);
     return *plan;
 }

@@ -110,8 +110,17 @@ typedef struct {
     int of_rank[DRS_AXES]; /* the most of any one */
 } drs_crossings;
 
+/* What exchanges take from a device even where they are hidden, per step. */
+typedef struct {
+    double parts_s;    /* of launches_s: that they are thin, and compute rims. Only a finished plan has it */
+    double packing_s;  /* of halo_wait_s, like the next two */
+    double slowed_s;   /* that launches lose to the copies beside them */
+    double handling_s; /* for tasks, however small */
+} drs_overheads;
+
 /* Predicted seconds, for the largest column. */
 typedef struct {
+    drs_overheads overheads;
     double launches_s, halo_wait_s, network_s, carries_s; /* per step */
     double halo_copies_s;                                 /* per step, over PCIe or between GPUs */
     double upload_s, download_s, read_s, write_s;         /* per sweep */
@@ -191,6 +200,12 @@ static inline drs_kernel_choice drs_plan_kernel(const drs_plan *plan, int operat
 static inline int drs_plan_launch_steps(const drs_plan *plan)
 {
     return plan->iterations_per_step > 0 ? 1 : plan->kernel.depth;
+}
+
+/* Whether the corners of halos are sent only where they are read. */
+static inline bool drs_plan_narrows_corners(const drs_plan *plan)
+{
+    return plan->narrows_copies[0] && plan->narrows_copies[1];
 }
 
 static inline bool drs_plan_pads_to_pages(const drs_plan *plan)

@@ -14,13 +14,17 @@ static void add_views(const drs_level *level, drs_depth *needs)
     }
 }
 
-/* A copy meets a field's need along one axis. */
+/* A copy meets a field's need along one axis, and with y in the corners. */
 static void meet(const drs_plan *plan, int axis, drs_depth *copied, drs_depth *need)
 {
     for (int side = 0; side < 2; side++) {
         if (plan->narrows_copies[axis])
             copied->cells[axis][side] = (int)drs_min(copied->cells[axis][side], need->cells[axis][side]);
         need->cells[axis][side] = 0;
+    }
+    if (axis == 1) {
+        copied->corners &= need->corners || !drs_plan_narrows_corners(plan);
+        need->corners = 0;
     }
 }
 

@@ -84,7 +84,18 @@ def test_a_wave_hides_its_exchanges_without_a_second_copy(drsolve):
     many = plan_for_cluster(drsolve, "acoustic", cluster, "4096 4096 4096")
     one = plan_for_cluster(drsolve, "acoustic", "nodes = 1", "1024 1024 1024")
     assert "in place" in many.stdout
-    assert one.report["seconds"]["predicted"] > 0.85 * many.report["seconds"]["predicted"]
+    share = one.report["seconds"]["predicted"] / many.report["seconds"]["predicted"]
+    assert share > 0.85
+    whole, *losses = map(float, re.findall(r"([\d.]+)%", re.search(r"^time: .*", many.stdout, re.MULTILINE)[0]))
+    assert whole == pytest.approx(100 * share, abs=3) and sum(losses) == pytest.approx(100 - whole, abs=0.3)
+
+
+def test_a_job_with_memory_to_spare_on_many_nodes_gives_up_no_speed_for_it(drsolve):
+    def plan(gbits):
+        cluster = f"nodes = 16\ngpus_per_node = 4\nnetwork = {gbits} Gbit/s"
+        return plan_for_cluster(drsolve, "fdtd_cpml", cluster, "2048 2048 2048").report["seconds"]["predicted"]
+
+    assert plan(1600) < 1.015 * plan(400)
 
 
 def test_fewer_ranks_are_advised_where_they_would_be_faster(drsolve):

@@ -96,9 +96,15 @@ void drs_copy_list_release(drs_copy_list *list)
     *list = (drs_copy_list){0};
 }
 
+static bool is_beside(const drs_box *box, const drs_box *other, int axis)
+{
+    return box->high[axis] <= other->low[axis] || box->low[axis] >= other->high[axis];
+}
+
 drs_copy drs_copy_within(const drs_copy_list *list, const drs_site *site, const drs_copy *copy, const drs_depth *depth)
 {
-    drs_box wanted = copy->is_outgoing ? list->peers[copy->peer].owned : site->owned;
+    const drs_box *taker = copy->is_outgoing ? &list->peers[copy->peer].owned : &site->owned;
+    drs_box wanted = *taker;
     int64_t image[DRS_AXES];
     for (int axis = 0; axis < DRS_AXES; axis++) {
         wanted.low[axis] -= depth->cells[axis][0];
@@ -107,6 +113,8 @@ drs_copy drs_copy_within(const drs_copy_list *list, const drs_site *site, const 
     }
     drs_copy part = *copy;
     part.to = drs_box_intersect(&copy->to, &wanted);
+    if (!depth->corners && is_beside(&copy->to, taker, 0) && is_beside(&copy->to, taker, 1))
+        part.to.high[0] = part.to.low[0];
     part.from = moved(part.to, image, -1);
     return part;
 }

@@ -12,7 +12,7 @@ typedef struct drs_read {
 
 drs_depth drs_depth_of(const int64_t cells[DRS_AXES])
 {
-    drs_depth depth;
+    drs_depth depth = {.corners = cells[0] > 0 && cells[1] > 0};
     for (int axis = 0; axis < DRS_AXES; axis++)
         depth.cells[axis][0] = depth.cells[axis][1] = (int)cells[axis];
     return depth;
@@ -28,6 +28,7 @@ void drs_depth_include(drs_depth *depth, const drs_depth *least)
     for (int axis = 0; axis < DRS_AXES; axis++)
         for (int side = 0; side < 2; side++)
             depth->cells[axis][side] = (int)drs_max(depth->cells[axis][side], least->cells[axis][side]);
+    depth->corners |= least->corners;
 }
 
 bool drs_depth_covers(const drs_depth *depth, const drs_depth *other)
@@ -39,7 +40,11 @@ bool drs_depth_covers(const drs_depth *depth, const drs_depth *other)
 
 static void add_tap(drs_reads *reads, int reader, int array, const int offset[DRS_AXES])
 {
-    const drs_read tap = {reader, array, {{{-offset[0], offset[0]}, {-offset[1], offset[1]}, {-offset[2], offset[2]}}}};
+    drs_read tap = {reader, array, {.corners = offset[0] != 0 && offset[1] != 0}};
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        tap.offsets.cells[axis][0] = -offset[axis];
+        tap.offsets.cells[axis][1] = offset[axis];
+    }
     for (int i = reads->count - 1; i >= 0 && reads->items[i].reader == reader; i--)
         if (reads->items[i].array == array) {
             drs_depth_include(&reads->items[i].offsets, &tap.offsets);
@@ -100,6 +105,21 @@ void drs_reads_release(drs_reads *reads)
     free(reads->arrays);
 }
 
+static bool passes(const drs_depth *depth, int axis)
+{
+    return depth->cells[axis][0] > 0 || depth->cells[axis][1] > 0;
+}
+
+/* How far those taps reach from cells that are needed to that depth. */
+static drs_depth reached_from(const drs_depth *needed, drs_depth taps)
+{
+    taps.corners |=
+        needed->corners || (passes(needed, 0) && passes(&taps, 1)) || (passes(needed, 1) && passes(&taps, 0));
+    for (int face = 0; face < 2 * DRS_AXES; face++)
+        taps.cells[face / 2][face % 2] += needed->cells[face / 2][face % 2];
+    return taps;
+}
+
 void drs_reads_step_back(const drs_reads *reads, drs_depth *fields)
 {
     const drs_program *step = reads->step;
@@ -110,9 +130,7 @@ void drs_reads_step_back(const drs_reads *reads, drs_depth *fields)
     }
     for (int i = 0; i < reads->count; i++) {
         const drs_read *read = &reads->items[i];
-        drs_depth reached = read->offsets;
-        for (int face = 0; face < 2 * DRS_AXES; face++)
-            reached.cells[face / 2][face % 2] += arrays[read->reader].cells[face / 2][face % 2];
+        const drs_depth reached = reached_from(&arrays[read->reader], read->offsets);
         drs_depth_include(&arrays[read->array], &reached);
     }
     for (int a = 0; a < step->array_count && step->arrays[a].value == DRS_NO_NODE; a++)

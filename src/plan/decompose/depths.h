@@ -9,9 +9,10 @@
 
 typedef struct {
     int cells[DRS_AXES][2]; /* past the low face and the high one */
+    int corners;            /* 1 if also past a face across x and one across y at once */
 } drs_depth;
 
-/* The same on both sides. */
+/* The same on both sides, with corners. */
 drs_depth drs_depth_of(const int64_t cells[DRS_AXES]);
 bool drs_depth_is_none(const drs_depth *depth);
 bool drs_depth_covers(const drs_depth *depth, const drs_depth *other);

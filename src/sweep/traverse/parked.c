@@ -3,7 +3,7 @@
  * memory, as the slab walks.
  *
  * Slabs that overlap have a spare ring and an idle one. The others go one at a time and slide within a single ring, so
- * they are three times as thick in the same memory. The disk reads ahead into host memory while such a slab walks.
+ * they are over twice as thick in the same memory. The disk reads ahead into host memory while such a slab walks.
  *
  * Level 0 is through first, so the carries fall free from one end as a round ends, twice as fast as planes are
  * finished. Those planes are retained there instead of going to scratch. The next round goes the other way, takes

@@ -69,8 +69,26 @@ TEST(what_one_column_gives_another_takes_in_the_same_order)
         }
 }
 
+TEST(corners_go_only_where_they_are_read)
+{
+    const drs_problem problem = {.grid = {.dimensions = 3, .size = {9, 9, 1}}};
+    const drs_plan plan = {.ranks = {3, 3, 1}, .devices = {1, 1, 1}, .halo = {2, 2, 0}};
+    const drs_site middle = drs_plan_site(&problem, &plan, (int[DRS_AXES]){1, 1, 0});
+    drs_copy_list list = drs_copy_list_make(&problem, &plan, &middle);
+    for (int corners = 0; corners < 2; corners++) {
+        int64_t cells = 0;
+        for (const drs_copy *copy = list.copies; copy < list.copies + list.copy_count; copy++) {
+            const drs_copy part = drs_copy_within(&list, &middle, copy, &(drs_depth){{{1, 1}, {1, 1}}, corners});
+            cells += drs_box_cells(&part.to);
+        }
+        assert_int_equal(cells, 2 * 4 * (3 + corners));
+    }
+    drs_copy_list_release(&list);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(what_one_column_gives_another_takes_in_the_same_order)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(what_one_column_gives_another_takes_in_the_same_order),
+                                       cmocka_unit_test(corners_go_only_where_they_are_read)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
