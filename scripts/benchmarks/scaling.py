@@ -1,5 +1,6 @@
 """What the planner predicts for clusters. Nothing here is measured, and no GPU is needed."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -19,7 +20,15 @@ def problem_of(name: str) -> problems.Problem:
     return RunFile((problems.ROOT / f"scripts/benchmarks/run_files/{name}.ini").read_text(), ())
 
 
-def plan(session: Session, name: str, cells_per_gpu: float, gpus: int, gbits: int) -> Run:
+def in_two_stages(problem: problems.Problem, second_line: str) -> problems.Problem:
+    """What the lines from that one on read with a prime, a later stage reads without."""
+    first, second = problem.sections.split(f"\n{second_line}", 1)
+    written = "|".join(re.findall(r"^(\w+)' =", first, re.MULTILINE))
+    second = re.sub(rf"\b({written})'", r"\1", second)
+    return replace(problem, sections=f"{first}\n[stage second]\n{second_line}{second}")
+
+
+def plan(session: Session, problem: problems.Problem, cells_per_gpu: float, gpus: int, gbits: int) -> Run:
     """For a cube whose edge is a multiple of 8."""
     per_node = min(gpus, GPUS_PER_NODE)
     cluster = session.kept / f"cluster-{gpus}-{gbits}.ini"
@@ -27,7 +36,7 @@ def plan(session: Session, name: str, cells_per_gpu: float, gpus: int, gbits: in
         f"[cluster]\nnodes = {gpus // per_node}\ngpus_per_node = {per_node}\nnetwork = {gbits} Gbit/s\n{NODE}\n"
     )
     edge = 8 * round((cells_per_gpu * gpus) ** (1 / 3) / 8)
-    problem = replace(problem_of(name), size=(edge,) * 3).on(backend="cuda")
+    problem = replace(problem, size=(edge,) * 3).on(backend="cuda")
     return session.run(problem, STEPS, "--plan", "--cluster", str(cluster))
 
 
@@ -35,18 +44,35 @@ def rate_of(run: Run) -> float:
     return float(run.report["cells"]) * STEPS / run.seconds["predicted"] / 1e9
 
 
+def shares_of(run: Run) -> Row:
+    """Where the time of a resident plan goes, by the first word of each item."""
+    return {f"{name} %": float(share) / 100 for share, name in re.findall(r" ([\d.]+)% (\w+)", run.log)}
+
+
 def predict(name: str, cells_on_one: int, cells_per_gpu: float, gpus: int, gbits: int, session: Session) -> Row:
-    run = plan(session, name, cells_per_gpu, gpus, gbits)
-    return {
+    run = plan(session, problem_of(name), cells_per_gpu, gpus, gbits)
+    return shares_of(run) | {
         "edge": round(run.report["cells"] ** (1 / 3)),
         "tier": run.report["tier"],
         "rank grid": "x".join(map(str, run.report["rank_grid"])),
         "GCell/s": rate_of(run),
-        "efficiency %": rate_of(run) / gpus / rate_of(plan(session, name, cells_on_one, 1, gbits)),
+        "efficiency %": rate_of(run) / gpus / rate_of(plan(session, problem_of(name), cells_on_one, 1, gbits)),
         "result": "predicted",
     }
 
 
+def compare_stages(name: str, gbits: int, session: Session) -> Row:
+    whole = problem_of(name)
+    one, two = (plan(session, p, 2048**3 / 64, 64, gbits) for p in (whole, in_two_stages(whole, SECOND_LINES[name])))
+    return {
+        "GCell/s": rate_of(one),
+        "in stages": rate_of(two),
+        "their bytes %": two.report["bytes"]["network"] / one.report["bytes"]["network"],
+        "result": "predicted",
+    }
+
+
+SECOND_LINES = {"elastic4": "exx =", "elastic8": "exx =", "fdtd_cpml": "Ez_y' ="}
 SERIES = {"strong": (2048**3, False), "weak": (1536**3, True), "weak-streamed": (2880**3, True)}
 EDGES = {"3d7": 1536, "acoustic": 1024, "elastic4": 768}
 COLUMNS = ["edge", "tier", "rank grid", "GCell/s", "efficiency %"]
@@ -65,7 +91,7 @@ GROUPS = [
     Group(
         "clusters",
         "PREDICTED, NOT MEASURED: weak scaling on 1,024 GPUs and 2048 cubed on 64, by Gbit/s of such a node",
-        COLUMNS,
+        [*COLUMNS, "whole %", "parts %", "packing %", "copies %", "small %", "waiting %"],
         {
             f"{name}-{kind}-{gbits}": partial(predict, name, edge**3, cells_per_gpu, gpus, gbits)
             for name, edge in EDGES.items()
@@ -75,5 +101,11 @@ GROUPS = [
                 ("strong", 2048**3 / 64, 64, 1600),
             )
         },
+    ),
+    Group(
+        "between-kernels",
+        "PREDICTED, NOT MEASURED: 2048 cubed on 64 GPUs, with an exchange after each step or after each of two stages",
+        ["GCell/s", "in stages", "their bytes %"],
+        {f"{name}-{gbits}": partial(compare_stages, name, gbits) for name in SECOND_LINES for gbits in (400, 1600)},
     ),
 ]
