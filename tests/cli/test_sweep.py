@@ -191,7 +191,7 @@ def test_the_trace_has_a_lane_for_each_link(drsolve):
     overrides = machine(device_memory=40 * PLANE_BYTES, host_memory=30 * PLANE_BYTES, ranks="1 2 1")
     result = drsolve.run(HEAT, "--trace", "trace.json", ranks=2, overrides=overrides, env=SHUFFLED)
     assert_same_bits(result.fields("out.h5"), interpreted(drsolve))
-    assert re.search(r"waited .* for disk", result.output)
+    assert re.search(r"waited .* for (disk|halos)", result.output)
 
     events = json.loads((result.folder / "trace.json").read_text())["traceEvents"]
     names = {(event["pid"], event["tid"]): event["args"]["name"] for event in events if event["name"] == "thread_name"}

@@ -104,10 +104,12 @@ static drs_status serve(drs_sweep *sweep, box_request *request, drs_error *err)
     assert(request->to ? field->stored : field->updated);
     drs_team team = drs_team_open(drs_box_cells(request->cells) * sweep->demands.real_bytes);
     request->team = &team;
+    const drs_traffic of_sweeps = sweep->rank.traffic;
     drs_scheduler_begin(sweep->rank.scheduler, NULL, NULL);
     for (int c = 0; c < sweep->column_count; c++)
         serve_column(sweep, &sweep->columns[c], request);
     const drs_status status = drs_sweep_conclude(sweep, err);
+    sweep->rank.traffic = of_sweeps;
     drs_team_close(&team);
     request->team = NULL;
     return status;
