@@ -529,6 +529,11 @@ typedef struct {
     const char *held; /* from drs_feedback_save, or NULL */
 } drs_saved_time;
 
+/* This problem's dt over that of the step before the saved one. 1 if they are the same, or if dt follows monitors. */
+double drs_problem_dt_ratio(const drs_problem *problem, const drs_saved_time *saved);
+/* The field of which lines such as `old' = u` in [equations] make this one an earlier step, or else itself. */
+int drs_problem_latest_field(const drs_problem *problem, int field);
+
 /* Lets time go on, in steps of this problem's dt, from a saved step. With `end`, that moves the last step, maybe to
  * before the saved one. */
 void drs_problem_continue(drs_problem *problem, const drs_saved_time *saved);

@@ -52,6 +52,47 @@ double drs_problem_end_step(const drs_problem *problem)
     return (double)base.step + round((problem->end - base.time) / problem->dt);
 }
 
+static bool has_same_dt(const drs_problem *problem, const drs_saved_time *saved)
+{
+    return drs_time_at(saved->base, (double)saved->step, problem->dt) == saved->time;
+}
+
+double drs_problem_dt_ratio(const drs_problem *problem, const drs_saved_time *saved)
+{
+    if (problem->dt_follows || has_same_dt(problem, saved) || !(saved->time > saved->base.time))
+        return 1;
+    return problem->dt * (double)(saved->step - saved->base.step) / (saved->time - saved->base.time);
+}
+
+/* The updated field whose value at the start of a step is all that the line of `field` gives, or DRS_NO_FIELD. */
+static int copied_field(const drs_problem *problem, const drs_program *program, int field)
+{
+    for (int r = 0; r < program->result_count; r++) {
+        const drs_array *line = &program->arrays[program->results[r]];
+        const drs_node *value = &problem->graph.nodes[line->value];
+        if (line->field != field || value->op != DRS_OP_TAP || value->offset[0] || value->offset[1] || value->offset[2])
+            continue;
+        const drs_array *read = &program->arrays[value->slot];
+        if (read->value == DRS_NO_NODE && problem->fields[read->field].updated)
+            return read->field;
+    }
+    return DRS_NO_FIELD;
+}
+
+int drs_problem_latest_field(const drs_problem *problem, int field)
+{
+    if (problem->stage_count > 0 && problem->stages[0].name)
+        return field;
+    const drs_program *program = problem->stage_count > 0 ? &problem->stages[0].program : &problem->step;
+    for (int latest = field, links = 0; links < program->result_count + 1; links++) {
+        const int copied = copied_field(problem, program, latest);
+        if (copied == DRS_NO_FIELD)
+            return latest;
+        latest = copied;
+    }
+    return field; /* the copies go in a circle */
+}
+
 void drs_problem_continue(drs_problem *problem, const drs_saved_time *saved)
 {
     if (problem->monitors.are_held)
@@ -59,8 +100,8 @@ void drs_problem_continue(drs_problem *problem, const drs_saved_time *saved)
     if (problem->dt_follows)
         return;
     /* Under the same dt the old base stays, and with it the last bit of every later time. */
-    const bool has_same_dt = drs_time_at(saved->base, (double)saved->step, problem->dt) == saved->time;
-    problem->host->lookups.time_base = has_same_dt ? saved->base : (drs_time_base){saved->step, saved->time};
+    problem->host->lookups.time_base =
+        has_same_dt(problem, saved) ? saved->base : (drs_time_base){saved->step, saved->time};
     if (problem->has_end)
         problem->steps = (int64_t)fmax(fmin(drs_problem_end_step(problem), (double)drs_max_steps), -1);
 }

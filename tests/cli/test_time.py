@@ -91,3 +91,32 @@ def test_a_signal_may_begin_after_the_restart(spun_up):
     (spun_up.folder / "ramp.csv").write_text("1, 5\n1.002, 5\n")
     result = spun_up.run(CLOCKS, "--restart", "c.h5", overrides=REFERENCE | {"time.dt": 0.001, "time.steps": 12})
     assert result.fields("c.h5")["fed"][0, 0] == 5
+
+
+@pytest.mark.parametrize("stage", ["", "[field w]\n[stage other]\nw' = w + u\n"], ids=["plain", "staged"])
+def test_a_wave_keeps_its_velocity_under_another_dt(drsolve, stage):
+    text = """
+[grid]
+size = 64 2
+periodic = x y
+[time]
+end = 10
+dt = 0.2
+[field u]
+initial = sin(2 * pi * x / nx)
+[field old older]
+initial = sin(2 * pi * (x + dt) / nx)
+[checkpoint]
+file = c.h5
+[equations]
+u' = 2 * u - old + dt^2 * laplace(u, 8)
+old' = u
+older' = old
+"""
+    drsolve.run(text + stage, overrides=REFERENCE)
+    for end in (10.1, 30):  # the second resumes, and converts nothing
+        restart = ["--restart", "c.h5"] if end < 30 else []
+        result = drsolve.run(text + stage, *restart, overrides=REFERENCE | {"time.dt": 0.1, "time.end": end})
+        for name, back in (("u", 0), ("old", 0.1), ("older", 0.2)):
+            expected = np.sin(2 * np.pi * (np.arange(64) - end + back) / 64)
+            assert abs(result.fields("c.h5")[name] - expected).max() < (1e-3 if end < 30 else 6e-3)

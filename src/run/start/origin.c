@@ -110,11 +110,32 @@ static drs_status read_input(void *context, int field, const drs_box *cells, voi
     return status;
 }
 
+static drs_status read_saved(const drs_origin *origin, int field, const drs_box *cells, void *values, drs_error *err)
+{
+    return read_packed(&origin->problem->grid, drs_restart_field(origin->restart, field),
+                       &origin->problem->fields[field], cells, values, err);
+}
+
+/* A field that holds an earlier step of another moves to the new dt, so that the rate of change stays. */
 static drs_status read_state(void *context, int field, const drs_box *cells, void *values, drs_error *err)
 {
     const drs_origin *origin = context;
-    return read_packed(&origin->problem->grid, drs_restart_field(origin->restart, field),
-                       &origin->problem->fields[field], cells, values, err);
+    const drs_problem *problem = origin->problem;
+    const drs_saved_time saved = drs_restart_time(origin->restart);
+    const double ratio = drs_problem_dt_ratio(problem, &saved);
+    const int latest = ratio == 1 ? field : drs_problem_latest_field(problem, field);
+    drs_status status = read_saved(origin, field, cells, values, err);
+    if (status != DRS_OK || latest == field)
+        return status;
+    const drs_field *own = &problem->fields[field], *other = &problem->fields[latest];
+    void *present = drs_allocate((size_t)drs_box_cells(cells), drs_element_bytes(other->element));
+    status = read_saved(origin, latest, cells, present, err);
+    for (int64_t i = 0; i < drs_box_cells(cells); i++) {
+        const double now = drs_field_value(other, present, i);
+        drs_field_set(own, values, i, now + ratio * (drs_field_value(own, values, i) - now));
+    }
+    free(present);
+    return status;
 }
 
 drs_field_reader drs_origin_loader(drs_origin *origin)
