@@ -230,6 +230,16 @@ PASSING = {
         plane(DESCENT.replace("LENGTH", "late") + "late = where(step == 0, best, previous(best))", "", *ROUGH),
         [8, 14, 20],
     ),
+    "weights in a cycle of steps": (
+        plane(
+            "u' = u + (laplace(u) + f) / (4.01 - 3.98 * cos(pi * (2 * (step % 16) + 1) / 32))\n"
+            "[field f]\ninitial = random(3) - 0.3",
+            "",
+            "boundary = dirichlet 0",
+            "size = 32 32",
+        ),
+        [81],
+    ),
     "weights in a cycle of time": (
         plane("u' = u + laplace(u) / (4.01 - 3.98 * cos(pi * (2 * (t % 16) + 1) / 32))", "", *ROUGH),
         [37],

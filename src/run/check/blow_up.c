@@ -47,8 +47,12 @@ static double find_curing_step(const drs_run *run, const drs_symptom *symptom, c
     for (int64_t shrink = SHRINK; shrink <= MOST_SHRINK; shrink *= SHRINK) {
         if (shrink > SHRINK && (double)(symptom->steps * shrink) * scene->work > curing_work)
             break;
-        if (is_cured(run, symptom, *scene, run->step - 1, shrink))
-            return scene->dt / (double)shrink;
+        if (!is_cured(run, symptom, *scene, run->step - 1, shrink))
+            continue;
+        /* An iteration may just have converged in all those steps. */
+        drs_symptom longer = *symptom;
+        longer.steps *= shrink;
+        return is_cured(run, &longer, *scene, run->step - 1, 1) ? 0 : scene->dt / (double)shrink;
     }
     return 0;
 }
