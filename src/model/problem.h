@@ -72,6 +72,7 @@ typedef struct {
     drs_element element;
     double scale;                /* of a half: the power of two that its element is multiplied by */
     const drs_input_spec *input; /* or NULL */
+    const char *initial_text;    /* for messages, or NULL */
     int profile;                 /* 1 + the profile that holds a coefficient in place of storage, or 0 */
     drs_face faces[DRS_AXES][2];
     double stagger[DRS_AXES];    /* how far up it lies, in cells: 0 or 1/2 */
@@ -504,11 +505,6 @@ double drs_problem_time(const drs_problem *problem, int64_t step);
 /* The step that DRS_OP_RANDOM takes, in that of a program. Backward lines draw as the forward ones that they reverse.
  */
 int64_t drs_problem_draw_step(const drs_problem *problem, int64_t step);
-/* Such as "between steps 3 and 7", for two steps as engines count them. */
-typedef struct {
-    char text[64];
-} drs_steps_phrase;
-drs_steps_phrase drs_problem_steps_phrase(const drs_problem *problem, int64_t after, int64_t by);
 /* That from which the time of the step is counted. */
 drs_time_base drs_problem_time_base(const drs_problem *problem, int64_t step);
 /* From that step to the next. */

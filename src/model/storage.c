@@ -1,5 +1,8 @@
 #include "model/storage.h"
 
+#include "model/axes.h"
+
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -39,4 +42,24 @@ drs_range_note drs_field_range_note(const drs_field *field)
         (void)snprintf(note.text, sizeof note.text, ". In half storage with scale = 2^%d it holds magnitudes up to %g",
                        ilogb(field->scale), greatest_half * field->scale);
     return note;
+}
+
+drs_status drs_fail_not_finite(const drs_problem *problem, int field, const int64_t *cell, int64_t after, int64_t by,
+                               drs_error *err)
+{
+    const drs_field *own = &problem->fields[field];
+    const drs_range_note note = drs_field_range_note(own);
+    drs_error where = {""};
+    if (cell)
+        drs_error_set(&where, " at cell %s", drs_grid_cell_phrase(&problem->grid, cell).text);
+    if (by == 0)
+        return DRS_FAIL(err, DRS_NOT_FINITE, "the initial value of field %s is NaN or infinite%s%s%s%s", own->name,
+                        where.message, note.text, own->initial_text ? "\n    initial = " : "",
+                        own->initial_text ? own->initial_text : "");
+    if (problem->backward.exists && after >= DRS_TURNING_STEP)
+        return DRS_FAIL(err, DRS_NOT_FINITE, "field %s became NaN or infinite%s, in backward step %" PRId64 "%s",
+                        own->name, where.message, DRS_BACKWARD_ORIGIN - after, note.text);
+    return DRS_FAIL(err, DRS_NOT_FINITE,
+                    "field %s became NaN or infinite%s, between steps %" PRId64 " and %" PRId64 "%s", own->name,
+                    where.message, after, by, note.text);
 }

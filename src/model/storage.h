@@ -43,4 +43,9 @@ typedef struct {
 } drs_range_note;
 drs_range_note drs_field_range_note(const drs_field *field);
 
+/* Returns DRS_NOT_FINITE. The steps are as engines count them, and `by` is 0 for an initial value. `cell` may be NULL.
+ */
+drs_status drs_fail_not_finite(const drs_problem *problem, int field, const int64_t *cell, int64_t after, int64_t by,
+                               drs_error *err);
+
 #endif

@@ -1,7 +1,6 @@
 /* The time of each step, and the steps at which the time reaches `end` or an output's interval. */
 #include "model/loader.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 double drs_problem_time(const drs_problem *problem, int64_t step)
@@ -18,16 +17,6 @@ int64_t drs_problem_draw_step(const drs_problem *problem, int64_t step)
         return step;
     const int64_t forward = DRS_BACKWARD_ORIGIN - step / stage->stride;
     return stage->reversed < 0 ? forward : forward * stage->stride + stage->iterations - 1 - step % stage->stride;
-}
-
-drs_steps_phrase drs_problem_steps_phrase(const drs_problem *problem, int64_t after, int64_t by)
-{
-    drs_steps_phrase phrase;
-    if (problem->backward.exists && after >= DRS_TURNING_STEP)
-        (void)snprintf(phrase.text, sizeof phrase.text, "in backward step %" PRId64, DRS_BACKWARD_ORIGIN - after);
-    else
-        (void)snprintf(phrase.text, sizeof phrase.text, "between steps %" PRId64 " and %" PRId64, after, by);
-    return phrase;
 }
 
 drs_time_base drs_problem_time_base(const drs_problem *problem, int64_t step)

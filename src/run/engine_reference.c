@@ -150,16 +150,8 @@ static drs_status check_finite(const interpreter *self, const drs_program *progr
     const int field = drs_reference_find_not_finite(self->reference, program, cell);
     if (field == DRS_NO_FIELD)
         return DRS_OK;
-    const drs_cell_phrase place = drs_grid_cell_phrase(&self->problem->grid, cell);
-    const char *name = self->problem->fields[field].name;
-    const drs_range_note note = drs_field_range_note(&self->problem->fields[field]);
-    if (program != &self->problem->initial && program != &self->problem->initial_coefficients)
-        drs_error_set(err, "field %s became NaN or infinite at cell %s, %s%s", name, place.text,
-                      drs_problem_steps_phrase(self->problem, step, step + 1).text, note.text);
-    else
-        drs_error_set(err, "the initial value of field %s is NaN or infinite at cell %s%s", name, place.text,
-                      note.text);
-    return DRS_NOT_FINITE;
+    const bool is_initial = program == &self->problem->initial || program == &self->problem->initial_coefficients;
+    return drs_fail_not_finite(self->problem, field, cell, step, is_initial ? 0 : step + 1, err);
 }
 
 static drs_status read_field(const interpreter *self, drs_box_reader *reader, void *context, int field, drs_error *err)

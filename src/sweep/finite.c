@@ -2,7 +2,6 @@
 
 #include "base/host.h"
 #include "column/cells.h"
-#include "model/axes.h"
 #include "model/storage.h"
 #include "sweep/traverse/traversal.h"
 
@@ -157,17 +156,8 @@ static drs_status describe(drs_sweep *sweep, drs_blow_up *found, drs_error *err)
         }
         find_cell(sweep, found);
     }
-    char where[96] = "";
-    if (found->has_cell)
-        (void)snprintf(where, sizeof where, " at cell %s",
-                       drs_grid_cell_phrase(&sweep->problem->grid, found->cell).text);
-    const char *name = sweep->problem->fields[found->field].name;
-    const drs_range_note note = drs_field_range_note(&sweep->problem->fields[found->field]);
-    if (found->by_step == 0)
-        return DRS_FAIL(err, DRS_NOT_FINITE, "the initial value of field %s is NaN or infinite%s%s", name, where,
-                        note.text);
-    return DRS_FAIL(err, DRS_NOT_FINITE, "field %s became NaN or infinite%s, %s%s", name, where,
-                    drs_problem_steps_phrase(sweep->problem, found->after_step, found->by_step).text, note.text);
+    return drs_fail_not_finite(sweep->problem, found->field, found->has_cell ? found->cell : NULL, found->after_step,
+                               found->by_step, err);
 }
 
 drs_status drs_sweep_conclude(drs_sweep *sweep, drs_error *err)

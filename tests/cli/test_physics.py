@@ -231,4 +231,5 @@ def test_what_the_library_would_ignore_or_cannot_do_is_refused(drsolve, keys, me
 def test_tti_takes_no_step_where_it_has_no_bounded_solution(drsolve):
     text = "include = tti\n[grid]\nsize = 90 90\n[time]\nsteps = 9\n[parameters]\nfastest = 1\n"
     text += "[field epsilon]\ninitial = 0.1\n[field delta]\ninitial = 0.1 + 0.02 * (i > 49)"
-    assert "(50, 0)" in drsolve.run(text, overrides=INTERPRETED, status=3).stderr
+    said = drsolve.run(text, overrides=INTERPRETED, status=3).stderr
+    assert "at cell (50, 0)\n    initial = where(delta > epsilon" in said

@@ -74,6 +74,7 @@ static void load_field(drs_loader *loader, int field)
     if (initial.at && drs_section_value(section, "file").at)
         drs_mistake(&loader->messages, initial, "give 'initial' or 'file', not both");
     loader->problem->fields[field].input = drs_read_input_spec(loader, section);
+    loader->problem->fields[field].initial_text = initial.at ? drs_span_copy(loader->arena, initial) : NULL;
     read_stagger(loader, drs_section_value(section, "stagger"), loader->problem->fields[field].stagger);
 }
 
