@@ -109,3 +109,40 @@ def test_emitted_source_compiles_alone_and_holds_none_of_the_users_names(drsolve
     assert "source == 0" in generated
     assert "my_gain" not in generated
     assert "system" not in generated
+
+
+LAYERED = """
+    [grid]
+    size = 216 12 9
+    precision = single
+    [time]
+    steps = 2
+    [field u]
+    initial = random(1)
+    boundary = neumann 0.1
+    boundary.y_low = fixed 1
+    [field across]
+    region.x = :20 -30:
+    [field along]
+    region.y = :3 -3:
+    [equations]
+    across' = exp(-i / 9) * across + forward_x(u)
+    along' = exp(-j / 9) * along + forward_y(u)
+    u' = where((i + j + k + step) % 2 == 0, max(u + 0.1 * laplace(u), 0.2) + across' + along', u)
+    [output]
+    file = u.h5
+"""
+
+
+def test_the_cpu_vectorises_regions_profiles_and_masks(drsolve):
+    if "Free Software Foundation" not in subprocess.check_output(["cc", "--version"], text=True):
+        pytest.skip("reads GCC's report")
+    compiler, notes = drsolve.folder / "noting-cc", drsolve.folder / "notes"
+    compiler.write_text(f'#!/bin/sh\nexec cc "$@" -fopt-info-vec-optimized 2>>{notes}\n')
+    compiler.chmod(0o755)
+    overrides = {"machine.backend": "cpu", "machine.strategy": "split"}
+    result = drsolve.run(LAYERED, "--emit", "source", overrides=overrides, env={"DRSOLVE_CC": compiler})
+    assert_same_bits(result.fields("u.h5"), interpreted(drsolve, LAYERED))
+    lines = (drsolve.folder / "source/step_1/generated.h").read_text().splitlines()
+    loop = 1 + next(n for n, line in enumerate(lines) if "DRS_EACH_CELL_OF_ROW" in line)
+    assert f"generated.h:{loop}:5: optimized: loop vectorized" in notes.read_text()
