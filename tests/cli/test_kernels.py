@@ -128,7 +128,7 @@ LAYERED = """
     [equations]
     across' = exp(-i / 9) * across + forward_x(u)
     along' = exp(-j / 9) * along + forward_y(u)
-    u' = where((i + j + k + step) % 2 == 0, max(u + 0.1 * laplace(u), 0.2) + across' + along', u)
+    u' = where(u > 0.1 && (i + j + k + step) % 2 == 0, max(u + 0.1 * laplace(u), 0.2) + across' + along', u)
     [output]
     file = u.h5
 """

@@ -112,12 +112,13 @@ static void survey_piece(const drs_launch *launch, piece *own)
 DRS_OUTLINE int cut_into_pieces(worker *self, int first, int end)
 {
     const drs_launch *launch = &self->p->launch;
+    const bool is_short = ROWS > 64 && end - first <= 12 * DRS_LANES; /* more pieces would cost more than buffers */
     int x = first;
     for (self->end = self->pieces; x < end && self->end < self->pieces + MOST_PIECES; x += self->end++->count) {
         piece *own = self->end;
         const int unaligned = end - x > 8 * DRS_LANES ? (launch->stored_low[0] - x) & (DRS_LANES - 1) : 0;
-        own->whole =
-            unaligned ? DRS_LANES : drs_most(drs_least(plain_cells(launch, x), end - x) & -DRS_LANES, DRS_LANES);
+        const int most = is_short ? end - x : drs_least(plain_cells(launch, x), end - x);
+        own->whole = unaligned ? DRS_LANES : drs_most(most & -DRS_LANES, DRS_LANES);
         own->count = unaligned ? unaligned : drs_least(own->whole, end - x);
         own->skipped = !unaligned && end - first >= DRS_LANES ? own->whole - own->count : 0;
         own->x = x - own->skipped;
