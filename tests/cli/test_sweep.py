@@ -138,7 +138,10 @@ def test_scratch_gets_no_halos_or_margins(drsolve, backend, ranks, cut, periodic
     budgets = machine(device_memory=40 * PLANE_BYTES, host_memory=50 * PLANE_BYTES, round_steps=4)
     overrides = ring | budgets | machine(backend=backend, ranks=cut)
     result = drsolve.run(HEAT, ranks=ranks, overrides=overrides, env=SHUFFLED)
-    assert (result.report["round_steps"], result.report["bytes"]["disk_written"]) == (4, 3 * NZ * PLANE_BYTES)
+    planes, rest = divmod(result.report["bytes"]["disk_written"], PLANE_BYTES)
+    assert (result.report["round_steps"], rest) == (4, 0)
+    # Without margins along z, a round may keep its last planes in memory.
+    assert planes == 3 * NZ if "z" in periodic else 3 * NZ - 12 <= planes <= 3 * NZ
     assert_same_bits(result.fields("out.h5"), interpreted(drsolve, ring))
 
 

@@ -19,7 +19,7 @@ from common import RAMP, SHAPE, TEXT, history, noise, same, slope
 import drsolve
 
 U, C = noise(1), noise(2, 0.1)
-STREAMED = {"machine.device_memory": "48 KiB"}
+STREAMED = {"machine.device_memory": "32 KiB"}
 PLACES = {
     "resident": {},
     "streamed": STREAMED,
