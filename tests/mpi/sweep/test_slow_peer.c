@@ -26,7 +26,7 @@ static void stand_still(void)
         PMPI_Irecv(NULL, 0, MPI_BYTE, rank, 0, MPI_COMM_WORLD, &notes[rank]);
     int have_come = 0;
     for (const double since_s = drs_clock_s(); !have_come && drs_clock_s() < since_s + give_up_s; usleep(1000))
-        MPI_Testall(SLOW, notes, &have_come, MPI_STATUSES_IGNORE);
+        MPI_Testall(SLOW, notes, &have_come, (MPI_Status[SLOW]){0});
     was_released = have_come;
     is_armed = false;
 }
