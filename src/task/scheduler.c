@@ -93,7 +93,7 @@ void *drs_scheduler_add(drs_scheduler *scheduler, drs_channel *channel, const dr
                        .payload = task->payload,
                        .payload_room = task->payload_room};
     drs_task_list_append(scheduler, &channel->waiting, task);
-    return memset(task->payload, 0, payload_bytes);
+    return payload_bytes > 0 ? memset(task->payload, 0, payload_bytes) : NULL;
 }
 
 static void follow(void *context, int64_t number)
