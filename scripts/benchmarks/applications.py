@@ -162,7 +162,7 @@ GROUPS = [
             "lbm": partial(measure_form, "lbm_short", "lbm", 1, 0.03),
             "elastic4_cpml": partial(measure_form, "elastic4_cpml_short", "elastic4_cpml", 1, 0.03),
             "acoustic_cpml": partial(measure_form, "acoustic_cpml_short", "acoustic_cpml", 1, 0.03),
-            "tti": partial(measure_form, "tti_short", "tti", 1, 0.03),
+            "tti": partial(measure_form, "tti_sponge_short", "tti_sponge", 1, 0.03),
             "fdtd_cpml": partial(measure_form, "fdtd_cpml_short", "fdtd_cpml", 1, 0.03),
             "tgv": partial(measure_form, "tgv_short", "tgv", 3, 0.03),
             "tgv-adaptive": partial(measure_form, "tgv_adaptive", "tgv_short", 1, 0.1),

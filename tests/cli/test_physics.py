@@ -178,7 +178,7 @@ def test_flow_between_two_faces_is_a_parabola_at_any_viscosity(drsolve, size, pe
     assert found == pytest.approx(1e-6 * height * (6 - height) / (2 * (tau - 0.5) / 3), rel=1e-7)
 
 
-@pytest.mark.parametrize("name", ["lbm", "elastic4_cpml"])
+@pytest.mark.parametrize("name", ["lbm", "elastic4_cpml", "tti_sponge"])
 def test_a_short_benchmark_plans_the_kernels_of_the_long_one(drsolve, name):
     (drsolve.folder / "node.ini").write_text("[cluster]\nnodes = 1\nhost_memory = 256 GB\n")
     split = {"overrides": {"machine.strategy": "split"}, "report": False}  # whose plan lists each kernel's work
@@ -193,12 +193,14 @@ def test_a_short_benchmark_plans_the_kernels_of_the_long_one(drsolve, name):
     assert (short[:, 1] <= 1.03 * long[:, 1]).all()
 
 
-@pytest.mark.parametrize("name", ["lbm", "elastic4_cpml"])
+@pytest.mark.parametrize("name", ["lbm", "elastic4_cpml", "tti_sponge"])
 def test_a_short_benchmark_gives_the_fields_of_the_long_one(drsolve, name):
     small = INTERPRETED | {"grid.size": "9 10 11", "grid.precision": "double", "time.steps": 8, "output.file": "end.h5"}
     if name == "lbm":
         long = {"output.fields": "u", "equations.u": "mx / m0"}
         short = {"output.fields": "u", "equations.u": "ux"}
+    elif name == "tti_sponge":
+        long = short = {"output.fields": "p r"}
     else:
         long = {"output.fields": "vx vy vz sxx syy szz sxy sxz syz", "parameters.layer": 3}
         short = long | {"equations.layer_gain{a}(up)": "layer_decay{a}(up) - 1"}
