@@ -556,6 +556,9 @@ bool drs_condition_holds(const drs_problem *problem, const drs_stage *stage, int
 /* Whether any stage has one. */
 bool drs_problem_has_conditions(const drs_problem *problem);
 
+/* Marks those that the program reads or writes as `stored`. */
+void drs_problem_store_fields_of(drs_problem *problem, const drs_program *program);
+
 /* What of a problem is loaded again. */
 typedef struct {
     const int *fields; /* the step's results, or NULL for all */

@@ -3,7 +3,6 @@
 #include "model/storage.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 int drs_inspect_find(const char *const *names, int count, const char *name)
@@ -69,12 +68,15 @@ drs_status drs_inspect_box(const drs_run *run, const drs_engine *engine, int num
     }
     const int64_t count = drs_box_cells(cells), bytes = (int64_t)drs_element_bytes(field->element);
     const int64_t words = drs_divide_up(count * bytes, sizeof(uint64_t));
-    void *elements = drs_allocate((size_t)words, sizeof(uint64_t));
+    void *elements = memset(values, 0, (size_t)words * sizeof(uint64_t));
     const drs_status status = engine->table->fetch(engine->state, number, cells, elements, err);
     if (status == DRS_OK)
         drs_inspect_join_words(run->comm, elements, words);
-    for (int64_t i = 0; i < count; i++)
-        values[i] = drs_field_value(field, elements, i);
-    free(elements);
+    /* From the end, since the values take the elements' place. The copy keeps the two types from aliasing. */
+    for (int64_t i = count - 1; i >= 0; i--) {
+        _Alignas(double) char element[sizeof(double)];
+        memcpy(element, (const char *)elements + i * bytes, (size_t)bytes);
+        values[i] = drs_field_value(field, element, 0);
+    }
     return status;
 }

@@ -53,8 +53,12 @@ struct drs_sweep {
 
     drs_stretch stretch;
     drs_timeline timeline;
+    drs_traffic traffic; /* of sweeps and spectra; the rank's also has that of loads and boxes */
     double compiling_s, running_s, output_s, spectra_s, disk_busy_s;
 };
+
+/* Adds what the rank has moved since its traffic was `before`. */
+void drs_sweep_count_traffic(drs_sweep *sweep, const drs_traffic *before);
 
 /* For all that change fields between sweeps. */
 static inline void drs_sweep_forget_halos(drs_sweep *sweep)

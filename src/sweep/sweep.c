@@ -311,6 +311,17 @@ static void adapt_exchanges(drs_sweep *sweep, double waited_s, double running_s)
     drs_stretch_adapt(&sweep->stretch, sweep->comm, sweep->column_count > 0 ? unexpected_s / running_s : INFINITY);
 }
 
+void drs_sweep_count_traffic(drs_sweep *sweep, const drs_traffic *before)
+{
+    const drs_traffic *now = &sweep->rank.traffic;
+    sweep->traffic.to_device += now->to_device - before->to_device;
+    sweep->traffic.from_device += now->from_device - before->from_device;
+    sweep->traffic.disk_read += now->disk_read - before->disk_read;
+    sweep->traffic.disk_written += now->disk_written - before->disk_written;
+    sweep->traffic.network += now->network - before->network;
+    sweep->traffic.between_nodes += now->between_nodes - before->between_nodes;
+}
+
 drs_status drs_sweep_advance(drs_sweep *sweep, const drs_advance *advance, drs_error *err)
 {
     const bool only_observes = drs_advance_only_observes(advance);
@@ -319,7 +330,9 @@ drs_status drs_sweep_advance(drs_sweep *sweep, const drs_advance *advance, drs_e
         return DRS_OK;
     const double begun_s = drs_clock_s(), disk_before_s = disk_busy_s(sweep), compiling_before_s = sweep->compiling_s;
     const drs_device_times before = sweep->timeline.totals, *after = &sweep->timeline.totals;
+    const drs_traffic moved_before = sweep->rank.traffic;
     const drs_status status = run(sweep, advance, err);
+    drs_sweep_count_traffic(sweep, &moved_before);
 
     const double running_s = drs_clock_s() - begun_s - (sweep->compiling_s - compiling_before_s);
     const double disk_s = disk_busy_s(sweep) - disk_before_s;
@@ -356,7 +369,7 @@ static void gather_times(const drs_sweep *sweep, drs_sweep_figures *out)
 
 static void gather_bytes(const drs_sweep *sweep, drs_sweep_figures *out)
 {
-    const drs_traffic *mine = &sweep->rank.traffic;
+    const drs_traffic *mine = &sweep->traffic;
     int64_t sums[] = {mine->to_device,    mine->from_device, mine->disk_read,
                       mine->disk_written, mine->network,     mine->between_nodes};
     drs_comm_reduce_int64(sweep->comm, DRS_COMM_SUM, sums, sizeof sums / sizeof *sums);

@@ -22,6 +22,14 @@ void drs_array_file_name_axis(drs_array_file *file, int stated, const char *name
         file->axis_names[stated] = (char)tolower(name[0]);
 }
 
+drs_stated_range drs_array_file_range(const drs_array_file *file, const drs_box *box, int stated)
+{
+    for (int axis = 0; axis < DRS_AXES; axis++)
+        if (file->stated_axis[axis] == stated)
+            return (drs_stated_range){box->low[axis], drs_box_extent(box, axis)};
+    return (drs_stated_range){0, 1};
+}
+
 static drs_status check_size(const drs_shape *shape, drs_error *err)
 {
     int64_t bytes = sizeof(double);

@@ -44,6 +44,12 @@ void drs_array_file_name_axis(drs_array_file *file, int stated, const char *name
 /* Derives the three axes from `shape`, by adding or dropping axes of length 1. The grain becomes one row. */
 drs_status drs_array_file_set_axes(drs_array_file *file, drs_error *err);
 
+/* The indices that a box takes along an axis of `shape`. */
+typedef struct {
+    int64_t start, count;
+} drs_stated_range;
+drs_stated_range drs_array_file_range(const drs_array_file *file, const drs_box *box, int stated);
+
 /* Such as "(3, 4, 5)". */
 typedef struct {
     char text[DRS_MAX_RANK * 22 + 3];

@@ -26,14 +26,12 @@ static drs_status read_hdf5(drs_array_file *base, const drs_box *box, void *valu
 {
     DRS_H5_QUIETLY;
     hdf5_file *file = (hdf5_file *)base;
-    hsize_t start[DRS_MAX_RANK] = {0}, count[DRS_MAX_RANK];
-    for (int stated = 0; stated < DRS_MAX_RANK; stated++)
-        count[stated] = 1;
-    for (int axis = 0; axis < DRS_AXES; axis++)
-        if (base->stated_axis[axis] >= 0) {
-            start[base->stated_axis[axis]] = (hsize_t)box->low[axis];
-            count[base->stated_axis[axis]] = (hsize_t)drs_box_extent(box, axis);
-        }
+    hsize_t start[DRS_MAX_RANK], count[DRS_MAX_RANK];
+    for (int stated = 0; stated < DRS_MAX_RANK; stated++) {
+        const drs_stated_range range = drs_array_file_range(base, box, stated);
+        start[stated] = (hsize_t)range.start;
+        count[stated] = (hsize_t)range.count;
+    }
     const hid_t in_file = H5Dget_space(file->dataset), in_memory = H5Screate_simple(base->shape.rank, count, NULL);
     H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL);
     drs_h5 h5 = {.name = "its values", .verb = "read", .err = err};

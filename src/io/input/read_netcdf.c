@@ -34,14 +34,12 @@ static drs_status check(const netcdf_file *file, int result, drs_error *err)
 static drs_status read_netcdf(drs_array_file *base, const drs_box *box, void *values, drs_error *err)
 {
     netcdf_file *file = (netcdf_file *)base;
-    size_t start[DRS_MAX_RANK] = {0}, count[DRS_MAX_RANK];
-    for (int stated = 0; stated < DRS_MAX_RANK; stated++)
-        count[stated] = 1;
-    for (int axis = 0; axis < DRS_AXES; axis++)
-        if (base->stated_axis[axis] >= 0) {
-            start[base->stated_axis[axis]] = (size_t)box->low[axis];
-            count[base->stated_axis[axis]] = (size_t)drs_box_extent(box, axis);
-        }
+    size_t start[DRS_MAX_RANK], count[DRS_MAX_RANK];
+    for (int stated = 0; stated < DRS_MAX_RANK; stated++) {
+        const drs_stated_range range = drs_array_file_range(base, box, stated);
+        start[stated] = (size_t)range.start;
+        count[stated] = (size_t)range.count;
+    }
     const int result = file->library.nc_get_vara(file->id, file->variable, start, count, values);
     drs_sample_decode(file->sample, values, drs_box_cells(box));
     return check(file, result, err);

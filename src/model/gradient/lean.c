@@ -2,6 +2,7 @@
  * changes in time. They are 0 where the adjoints are, so also outside the grid and before the first backward step. */
 #include "model/gradient/derivation.h"
 #include "model/gradient/taps.h"
+#include "model/lower/region_cells.h"
 
 #include <stdlib.h>
 
@@ -42,8 +43,7 @@ static void replace_everywhere(const drs_derivation *self, int part, int replace
 
 static bool has_region(const drs_derivation *self, int adjoint)
 {
-    const drs_ranges *region = self->loader->problem->fields[adjoint - self->own_count].region;
-    return region[0].count + region[1].count + region[2].count > 0;
+    return !drs_region_is_whole(self->loader->problem->fields[adjoint - self->own_count].region);
 }
 
 /* The adjoint of `old' = u` is a multiple of that of u, a step before. Keeping that one instead is a copy, which costs

@@ -70,7 +70,7 @@ static drs_program lower(drs_loader *loader, drs_request request, drs_face_time 
     return program;
 }
 
-static void store_fields_of(drs_problem *problem, const drs_program *program)
+void drs_problem_store_fields_of(drs_problem *problem, const drs_program *program)
 {
     for (int i = 0; i < program->array_count; i++)
         if (program->arrays[i].field != DRS_NO_FIELD)
@@ -100,7 +100,7 @@ drs_view drs_lower_view_at(drs_loader *loader, const int *formulas, int count, c
         lines[i] = (drs_line){.field = DRS_NO_FIELD, .formula = formulas[i], .is_result = true};
     drs_view view = {.program = lower(loader, (drs_request){.lines = lines, .line_count = count},
                                       (drs_face_time){.instant = faces}, where)};
-    store_fields_of(loader->problem, &view.program);
+    drs_problem_store_fields_of(loader->problem, &view.program);
     share_stagger(loader->problem, &view);
     for (int axis = 0; axis < DRS_AXES; axis++) {
         view.region.stride[axis] = 1;
@@ -185,7 +185,7 @@ static drs_stage lower_stage(drs_loader *loader, const drs_stage_draft *draft)
         stage.name =
             draft->reversed ? drs_arena_adopt(loader->arena, drs_format("backward-%s", stage.name)) : "backward";
     }
-    store_fields_of(problem, &stage.program);
+    drs_problem_store_fields_of(problem, &stage.program);
     if (draft->until.at) {
         stage.until.every = drs_min(draft->test_every, draft->iterations);
         drs_lower_condition(loader, draft, &stage.until);
@@ -222,7 +222,7 @@ void drs_lower_whole_step(drs_loader *loader)
         return;
     }
     loader->problem->step = lower(loader, drs_unroll_step(loader), (drs_face_time){0}, (drs_span){0});
-    store_fields_of(loader->problem, &loader->problem->step);
+    drs_problem_store_fields_of(loader->problem, &loader->problem->step);
     lower_state(loader, (drs_span){0});
 }
 

@@ -18,6 +18,12 @@ enum {
 
 static const double step_work = 2e6, curing_work = 4e8;
 
+typedef struct {
+    bool is_spoilt;
+    drs_symptom symptom;
+    double curing_dt; /* or 0 */
+} verdict;
+
 /* A window cannot test a condition on the whole grid, so such a stage gets the iterations that the run has needed. */
 static drs_problem *reload(const drs_run *run, int64_t step, double dt)
 {
@@ -66,9 +72,10 @@ static bool is_passing(const drs_run *run, const drs_symptom *symptom, const drs
     return false;
 }
 
-static drs_status fail(const drs_run *run, const drs_symptom *symptom, const int64_t *cell, double curing_dt,
-                       drs_error *err)
+static drs_status fail(const drs_run *run, const verdict *found, const int64_t *cell, drs_error *err)
 {
+    const drs_symptom *symptom = &found->symptom;
+    const double curing_dt = found->curing_dt;
     const drs_problem *problem = run->problem;
     drs_error how, cure;
     drs_error_set(&how,
@@ -87,30 +94,26 @@ static drs_status fail(const drs_run *run, const drs_symptom *symptom, const int
 }
 
 /* What a shorter step does not cure belongs to the equations, unless it is wild. */
-static drs_status judge(const drs_run *run, drs_problem *reloaded, const drs_scene *scene, const int64_t *cell,
-                        drs_error *err)
+static verdict judge(const drs_run *run, drs_problem *reloaded, const drs_scene *scene)
 {
     const drs_symptom symptom = drs_symptom_find(reloaded, scene);
     const double curing_dt = symptom.field == DRS_NO_FIELD ? 0 : find_curing_step(run, &symptom, scene);
-    const bool is_spoilt = (curing_dt > 0 || symptom.is_wild) && !is_passing(run, &symptom, scene);
-    return is_spoilt ? fail(run, &symptom, cell, curing_dt, err) : DRS_OK;
+    return (verdict){(curing_dt > 0 || symptom.is_wild) && !is_passing(run, &symptom, scene), symptom, curing_dt};
 }
 
 /* Step by step, and then from one run of the rarest stage to the next. */
-static drs_status judge_strides(const drs_run *run, drs_problem *reloaded, drs_scene scene, const int64_t *cell,
-                                drs_error *err)
+static verdict judge_strides(const drs_run *run, drs_problem *reloaded, drs_scene scene)
 {
-    const drs_status status = judge(run, reloaded, &scene, cell, err);
+    const verdict found = judge(run, reloaded, &scene);
     for (const drs_stage *stage = reloaded->stages; stage < reloaded->stages + reloaded->stage_count; stage++)
         if (stage->way != DRS_WAY_BACK && stage->every < run->step)
             scene.stride = drs_max(scene.stride, stage->every);
     scene.work *= (double)scene.stride;
-    return status == DRS_OK && scene.stride > 1 ? judge(run, reloaded, &scene, cell, err) : status;
+    return !found.is_spoilt && scene.stride > 1 ? judge(run, reloaded, &scene) : found;
 }
 
 /* Collective. */
-static drs_status examine(drs_run *run, drs_problem *reloaded, drs_window_place place, const int64_t *cell,
-                          drs_error *err)
+static drs_status examine(drs_run *run, drs_problem *reloaded, drs_window_place place, verdict *found, drs_error *err)
 {
     const drs_problem *problem = run->problem;
     drs_arena arena = {0};
@@ -130,8 +133,9 @@ static drs_status examine(drs_run *run, drs_problem *reloaded, drs_window_place 
         status = drs_inspect_box(run, &run->engine, number, &place.box, scene.values[number], err);
     }
     if (status == DRS_OK && reloaded)
-        status = judge_strides(run, reloaded, scene, cell, err);
+        *found = judge_strides(run, reloaded, scene);
     drs_arena_release(&arena);
+    drs_comm_broadcast(run->comm, found, sizeof *found, 0);
     return drs_comm_agree(run->comm, status, err);
 }
 
@@ -147,22 +151,40 @@ static drs_window_place choose_window(const drs_run *run, const drs_problem *rel
     return place;
 }
 
+/* Collective. */
+static drs_status check(drs_run *run, drs_problem *reloaded, int64_t steps, drs_error *err)
+{
+    int64_t cells[DRS_SUSPECTS][DRS_AXES] = {{0}};
+    verdict found = {0};
+    drs_window_place place = choose_window(run, reloaded, cells[0]);
+    if (drs_box_cells(&place.box) == drs_run_cells(run)) {
+        /* The search is then needed only to name a cell. */
+        drs_status status = examine(run, reloaded, place, &found, err);
+        if (status == DRS_OK && found.is_spoilt)
+            status = drs_suspects_find(run, steps, cells, err);
+        return status == DRS_OK && found.is_spoilt ? fail(run, &found, cells[0], err) : status;
+    }
+    drs_status status = drs_suspects_find(run, steps, cells, err);
+    drs_box seen = {0};
+    for (int i = 0; i < DRS_SUSPECTS && status == DRS_OK; i++) {
+        place = choose_window(run, reloaded, cells[i]);
+        if (drs_box_cells(&place.box) > 0 && memcmp(&place.box, &seen, sizeof seen) != 0)
+            status = examine(run, reloaded, place, &found, err);
+        if (status == DRS_OK && found.is_spoilt)
+            status = fail(run, &found, cells[i], err);
+        seen = place.box;
+    }
+    return status;
+}
+
 drs_status drs_blow_up_check(drs_run *run, int64_t steps, drs_error *err)
 {
     if (run->problem->allow_unstable || run->step < 2 || steps == 0)
         return DRS_OK;
-    int64_t cells[DRS_SUSPECTS][DRS_AXES];
-    drs_status status = drs_suspects_find(run, steps, cells, err);
-    drs_problem *reloaded = status == DRS_OK && drs_comm_rank(run->comm) == 0
-                                ? reload(run, run->step - 1, drs_problem_whole_dt(run->problem, run->step - 1))
-                                : NULL;
-    drs_box seen = {0};
-    for (int i = 0; i < DRS_SUSPECTS && status == DRS_OK; i++) {
-        const drs_window_place place = choose_window(run, reloaded, cells[i]);
-        if (drs_box_cells(&place.box) > 0 && memcmp(&place.box, &seen, sizeof seen) != 0)
-            status = examine(run, reloaded, place, cells[i], err);
-        seen = place.box;
-    }
+    const int64_t step = run->step - 1;
+    drs_problem *reloaded =
+        drs_comm_rank(run->comm) == 0 ? reload(run, step, drs_problem_whole_dt(run->problem, step)) : NULL;
+    const drs_status status = check(run, reloaded, steps, err);
     drs_problem_destroy(reloaded);
     return status;
 }

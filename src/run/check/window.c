@@ -106,13 +106,6 @@ static void cut_faces(drs_field *field, const drs_problem *whole, const drs_box 
     }
 }
 
-static void hold_fields(drs_problem *problem, const drs_program *program)
-{
-    for (int i = 0; i < program->array_count; i++)
-        if (program->arrays[i].field != DRS_NO_FIELD)
-            problem->fields[program->arrays[i].field].stored = true;
-}
-
 /* It has fields and nodes of its own, with a 0 after the last, and shares the rest. */
 static drs_problem cut_out(const drs_problem *whole, const drs_box *box, drs_cut cut, drs_arena *arena)
 {
@@ -136,10 +129,10 @@ static drs_problem cut_out(const drs_problem *whole, const drs_box *box, drs_cut
         part.fields[field].input = NULL;
         cut_faces(&part.fields[field], whole, box, cut);
     }
-    hold_fields(&part, &part.step);
+    drs_problem_store_fields_of(&part, &part.step);
     for (int s = 0; s < part.stage_count; s++)
-        hold_fields(&part, &part.stages[s].program);
-    hold_fields(&part, &part.initial_coefficients);
+        drs_problem_store_fields_of(&part, &part.stages[s].program);
+    drs_problem_store_fields_of(&part, &part.initial_coefficients);
     return part;
 }
 

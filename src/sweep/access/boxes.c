@@ -2,6 +2,7 @@
 #include "column/cells.h"
 #include "column/moves.h"
 #include "device/team.h"
+#include "model/lower/region_cells.h"
 #include "sweep/finite.h"
 
 #include <string.h>
@@ -66,10 +67,9 @@ static void serve_column(drs_sweep *sweep, drs_column *column, const box_request
     const bool is_at_hand = sweep->plan.tier == DRS_TIER_HOST; /* so it needs no staging */
     const int64_t chunk_planes = is_at_hand ? sweep->plan.sizes.home_planes : sweep->plan.sizes.chunk_planes;
     const drs_box own = drs_box_intersect(request->cells, &column->site.owned);
-    const drs_ranges *region = sweep->problem->fields[field].region;
     if (drs_box_cells(&own) == 0)
         return;
-    const bool has_region = region[0].count + region[1].count + region[2].count > 0;
+    const bool has_region = !drs_region_is_whole(sweep->problem->fields[field].region);
     /* Halos are exchanged before they are read, so such planes need not come from home first. Around a region they
      * are cleared, since a discarded field may hold anything there. */
     const bool replaces_planes = request->from && drs_box_extent(&own, 0) == drs_box_extent(&column->site.owned, 0) &&
@@ -104,12 +104,10 @@ static drs_status serve(drs_sweep *sweep, box_request *request, drs_error *err)
     assert(request->to ? field->stored : field->updated);
     drs_team team = drs_team_open(drs_box_cells(request->cells) * sweep->demands.real_bytes);
     request->team = &team;
-    const drs_traffic of_sweeps = sweep->rank.traffic;
     drs_scheduler_begin(sweep->rank.scheduler, NULL, NULL);
     for (int c = 0; c < sweep->column_count; c++)
         serve_column(sweep, &sweep->columns[c], request);
     const drs_status status = drs_sweep_conclude(sweep, err);
-    sweep->rank.traffic = of_sweeps;
     drs_team_close(&team);
     request->team = NULL;
     return status;

@@ -2,6 +2,7 @@
 #include "column/cells.h"
 #include "column/held.h"
 #include "column/moves.h"
+#include "model/lower/region_cells.h"
 #include "sweep/finite.h"
 
 #include <string.h>
@@ -28,9 +29,8 @@ static drs_status run_read(const void *payload, drs_queue *queue, drs_error *err
     const read_task *task = payload;
     const drs_column *column = task->planes.column;
     const int field = task->planes.field;
-    const drs_ranges *region = column->problem->fields[field].region;
     const drs_planes kept = drs_column_kept(column, field, drs_planes_of(&task->cells));
-    if (region[0].count + region[1].count + region[2].count > 0) /* cells beside it may be kept too */
+    if (!drs_region_is_whole(column->problem->fields[field].region)) /* cells beside it may be kept too */
         memset(task->planes.data, 0, (size_t)((kept.high - kept.low) * drs_column_plane_bytes(column, field)));
     for (drs_region_walk walk = drs_region_walk_begin(column, field, &task->cells); drs_region_walk_next(&walk);) {
         drs_box inside;
@@ -187,7 +187,7 @@ drs_status drs_sweep_load(drs_sweep *sweep, const drs_field_reader *loader, drs_
     const drs_status status = drs_sweep_conclude(sweep, err);
 
     /* The figures are about advancing. */
-    sweep->rank.traffic = (drs_traffic){0};
+    sweep->traffic = (drs_traffic){0};
     sweep->timeline.totals = (drs_device_times){0};
     sweep->compiling_s = sweep->running_s = sweep->output_s = sweep->spectra_s = sweep->disk_busy_s = 0;
     return status;

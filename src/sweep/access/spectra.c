@@ -41,6 +41,7 @@ static drs_status transform_result(drs_sweep *sweep, const drs_spectrum_request 
                                              .sink = call_sink,
                                              .context = &(destination){request, result}};
     const drs_device_times stepping = sweep->timeline.totals;
+    const drs_traffic moved_before = sweep->rank.traffic;
     const double begin_s = drs_clock_s();
     drs_scheduler_begin(sweep->rank.scheduler, request->progress, request->context);
     drs_scheduler_take_turns(sweep->rank.scheduler);
@@ -48,6 +49,7 @@ static drs_status transform_result(drs_sweep *sweep, const drs_spectrum_request 
     const drs_status status = drs_sweep_conclude(sweep, err);
     const double seconds = drs_clock_s() - begin_s;
     sweep->timeline.totals = stepping; /* no step has waited for any of this */
+    drs_sweep_count_traffic(sweep, &moved_before);
     sweep->running_s += seconds;
     sweep->output_s += seconds;
     return status;
