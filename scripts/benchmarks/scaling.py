@@ -20,15 +20,7 @@ def problem_of(name: str) -> problems.Problem:
     return RunFile((problems.ROOT / f"scripts/benchmarks/run_files/{name}.ini").read_text(), ())
 
 
-def in_two_stages(problem: problems.Problem, second_line: str) -> problems.Problem:
-    """What the lines from that one on read with a prime, a later stage reads without."""
-    first, second = problem.sections.split(f"\n{second_line}", 1)
-    written = "|".join(re.findall(r"^(\w+)' =", first, re.MULTILINE))
-    second = re.sub(rf"\b({written})'", r"\1", second)
-    return replace(problem, sections=f"{first}\n[stage second]\n{second_line}{second}")
-
-
-def plan(session: Session, problem: problems.Problem, cells_per_gpu: float, gpus: int, gbits: int) -> Run:
+def plan(session: Session, problem: problems.Problem, cells_per_gpu: float, gpus: int, gbits: int, *env: str) -> Run:
     """For a cube whose edge is a multiple of 8."""
     per_node = min(gpus, GPUS_PER_NODE)
     cluster = session.kept / f"cluster-{gpus}-{gbits}.ini"
@@ -37,7 +29,7 @@ def plan(session: Session, problem: problems.Problem, cells_per_gpu: float, gpus
     )
     edge = 8 * round((cells_per_gpu * gpus) ** (1 / 3) / 8)
     problem = replace(problem, size=(edge,) * 3).on(backend="cuda")
-    return session.run(problem, STEPS, "--plan", "--cluster", str(cluster))
+    return session.run(problem, STEPS, "--plan", "--cluster", str(cluster), launcher=["env", *env])
 
 
 def rate_of(run: Run) -> float:
@@ -61,18 +53,19 @@ def predict(name: str, cells_on_one: int, cells_per_gpu: float, gpus: int, gbits
     }
 
 
-def compare_stages(name: str, gbits: int, session: Session) -> Row:
-    whole = problem_of(name)
-    one, two = (plan(session, p, 2048**3 / 64, 64, gbits) for p in (whole, in_two_stages(whole, SECOND_LINES[name])))
+def compare_legs(name: str, gbits: int, session: Session) -> Row:
+    forced: tuple[list[str], ...] = (["DRSOLVE_LEGS=0"], ["DRSOLVE_LEGS=1"], [])
+    whole, divided, chosen = (plan(session, problem_of(name), 2048**3 / 64, 64, gbits, *env) for env in forced)
     return {
-        "GCell/s": rate_of(one),
-        "in stages": rate_of(two),
-        "their bytes %": two.report["bytes"]["network"] / one.report["bytes"]["network"],
+        "GCell/s": rate_of(whole),
+        "in legs": rate_of(divided),
+        "their bytes %": divided.report["bytes"]["network"] / whole.report["bytes"]["network"],
+        "legs chosen": chosen.report["legs"],
         "result": "predicted",
     }
 
 
-SECOND_LINES = {"elastic4": "exx =", "elastic8": "exx =", "fdtd_cpml": "Ez_y' ="}
+STAGGERED = ["elastic4", "elastic8", "elastic4_cpml", "fdtd_cpml"]
 SERIES = {"strong": (2048**3, False), "weak": (1536**3, True), "weak-streamed": (2880**3, True)}
 EDGES = {"3d7": 1536, "acoustic": 1024, "elastic4": 768}
 COLUMNS = ["edge", "tier", "rank grid", "GCell/s", "efficiency %"]
@@ -103,9 +96,9 @@ GROUPS = [
         },
     ),
     Group(
-        "between-kernels",
-        "PREDICTED, NOT MEASURED: 2048 cubed on 64 GPUs, with an exchange after each step or after each of two stages",
-        ["GCell/s", "in stages", "their bytes %"],
-        {f"{name}-{gbits}": partial(compare_stages, name, gbits) for name in SECOND_LINES for gbits in (400, 1600)},
+        "legs",
+        "PREDICTED, NOT MEASURED: 2048 cubed on 64 GPUs, with an exchange after each step or after each of its legs",
+        ["GCell/s", "in legs", "their bytes %", "legs chosen"],
+        {f"{name}-{gbits}": partial(compare_legs, name, gbits) for name in STAGGERED for gbits in (400, 1600)},
     ),
 ]

@@ -76,16 +76,17 @@ static drs_status reserve_memory(drs_column *column, drs_error *err)
 static drs_status create_kernels(drs_column *column, const char *emit_folder, drs_error *err)
 {
     const drs_operations *operations = &column->rank->table->demands->operations;
-    const drs_kernel_column shape = {column->plan->layout, column->site.stored, column->site.owned};
+    drs_kernel_column shape = {column->plan->layout, column->site.stored, column->site.owned, operations->has_stages};
     drs_status status = drs_kernels_create(column->problem, column->device, &column->plan->kernel, &shape, emit_folder,
                                            &column->kernels, err);
     column->operation_kernels[0] = column->kernels;
+    shape.takes_no_steps = false;
     for (int o = 0; o < operations->count && operations->has_stages && status == DRS_OK; o++) {
         const drs_operation *operation = &operations->items[o];
         const drs_kernel_choice choice = drs_plan_kernel(column->plan, o);
         const char *name = operation->stage->name;
-        char *folder =
-            emit_folder ? drs_format("%s/%s%s", emit_folder, name ? "stage_" : "equations", name ? name : "") : NULL;
+        const char *kind = operations->legs ? "" : name ? "stage_" : "equations";
+        char *folder = emit_folder ? drs_format("%s/%s%s", emit_folder, kind, name ? name : "") : NULL;
         status = drs_kernels_create(operation->problem, column->device, &choice, &shape, folder,
                                     &column->operation_kernels[o], err);
         free(folder);

@@ -13,6 +13,7 @@ typedef struct {
     drs_layout layout;
     drs_box stored; /* every cell that a kernel may touch, halos and margins included; the rest of a row is padding */
     drs_box owned;  /* inside the grid. If it is empty, as in a trial, the kernels get no sources or probes */
+    bool takes_no_steps; /* with these kernels, since each operation has its own. They then get no sources */
 } drs_kernel_column;
 
 /* Samples of the column's own probes: a row for each multiple of probe_every, in reals, in memory the device reaches.

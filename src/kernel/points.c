@@ -89,8 +89,7 @@ drs_status drs_points_create(const drs_problem *problem, const drs_kernel_column
 {
     *out = (drs_points){0};
     out->probe_numbers = select_probes(problem, &column->owned, &out->probe_count);
-    /* With stages, each has a problem of its own for its steps. */
-    const bool adds_sources = problem->stage_count == 0 && drs_box_cells(&column->owned) > 0;
+    const bool adds_sources = !column->takes_no_steps && drs_box_cells(&column->owned) > 0;
     drs_status status =
         adds_sources ? drs_deposit_list_create(problem, &column->stored, device, &out->deposits, err) : DRS_OK;
     if (status == DRS_OK && out->probe_count > 0)

@@ -201,12 +201,17 @@ static int64_t halt_iterations(const drs_demands *demands)
 
 drs_demands drs_demands_of(const drs_problem *problem, int64_t steps)
 {
+    return drs_demands_with(problem, drs_operations_of(problem), steps);
+}
+
+drs_demands drs_demands_with(const drs_problem *problem, drs_operations operations, int64_t steps)
+{
     const int64_t real_bytes = (int64_t)drs_element_bytes(problem->grid.real);
     drs_demands demands = {.problem = problem,
                            .cells = drs_grid_cells(&problem->grid),
                            .real_bytes = real_bytes,
                            .narrowest_bytes = real_bytes,
-                           .operations = drs_operations_of(problem),
+                           .operations = operations,
                            .halt_steps = halt_steps(problem, steps)};
     add_operations(&demands);
     demands.observe_steps = iterations_in(&demands, drs_max(steps, 1));

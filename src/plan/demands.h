@@ -66,6 +66,8 @@ static inline const drs_field_flow *drs_demands_flows(const drs_demands *demands
 
 /* For `steps` more steps. The grid's number of cells must fit. */
 drs_demands drs_demands_of(const drs_problem *problem, int64_t steps);
+/* The same with these operations, which it takes over. */
+drs_demands drs_demands_with(const drs_problem *problem, drs_operations operations, int64_t steps);
 void drs_demands_release(drs_demands *demands);
 
 /* A plan in the making. */

@@ -2,10 +2,10 @@
 #include "base/memory.h"
 #include "base/units.h"
 #include "model/axes.h"
-#include "model/lower/operations.h"
 #include "plan/cost/advice.h"
 #include "plan/cost/bottleneck.h"
 #include "plan/decompose/columns.h"
+#include "plan/decompose/legs.h"
 #include "plan/decompose/seats.h"
 
 #include <inttypes.h>
@@ -49,7 +49,9 @@ static void put_kernel(FILE *out, const drs_operation *operation, const drs_plan
 {
     fprintf(out, "kernel:        %s, %s, for %s", drs_strategy_name(kernel.strategy),
             kernel.tuned ? "tuned" : "modelled", plan->machine.device.name);
-    if (operation->stage->title)
+    if (plan->legs)
+        fprintf(out, "; %s", operation->stage->title);
+    else if (operation->stage->title)
         fprintf(out, "; %s, %d of %" PRId64 " iterations per launch", operation->stage->title, kernel.depth,
                 operation->stage->iterations);
     fputs("\n", out);
@@ -61,7 +63,7 @@ static void put_kernel(FILE *out, const drs_operation *operation, const drs_plan
 
 static void put_kernels(FILE *out, const drs_problem *problem, const drs_plan *plan)
 {
-    drs_operations operations = drs_operations_of(problem);
+    drs_operations operations = drs_plan_operations(problem, plan);
     for (int o = 0; o < operations.count; o++)
         put_kernel(out, &operations.items[o], plan, drs_plan_kernel(plan, o));
     drs_operations_release(&operations);
@@ -69,8 +71,12 @@ static void put_kernels(FILE *out, const drs_problem *problem, const drs_plan *p
 
 static void put_depths(FILE *out, const drs_plan *plan)
 {
-    fprintf(out, "%-15s%d per launch", plan->iterations_per_step > 0 ? "iterations:" : "steps:", plan->kernel.depth);
-    if (drs_plan_exchanges_levels(plan))
+    if (plan->legs)
+        fprintf(out, "steps:         in %d legs, with an exchange after each", plan->legs);
+    else
+        fprintf(out, "%-15s%d per launch",
+                plan->iterations_per_step > 0 ? "iterations:" : "steps:", plan->kernel.depth);
+    if (drs_plan_exchanges_levels(plan) && !plan->legs)
         fprintf(out, ", %" PRId64 " per exchange", drs_min(plan->exchange_steps, plan->sweep_steps));
     if (plan->halo[2] > 0 && plan->tier != DRS_TIER_DEVICE)
         fprintf(out, ", %" PRId64 " per exchange of margins", plan->sweep_steps);

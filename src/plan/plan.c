@@ -2,12 +2,17 @@
 
 #include "plan/cost/costs.h"
 #include "plan/cost/launches.h"
+#include "plan/decompose/legs.h"
 #include "plan/memory/sizes.h"
 #include "plan/memory/spectra.h"
 #include "plan/refusal.h"
 #include "plan/search.h"
 
 #include <math.h>
+#include <stdlib.h>
+
+/* Legs are other kernels, whose speed is known only roughly. So they must be this many times as fast as whole steps. */
+static const double worthwhile_legs = 1.02;
 
 static drs_status check_request(const drs_problem *problem, const drs_machine *machine, drs_error *err)
 {
@@ -86,6 +91,8 @@ static bool fit_into_device(drs_sketch *sketch)
  * passes can be so short that the disk does far better. */
 static bool find_room(drs_sketch *sketch)
 {
+    if (sketch->plan.legs)
+        return fit_into(sketch, DRS_TIER_DEVICE);
     drs_sketch on_disk = *sketch;
     if (fit_into_device(sketch))
         return true;
@@ -146,6 +153,7 @@ drs_status drs_plan_choose_kernels(const drs_operations *operations, int64_t dep
     const drs_device_traits *device = &plan->machine.device;
     if (!operations->has_stages)
         return drs_kernel_choose(operations->items->problem, device, depth, layout, &plan->kernel, err);
+    plan->legs = operations->legs;
     plan->iterations_per_step = drs_operations_frequency(operations);
     drs_kernel_choice all = {.strategy = DRS_STRATEGY_SPLIT, .in_place = true, .tuned = true};
     for (int o = 0; o < operations->count; o++) {
@@ -184,7 +192,7 @@ static drs_status meet(const drs_demands *demands, const drs_machine *machine, i
             break;
         sketch = (drs_sketch){.demands = demands, .plan = chosen};
         if (!find_room(&sketch))
-            return drs_sketch_refuse(&sketch, err);
+            return chosen.legs ? DRS_BAD_INPUT : drs_sketch_refuse(&sketch, err);
         if (sketch.plan.kernel.depth < kernel.depth) {
             depth = sketch.plan.kernel.depth;
         } else if (!has_layout && machine->device.free_bytes > 0) {
@@ -209,6 +217,24 @@ static bool may_gain_from_single_steps(const drs_demands *demands, const drs_pla
     return sends_more && fmax(costs->halo_wait_s, costs->network_s - costs->launches_s) > 0.1 * costs->launches_s;
 }
 
+/* DRSOLVE_LEGS in the environment is for tests: 1 takes legs wherever they fit, and 0 never. */
+static void consider_legs(const drs_problem *problem, drs_plan *plan)
+{
+    const drs_machine *machine = &plan->machine;
+    const char *forced = getenv("DRSOLVE_LEGS");
+    const bool asks_for_depth = problem->machine.fused_steps > 1 && plan->kernel.depth > 1;
+    const bool may_gain = machine->ranks * machine->devices_per_rank > 1 && !asks_for_depth;
+    if (plan->tier != DRS_TIER_DEVICE || !(forced ? forced[0] == '1' : may_gain))
+        return;
+    drs_demands demands = drs_demands_with(problem, drs_legs_of(problem), plan->steps);
+    drs_plan divided;
+    drs_error ignored;
+    if (demands.operations.legs && meet(&demands, machine, plan->steps, 1, &divided, &ignored) == DRS_OK &&
+        (forced || worthwhile_legs * divided.stepping_s < plan->stepping_s))
+        *plan = divided;
+    drs_demands_release(&demands);
+}
+
 drs_status drs_plan_make(const drs_problem *problem, const drs_machine *machine, int64_t steps, drs_plan *out,
                          drs_error *err)
 {
@@ -224,6 +250,8 @@ drs_status drs_plan_make(const drs_problem *problem, const drs_machine *machine,
         shallow.stepping_s < out->stepping_s)
         *out = shallow;
     drs_demands_release(&demands);
+    if (status == DRS_OK)
+        consider_legs(problem, out);
     return status;
 }
 

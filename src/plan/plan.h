@@ -142,6 +142,7 @@ typedef struct {
     drs_kernel_choice kernel;
     drs_kernel_choice stage_kernels[DRS_MAX_OPERATIONS];
     double iterations_per_step; /* the mean; 0 without stages */
+    int legs; /* that a resident step is divided into, and that count as stages (decompose/legs.h); or 0 */
     drs_tier tier;
     drs_update update;
     bool prefers_disk; /* though host memory would hold the fields */

@@ -123,9 +123,10 @@ static int64_t capped(int64_t steps, int64_t cap)
     return cap > 0 ? drs_min(steps, cap) : steps;
 }
 
+/* And whole steps, if those have legs. */
 static int64_t whole_launches(const drs_sketch *sketch, int64_t steps)
 {
-    const int64_t depth = sketch->plan.kernel.depth;
+    const int64_t depth = drs_max(sketch->plan.kernel.depth, sketch->plan.legs);
     return steps >= sketch->demands->halt_iterations ? sketch->demands->halt_iterations
                                                      : drs_max(drs_round_down(steps, depth), depth);
 }
@@ -289,7 +290,7 @@ static contest try_decomposition(const drs_sketch *cut, const grain *how, thrift
         plan->exchange_steps = steps;
         drs_sketch_lay_out(&sketch);
         (plan->tier == DRS_TIER_DEVICE ? try_resident : try_streamed)(&race, &sketch);
-        if (!drs_plan_exchanges_levels(plan))
+        if (!drs_plan_exchanges_levels(plan) || plan->legs)
             break;
     }
     return race;
@@ -395,7 +396,7 @@ static void allow_stretching(drs_sketch *sketch)
 {
     /* Columns that take turns on a device wait for each other anyway, so their waits say nothing of the network. */
     const bool may_stretch = sketch->plan.machine.ranks > 1 && sketch->plan.machine.device_sharers == 1;
-    for (int stretch = MOST_STRETCH; stretch > 1 && may_stretch; stretch /= 2) {
+    for (int stretch = MOST_STRETCH; stretch > 1 && may_stretch && !sketch->plan.legs; stretch /= 2) {
         drs_sketch wide = *sketch;
         wide.plan.most_stretch = stretch;
         drs_sketch_lay_out(&wide);
@@ -403,7 +404,7 @@ static void allow_stretching(drs_sketch *sketch)
             continue;
         drs_sketch_cost(&wide);
         const double growth = (double)wide.plan.device_bytes / (double)sketch->plan.device_bytes;
-        if (growth <= 1.5 && wide.plan.stepping_s <= 1.02 * sketch->plan.stepping_s) {
+        if (growth <= 1.5 && wide.plan.stepping_s <= 1.005 * sketch->plan.stepping_s) {
             *sketch = wide;
             return;
         }

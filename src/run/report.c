@@ -46,6 +46,7 @@ static void put_choices(json_t *report, const drs_run *run)
     put_whole(report, "devices_per_rank", plan->machine.devices_per_rank);
     put_whole(report, "threads", run->hardware.threads);
     put_whole(report, "fused_steps", plan->kernel.depth);
+    put_whole(report, "legs", drs_max(plan->legs, 1));
     put_whole(report, "pass_steps", plan->pass_steps);
     put_whole(report, "round_steps", plan->round_steps);
 

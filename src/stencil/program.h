@@ -33,6 +33,7 @@ typedef struct {
     int rate_node;    /* a constant with that value */
     /* Programs hold the rule in their own formulas (model/lower/spelt_faces.h), and drop what this face gives them. */
     bool is_spelt_out;
+    bool is_of_next_step; /* its value is, since an earlier leg has written the field (plan/decompose/legs.h) */
 } drs_face;
 
 typedef struct {

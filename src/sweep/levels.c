@@ -276,7 +276,8 @@ void drs_levels_take(drs_levels *levels, const drs_demands *demands, const drs_p
     for (drs_level *level = levels->items; level < levels->items + levels->count; level++)
         level->trail = drs_max(level > levels->items ? level[-1].trail : 0, level->lag + level->carry);
     make_room(levels, demands->problem->field_count);
-    place_exchanges(levels, demands, plan, plan->exchange_steps * stretch);
+    /* Even a leg that reaches less far than the others recomputes nothing. */
+    place_exchanges(levels, demands, plan, plan->legs ? 0 : plan->exchange_steps * stretch);
     choose_margins(levels, demands->problem, plan);
     place_checks(levels);
     drs_levels_narrow_copies(levels, demands, plan);

@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "exchange/transport.h"
+#include "plan/decompose/legs.h"
 #include "sweep/access/observe.h"
 #include "sweep/finite.h"
 #include "sweep/narrow.h"
@@ -103,10 +104,11 @@ static void connect_ranks(drs_sweep *sweep)
 drs_status drs_sweep_create(const drs_sweep_setup *setup, drs_sweep **out, drs_error *err)
 {
     drs_sweep *sweep = drs_allocate(1, sizeof *sweep);
+    const drs_operations operations = drs_plan_operations(setup->problem, setup->plan);
     *sweep = (drs_sweep){.comm = setup->comm,
                          .problem = setup->problem,
                          .plan = *setup->plan,
-                         .demands = drs_demands_of(setup->problem, setup->plan->steps),
+                         .demands = drs_demands_with(setup->problem, operations, setup->plan->steps),
                          .traversal = drs_traversal_of(setup->plan),
                          .stretch = {.factor = 1, .most = setup->plan->most_stretch},
                          .timeline.keeps_spans = setup->keep_trace};

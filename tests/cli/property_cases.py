@@ -18,7 +18,9 @@ class Term:
 
 
 class Case:
-    def __init__(self, seed, most_steps, is_large=False, has_stages=False, has_feedback=False, has_halves=False):
+    def __init__(
+        self, seed, most_steps, is_large=False, has_stages=False, has_feedback=False, has_halves=False, has_legs=False
+    ):
         self.random = random.Random(f"case {seed}")
         pick = self.random
         self.halves = {} if has_halves else None  # the scale of each
@@ -30,7 +32,8 @@ class Case:
         self.spacing = [pick.choice([1, 1, 0.8, 1.25]) for _ in self.axes]
         self.origin = [pick.choice([0, -3.5, 2]) for _ in self.axes]
         self.updated = ["u", "v", "w"][: pick.choice([1, 1, 1, 2, 2, 3])]
-        self.is_large = is_large
+        self.updated = ["u", "v", "w"] if has_legs else self.updated
+        self.is_large, self.has_legs = is_large, has_legs
         if is_large:
             self.updated = ["u", *(f"f{n}" for n in range(1, pick.randint(10, 30)))]
         self.is_plain = pick.random() < 0.3  # constant coefficients alone, which the fastest kernels are for
@@ -117,6 +120,10 @@ class Case:
     def field(self, may_be_new=True):
         name = self.random.choice(self.updated)
         is_new = may_be_new and name in self.reaches and self.random.random() < 0.6
+        unwritten = [each for each in self.updated if each not in self.reaches]
+        if self.has_legs and unwritten and name in self.reaches:  # no leg can read what an earlier one has replaced
+            is_new = may_be_new and self.reaches[name] <= 2 + 2 * (not self.is_large)
+            name = name if is_new else self.random.choice(unwritten)
         if is_new and not (self.is_large and self.reaches[name] > 2):
             return Term(f"{name}'", self.reaches[name])
         return Term(name, 0)
@@ -145,7 +152,7 @@ class Case:
 
     def write_equations(self):
         pick, lines = self.random, []
-        self.has_copy = pick.random() < 0.25
+        self.has_copy = pick.random() < 0.25 and not self.has_legs
         for name in self.updated:
             terms = [self.term() for _ in range(pick.choice([1, 1, 2]))]
             if name == "u":  # so that what these take less memory for is read past their faces too
@@ -254,7 +261,7 @@ class Case:
         pick = self.random
         line = pick.randrange(len(self.updated))
         new_values = [f"{name}'" for name in self.updated[:line] if not self.stages]
-        read = pick.choice(self.updated + new_values + self.coefficients)
+        read = pick.choice(self.updated[line * self.has_legs :] + new_values + self.coefficients)
         offset = [pick.randint(-1, 1) for _ in self.axes]
         self.reaches[self.updated[line]] = max(self.reaches[self.updated[line]], self.reaches.get(read[:-1], 0))
         value = pick.choice(["ricker(t - 0.4, 2)", "0.25", f"0.02 * {read}{offset} + sin(t)", "0.01 * (x + j)"])

@@ -8,7 +8,8 @@ DRSOLVE_PROPERTY_PREFIX   a command that wraps each rank under test, such as `co
 
 Any 12 seeds in a row pair every tier with 1 to 4 ranks, every fifth is a system of 10 to 30 fields, and two in five
 have stages, except from disk on the shim. Three in seven (two on the shim) have feedback: monitors that expressions
-and dt read, and `until`. Four in eleven have fields in half storage.
+and dt read, and `until`. Four in eleven have fields in half storage. Three in thirteen are written so that
+steps can be divided into legs, and any resident layout may be forced to take those or not.
 A failure shows the command; its folder has the run file.
 """
 
@@ -47,13 +48,13 @@ class Layout:
     ranks: int
     devices: int
     keys: dict  # of [machine]
-    cut: dict  # the environment that forces a cut, or nothing
+    forced: dict  # the environment that forces a cut or legs, or nothing
 
     def run(self, drsolve, case, size, *arguments, machine=None, overrides=None, **options):
         settings = {f"machine.{key}": value for key, value in (self.keys | (machine or {})).items()}
         settings |= {"grid.size": " ".join(map(str, size))} | (overrides or {})
         options |= {"ranks": self.ranks, "shim": self.target == "shim", "overrides": settings, "timeout": TIMEOUT_S}
-        options["env"] = options.get("env", {}) | self.cut
+        options["env"] = options.get("env", {}) | self.forced
         status = options.pop("status", 0)
         result = drsolve.run(case.text, *arguments, status=None, **options)
         while idle := re.search(r"has no effect.*\n *(\[source \w+\])", result.stderr):
@@ -74,8 +75,9 @@ def choose_case(target, seed):
     is_large, has_stages = seed % 5 == 4, seed % 5 in (0, 2) and not is_slow
     has_feedback = seed % 7 in ((0, 5) if target == "shim" else (0, 3, 5))  # the stand-in is slow at reductions
     has_halves = seed % 11 in (1, 2, 7, 9)
+    has_legs = seed % 13 in (3, 7, 11) and not has_stages
     most_steps = 5 if target == "shim" or is_large or has_stages else 8 if has_halves else 19
-    cases = (Case(name, most_steps, is_large, has_stages, has_feedback, has_halves) for name in names)
+    cases = (Case(name, most_steps, is_large, has_stages, has_feedback, has_halves, has_legs) for name in names)
     return next(case for case in cases if TIERS[seed % 3] == "device" or can_stream(case, target))
 
 
@@ -97,7 +99,11 @@ def choose_layout(pick, case, target, tier, ranks):
     fused = ["auto" if target == "cpu" else "shared"] * len(fused) if case.halves else fused
     keys["strategy"] = pick.choice(["auto", "split", "split", *fused])
     keys["strategy"] = os.environ.get("DRSOLVE_PROPERTY_STRATEGY", keys["strategy"])
-    return Layout(target, tier, ranks, devices, keys, pick.choice([{}, {"DRSOLVE_CUT": pick.randrange(1000)}]))
+    forced = pick.choice([{}, {"DRSOLVE_CUT": pick.randrange(1000)}])
+    forced |= (
+        {"DRSOLVE_LEGS": 1} if case.has_legs else case.aside.choice([{}, {"DRSOLVE_LEGS": 0}, {"DRSOLVE_LEGS": 1}])
+    )
+    return Layout(target, tier, ranks, devices, keys, forced)
 
 
 def choose_size(pick, case, target, layouts):

@@ -55,6 +55,8 @@ static void emit_face_function(FILE *out, const drs_problem *problem, const int 
                 continue;
             const drs_subgraph formula = drs_subgraph_extract(&problem->graph, value, &arena);
             fprintf(out, "    if (field == %d && axis == %d && side == %d) {\n", f, face / 2, face % 2);
+            if (own.is_of_next_step)
+                fputs("        cell.step++;\n        cell.uniforms += DRS_UNIFORMS;\n", out);
             drs_emit_formula(out, problem, &formula, &(drs_emit_scope){.indent = 8});
             fprintf(out, "        return v%d;\n    }\n", formula.count - 1);
         }

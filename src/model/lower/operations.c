@@ -16,7 +16,7 @@ static void keep_own_deposits(drs_problem *part, drs_arena *arena)
     part->source_points = drs_arena_adopt(arena, kept);
 }
 
-static const drs_problem *problem_of(const drs_problem *whole, const drs_stage *stage, drs_arena *arena)
+drs_problem *drs_problem_of_stage(const drs_problem *whole, const drs_stage *stage, drs_arena *arena)
 {
     drs_problem *part = drs_arena_allocate(arena, 1, sizeof *part);
     *part = *whole;
@@ -47,7 +47,8 @@ drs_operations drs_operations_of(const drs_problem *problem)
     list.items = drs_arena_allocate(&list.arena, (size_t)list.count, sizeof *list.items);
     list.items[0] = (drs_operation){problem, &whole_step};
     for (int s = 0; s < problem->stage_count; s++)
-        list.items[s] = (drs_operation){problem_of(problem, &problem->stages[s], &list.arena), &problem->stages[s]};
+        list.items[s] =
+            (drs_operation){drs_problem_of_stage(problem, &problem->stages[s], &list.arena), &problem->stages[s]};
     return list;
 }
 

@@ -16,8 +16,11 @@ typedef struct {
     drs_operation *items;
     int count;
     bool has_stages;
+    int legs; /* their number, if those stages are the plan's own (plan/decompose/legs.h); else 0 */
     drs_arena arena;
 } drs_operations;
+
+drs_problem *drs_problem_of_stage(const drs_problem *whole, const drs_stage *stage, drs_arena *arena);
 
 /* The problem must outlive the list, and not change. */
 drs_operations drs_operations_of(const drs_problem *problem);

@@ -4,12 +4,6 @@
 
 #include <stdlib.h>
 
-/* All taps of one array by another. Where they all lie one way, the other side of `offsets` is negative. */
-typedef struct drs_read {
-    int reader, array;
-    drs_depth offsets;
-} drs_read;
-
 drs_depth drs_depth_of(const int64_t cells[DRS_AXES])
 {
     drs_depth depth = {.corners = cells[0] > 0 && cells[1] > 0};

@@ -19,10 +19,16 @@ bool drs_depth_covers(const drs_depth *depth, const drs_depth *other);
 /* Makes it at least `least` on every face. */
 void drs_depth_include(drs_depth *depth, const drs_depth *least);
 
+/* All taps of one array by another. Where they all lie one way, the other side of `offsets` is negative. */
+typedef struct {
+    int reader, array;
+    drs_depth offsets;
+} drs_read;
+
 /* Which arrays of a problem's step read which, and how far each way. */
 typedef struct {
     const drs_program *step;
-    struct drs_read *items; /* the last reader's come first */
+    drs_read *items; /* the last reader's come first */
     int count;
     drs_depth *arrays; /* room to work in */
 } drs_reads;

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
+#include "plan/decompose/legs.h"
 #include "plan/memory/table.h"
 #include "sweep/survey/gauges.h"
 
@@ -162,7 +163,7 @@ static drs_status gauge_step(const drs_gauge *gauge, double *speed, drs_error *e
 /* The operation that takes the most time stands for all. */
 drs_status drs_gauge_kernel(const drs_gauge *gauge, double *speed, drs_error *err)
 {
-    drs_operations operations = drs_operations_of(gauge->problem);
+    drs_operations operations = drs_plan_operations(gauge->problem, gauge->plan);
     int slowest = 0;
     double most_s = 0;
     for (int o = 0; o < operations.count; o++) {

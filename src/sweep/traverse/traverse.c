@@ -171,8 +171,9 @@ static void finish_slab(drs_sweep *sweep, column_slab *slab)
 static bool is_checked(const drs_sweep *sweep)
 {
     const int64_t step = drs_levels_last(&sweep->levels)->moment.step;
-    const int64_t next_step = step + drs_plan_longest_sweep(&sweep->plan, sweep->stretch.factor);
-    return sweep->levels.count > 1 && (!sweep->traversal->is_resident || sweep->demands.operations.has_stages ||
+    const int64_t next_step =
+        step + drs_plan_longest_sweep(&sweep->plan, sweep->stretch.factor) / drs_max(sweep->plan.legs, 1);
+    return sweep->levels.count > 1 && (!sweep->traversal->is_resident || sweep->problem->stage_count > 0 ||
                                        next_step > sweep->checked_step + DRS_STEPS_PER_CHECK ||
                                        step == sweep->advance->first_step + sweep->advance->steps);
 }

@@ -105,7 +105,7 @@ TEST(rings_of_a_system_may_drift_apart)
                      "a' = a + 1\nb' = b + 1\nc' = c + 1\nd' = d + 1\ne' = e + 1\nf' = f + 1\n",
                      "8 2 5", "split");
     const drs_box box = {.high = {WIDTH, 2, PLANES}};
-    const drs_kernel_column column = {{.pitch = WIDTH, .plane_cells = PLANE_CELLS}, box, box};
+    const drs_kernel_column column = {{.pitch = WIDTH, .plane_cells = PLANE_CELLS}, box, box, false};
     const drs_kernel_choice choice = drs_plain_choice(problem, drs_device_describe(device), DRS_ROLE_STEP);
     double cells[2][FIELDS][PLANES][PLANE_CELLS], (*stored)[FIELDS][PLANES][PLANE_CELLS] = NULL;
     drs_kernels *kernels = NULL;

@@ -2,6 +2,7 @@
  * drawn at random, but share one layout, so that kernels are compiled once.
  * Optional arguments: the number of shapes (else DRSOLVE_TEST_SCHEDULES), and the word "cuda". */
 #include "oracle.h"
+#include "plan/decompose/legs.h"
 #include "plan/memory/sizes.h"
 #include "support/gpu.h"
 #include "sweep/state.h"
@@ -69,6 +70,17 @@ static const char drift[] =
     "[stage relax]\nrepeat = 3\np' = 0.9 * p + 0.05 * laplace(p) + 0.01 * iteration * old[-1, 1, -1]\n"                \
     "[equations]\nu' = 0.5 * u + 0.25 * old + 0.02 * laplace(p + pz, 4)\nold' = u\n" OBSERVERS(2)
 
+/* Three legs of unlike reach, with a shared helper, a chain of copies, fixed layers, and sources that read across them.
+ */
+#define LEGS(periodic, rule, fixed)                                                                                    \
+    "[grid]\nsize = 16 7 37\nprecision = single\n" periodic "[field a p]\ninitial = random(1)\n" rule                  \
+    "[field u old]\ninitial = random(2)\n" fixed "[field m]\nfile = m.npy\n"                                           \
+    "[source s]\nfield = u\nvalue = 0.1 * a'[0, -1, 1] + t\nfrom = 1 1 1\nto = 15 6 36\ncount = 30\n"                  \
+    "[source q]\nfield = a\nvalue = t\nat = 8 3 18\n"                                                                  \
+    "[equations]\ng = min(u, u[0, 0, -1])\na' = 0.5 * a + 0.1 * g[1, 0, 1] + 0.01 * m\n"                               \
+    "p' = 0.5 * p + 0.1 * a'[-1, 1, 0]\nold' = u\n"                                                                    \
+    "u' = 0.5 * old + 0.02 * laplace(max(p', a'), 4) + 0.1 * g[0, -1, 0]\n" OBSERVERS(1)
+
 /* The same on every rank. */
 static int draw(unsigned *seed, int low, int high)
 {
@@ -93,6 +105,7 @@ static drs_plan draw_plan(const drs_demands *demands, const drs_plan *chosen, un
         .plan = {
             .machine = machine, .kernel = *kernel, .ranks = {1, 1, 1}, .devices = {1, 1, 1}, .steps = ORACLE_STEPS}};
     drs_plan *plan = &sketch.plan;
+    plan->legs = chosen->legs;
     plan->iterations_per_step = chosen->iterations_per_step;
     memcpy(plan->stage_kernels, chosen->stage_kernels, sizeof plan->stage_kernels);
     sketch.lean = draw(seed, 0, 1);
@@ -102,7 +115,7 @@ static drs_plan draw_plan(const drs_demands *demands, const drs_plan *chosen, un
     plan->devices[drs_min(draw(seed, 0, 2 + in_layers), 2)] = machine.devices_per_rank;
     plan->kernel.depth = draw(seed, 1, kernel->depth);
     plan->tier = (drs_tier)drs_max(drs_min(draw(seed, -1, 3), DRS_TIER_DISK), DRS_TIER_DEVICE);
-    plan->tier = in_layers ? DRS_TIER_DEVICE : plan->tier;
+    plan->tier = in_layers || plan->legs ? DRS_TIER_DEVICE : plan->tier;
     plan->parks_carries = plan->tier == DRS_TIER_DISK && draw(seed, 0, 2);
     plan->margins_on_host = plan->tier == DRS_TIER_DISK && *seed % 3 > 0;
     plan->overlaps_slabs = draw(seed, 0, 1);
@@ -317,12 +330,16 @@ static void check_case(const oracle *truth, const drs_plan *plan, unsigned *seed
     drs_sweep_destroy(sweep);
 }
 
-static void for_each_plan(const char *text, long count, void (*check)(const oracle *, const drs_plan *, unsigned *))
+typedef void plan_check(const oracle *truth, const drs_plan *plan, unsigned *seed);
+
+static void for_each_plan_in_legs(const char *text, int legs, long count, plan_check *check)
 {
     static const char *const updates[] = {"", ", in place", ", sliding"};
     oracle truth;
     oracle_create(&truth, text);
-    drs_demands demands = drs_demands_of(truth.problem, ORACLE_STEPS);
+    const drs_operations operations = drs_plan_operations(truth.problem, &(drs_plan){.legs = legs});
+    assert_int_equal(operations.legs, legs);
+    drs_demands demands = drs_demands_with(truth.problem, operations, ORACLE_STEPS);
     drs_plan chosen = {.machine.device = *drs_device_describe(devices[0])};
     assert_ok(drs_plan_choose_kernels(&demands.operations, DEEPEST, NULL, &chosen, &err));
     for (long number = 0; number < count; number++) {
@@ -338,6 +355,11 @@ static void for_each_plan(const char *text, long count, void (*check)(const orac
     }
     drs_demands_release(&demands);
     oracle_release(&truth);
+}
+
+static void for_each_plan(const char *text, long count, plan_check *check)
+{
+    for_each_plan_in_legs(text, 0, count, check);
 }
 
 TEST(any_schedule_diffuses_through_labels_like_the_interpreter)
@@ -370,6 +392,13 @@ TEST(any_schedule_runs_stages_like_the_interpreter)
 {
     for_each_plan(STAGES("", "boundary = dirichlet 0.01 * t\n"), case_count / 2, check_case);
     for_each_plan(STAGES("periodic = x y z\n", ""), case_count / 2, check_case);
+}
+
+TEST(any_schedule_takes_legs_like_the_interpreter)
+{
+    for_each_plan_in_legs(LEGS("", "boundary = dirichlet 0.01 * t + random(5)\n", "boundary = fixed\n"), 3,
+                          case_count / 2, check_case);
+    for_each_plan_in_legs(LEGS("periodic = x y z\n", "", ""), 3, case_count / 3, check_case);
 }
 
 static drs_status refuse_piece(void *context, const drs_observation *observation, const drs_box *points,
@@ -453,6 +482,7 @@ int main(int count, char **words)
                                        cmocka_unit_test(any_schedule_sends_enough_of_fields_that_are_read_on_one_side),
                                        cmocka_unit_test(any_schedule_keeps_fields_in_regions_like_the_interpreter),
                                        cmocka_unit_test(any_schedule_runs_stages_like_the_interpreter),
+                                       cmocka_unit_test(any_schedule_takes_legs_like_the_interpreter),
                                        cmocka_unit_test(a_sink_that_fails_on_one_rank_fails_all_in_mid_exchange),
                                        cmocka_unit_test(damaged_scratch_is_noticed_when_it_is_read_back)};
     const int failed = cmocka_run_group_tests(tests, NULL, NULL);
