@@ -79,8 +79,10 @@ static void add_axis(const drs_sketch *sketch, int axis, exchange_cost *cost)
     const double bytes = face_bytes(sketch, axis), sent = network_bytes(sketch, axis);
     if (bytes == 0)
         return;
-    /* Strips across x use a small part of each cache line, and those that are sent are copied twice. */
-    const double waste = axis == 0 ? 1 + 128 / (double)(plan->halo[0] * sketch->demands->real_bytes) : 1;
+    /* Strips across x use a small part of each cache line, and those that are sent are copied twice. Room to
+     * stretch makes them no wider. */
+    const double strip_bytes = (double)(plan->halo[0] * sketch->demands->real_bytes) / fmax(plan->most_stretch, 1);
+    const double waste = axis == 0 ? 1 + 128 / strip_bytes : 1;
     const double copies = sent > 0 && axis < 2 ? 2 : 1;
     cost->device_s += 2 * copies * bytes * waste * machine->device_sharers / machine->device.memory_bytes_per_s;
     if (sent > 0) {
