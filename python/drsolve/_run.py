@@ -49,6 +49,15 @@ def as_typed(value: object) -> str:
     return str(value)
 
 
+def override(key: str, value: object) -> str:
+    """A parameter is a number or a table, where other keys take yes, no and plain lists."""
+    if key.lower().startswith("parameters.") and not isinstance(value, str):
+        array = np.asarray(value)
+        if array.dtype.kind in "biuf" and array.ndim < 2:
+            return f"{key}={(array + 0).tolist()}"
+    return f"{key}={as_typed(value)}"
+
+
 def given_arrays(fields: Mapping[str, ArrayLike] | None) -> dict[str, NDArray[Any]]:
     """Copies only those of a type that the library does not read."""
     arrays = {}
@@ -108,7 +117,7 @@ class Run:
             raise TypeError("give the path of a run file, or its text")
         options: list[tuple[Option, Path]] = [(Option.KEEP_ROWS, ""), (Option.SHOW, "*")]
         options += [(Option.SHOW, name) for name in (show.split() if isinstance(show, str) else show)]
-        options += [(Option.SET, f"{key}={as_typed(value)}") for key, value in (set or {}).items()]
+        options += [(Option.SET, override(key, value)) for key, value in (set or {}).items()]
         options += [(flag, "") for flag, is_on in ((Option.FRESH, fresh), (Option.VERIFY, verify)) if is_on]
         options += [(flag, file) for flag, file in ((Option.RESTART, restart), (Option.REPORT, report)) if file]
         self.progress = progress

@@ -327,6 +327,13 @@ def test_a_write_and_a_reset_renew_the_monitors_that_equations_read():
             run.reset()
 
 
+def test_a_parameter_may_be_set_to_a_truth_value_or_a_table():
+    keys = {"parameters.on": True, "parameters.D": np.array([0.1, -2, 3]), "equations.u'": "on * D(i)"}
+    with drsolve.Run(text=FLAT, set=keys | {"time.allow_unstable": True}) as run:
+        run.advance(1)
+        assert run["u"][0, :4].tolist() == [0.1, -2, 3, 3]
+
+
 def test_gradient_follows_the_fields_of_a_reset():
     text = FLAT.replace("u + 1", "u * c") + "[field c]\n[monitor]\nJ = sum(u)\n[gradient]\nof = J\nfields = c\n"
     c = np.arange(35.0).reshape(5, 7)
