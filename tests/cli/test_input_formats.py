@@ -159,6 +159,8 @@ def test_slices_are_stacked_in_natural_order(drsolve, tmp_path):
     write_slices(tmp_path, [f"both/z{2 * z:03}_c2.TIFF" for z in range(NZ)], ome=True)
     write_slices(tmp_path, [f"depth{number}/image.tif" for number in range(7, 7 + NX)], MODEL.T)
     write_slices(tmp_path, [f"letters/{letter}.tif" for letter in "abcde"])
+    write_slices(tmp_path, [f"depths/z{depth}um.tif" for depth in (9.7, 9.85, 10, 10.15, 10.3)])
+    write_slices(tmp_path, [f"counters/s1.{number}.tif" for number in range(8, 13)])
     (tmp_path / "scan [2]/notes.txt").write_text("not a slice")
     (tmp_path / "scan [2]/._s8.tif").write_text("as macOS leaves them")
     cases = [
@@ -168,6 +170,8 @@ def test_slices_are_stacked_in_natural_order(drsolve, tmp_path):
         ("both/*_c2.TIFF\noffset = 1 2 -1", placed(MODEL, (-1, 2, 1), SHAPE)),
         ("depth*/image.tif\naxes = x y z", MODEL),
         ("letters/", MODEL),
+        ("depths", MODEL),
+        ("counters", MODEL),
     ]
     assert_loads(drsolve, [(f"file = {keys}", values) for keys, values in cases], SHAPE, RESIDENT, ranks=2)
     assert_refused(drsolve, "both", "do not rise evenly", "several channels")
