@@ -63,6 +63,7 @@ def test_the_longest_trace_opens(drsolve):
         ({"parameters.shot": 1.5}, "must be whole"),
         ({"grid.periodic": "x", "source.s.at": "3e9 0 0"}, "cannot hold these positions"),
         ({"receivers.gather.file": "shot.su"}, "whatever its name says"),
+        ({"receivers.gather.file": "shot.seg"}, "whatever its name says"),
     ],
 )
 def test_what_segy_cannot_hold_is_refused_by_the_plan(drsolve, overrides, cause):

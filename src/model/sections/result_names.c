@@ -89,10 +89,11 @@ static bool has_extension(const char *path, const char *const *extensions)
 void drs_check_extension(drs_loader *loader, const char *path, drs_span where, const char *format,
                          const char *const *allowed)
 {
-    static const char *const formats[] = {".h5",   ".hdf5", ".hdf",  ".nc",    ".csv",  ".tsv", ".txt",     ".sgy",
-                                          ".segy", ".su",   ".sac",  ".mseed", ".npy",  ".npz", ".mat",     ".json",
-                                          ".xml",  ".xmf",  ".xdmf", ".vtk",   ".vti",  ".png", ".jpg",     ".tif",
-                                          ".tiff", ".raw",  ".xls",  ".xlsx",  ".zarr", ".gz",  ".parquet", NULL};
+    static const char *const formats[] = {
+        ".h5",   ".hdf5", ".hdf", ".nc",    ".csv", ".tsv", ".txt",  ".sgy",  ".segy", ".seg",     ".sg2",
+        ".segd", ".su",   ".sac", ".mseed", ".npy", ".npz", ".mat",  ".json", ".xml",  ".xmf",     ".xdmf",
+        ".vtk",  ".vti",  ".png", ".jpeg",  ".svg", ".pdf", ".gif",  ".mp4",  ".vtu",  ".nii",     ".mrc",
+        ".bin",  ".jpg",  ".tif", ".tiff",  ".raw", ".xls", ".xlsx", ".zarr", ".gz",   ".parquet", NULL};
     if (has_extension(path, formats) && !has_extension(path, allowed))
         drs_mistake(&loader->messages, where, "this file would be %s, whatever its name says: end it in %s", format,
                     allowed[0]);
