@@ -157,6 +157,8 @@ static inline bool drs_is_single(const drs_loader *loader)
 void drs_declare_grid(drs_loader *loader);
 void drs_load_grid(drs_loader *loader); /* and dt */
 void drs_load_steps(drs_loader *loader);
+/* From the text, so it may be asked before the grid is loaded. */
+bool drs_read_periodic(drs_loader *loader, int axis);
 
 /* fields.c and boundaries.c */
 void drs_declare_fields(drs_loader *loader);

@@ -304,6 +304,7 @@ STAGE = {"stage.s.u'": "u / 2", "stage.s.repeat": 3}
         (FOLLOWS | {"field.u.initial": "dt"}, "'dt' follows the monitors, so it has no value before"),
         (FOLLOWS | {"parameters.a": "dt", "equations.u'": "a"}, "'dt' follows the monitors, but a constant is needed"),
         (FOLLOWS | {"monitor.peak": "max(u * dt)"}, "dt follows this monitor, so it cannot read dt"),
+        ({"time.dt": "0.2 / max(u)"}, "dt can read only constants and monitors"),
         ({"equations.u'": "u / paek"}, "did you mean 'peak'"),
         ({"equations.u'": "previous(peak)"}, r"previous\(\) has a value only in \[monitor\]"),
         ({"monitor.rise": "previous(u)"}, "takes the name of a monitor"),

@@ -55,12 +55,17 @@ def arrivals(time, traces):
     return np.average(time[:, None] + 0 * traces, weights=is_near * traces**2, axis=0)
 
 
-def test_the_manual_lists_each_file_with_its_parameters():
+def test_a_name_that_the_includer_could_replace_by_chance_is_in_the_manual_or_private():
     page = (ROOT / "docs/library.md").read_text()
+    shared = page.split("## `acoustic`")[0]
     for path in (ROOT / "config/library").glob("*.ini"):
         (section,) = re.findall(rf"^## `{path.stem}`\n(.*?)(?=^## |\Z)", page, re.MULTILINE | re.DOTALL)
-        for name in re.findall(r"^([\w{}]+) = ", path.read_text().split("[parameters]")[1].split("\n\n")[0], re.M):
-            assert f"`{name}`" in section, f"{name} of {path.name}"
+        text = path.read_text()
+        bodies = "".join(re.findall(r"^\[(?:parameters|equations)\](.*?)(?=^\[|\Z)", text, re.MULTILINE | re.DOTALL))
+        names = re.findall(r"^([\w{}]+) = ", bodies, re.MULTILINE)
+        for name in names + " ".join(re.findall(r"^\[field (.*)\]", text, re.MULTILINE)).split():
+            copy = "`" + re.sub(r"\{.*\}", r"[xyz0-9]+", name) + "`"
+            assert name[0] == "_" or re.search(copy, section) or f"`{name}`" in shared, f"{name} of {path.name}"
 
 
 @pytest.mark.parametrize(
@@ -106,7 +111,7 @@ def test_a_plane_in_3d_is_the_2d_run(drsolve, library, flat):
     both |= {"source.shot.interpolation": "linear", "receivers.line.interpolation": "linear"}
     both |= {"field.epsilon.initial": 0.2, "field.tilt.initial": 0.5} if library == "tti" else {}
     plane = {"grid.size": "17 15", "source.shot.at": "-2 -6.7", "receivers.line.at": "3 -5"}
-    solid = {"source.shot.at": placed(-2, -6.7), "receivers.line.at": placed(3, -5), f"parameters.layer_{flat}": 0}
+    solid = {"source.shot.at": placed(-2, -6.7), "receivers.line.at": placed(3, -5)}
     solid |= {"grid.size": "1 17 15" if flat == "x" else "17 1 15", "grid.periodic": flat}
     solid |= {"field.azimuth.initial": "pi / 2"} if library == "tti" and flat == "x" else {}
     field = FIELDS[library].replace("x", "y" if flat == "x" else "x")
@@ -221,6 +226,10 @@ def test_a_short_benchmark_gives_the_fields_of_the_long_one(drsolve, name):
         ("[field rho]\ninitial = 1000", "nothing reads the field 'rho'"),
         ("layer = 45", "'layers_leave_cells_between_them_along_x' is not met"),
         ("layer_y_low = -5", "'layers_are_not_negative_along_y' is not met"),
+        ("order = 2", None),
+        ("order = 2\ntilted_order = 4", "'tilted_order_is_at_most_order' is not met"),
+        ("reflection = 5", "'reflection_lies_between_0_and_1' is not met"),
+        ("free_surface = 1\n[grid]\nperiodic = y", "'free_surface_is_on_no_periodic_axis' is not met"),
         ("[field slowness]\ninitial = 2\n[field vp]\ninitial = 1 / slowness", None),
     ],
 )
@@ -228,6 +237,19 @@ def test_what_the_library_would_ignore_or_cannot_do_is_refused(drsolve, keys, me
     text = f"include = tti\n[grid]\nsize = 90 90\n[time]\nsteps = 1\n[parameters]\nfastest = 1\n{keys}"
     result = drsolve.run(text, overrides=INTERPRETED, status=2 if message else 0)
     assert message in result.stderr if message else result.stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("library", "keys", "message"),
+    [
+        ("acoustic", "", "unknown name 'fastest'; give it in your [parameters]"),
+        ("d3q19", "nu = 0.01", "'nu_follows_from_tau' is not met"),
+        ("d3q19", "tau = 0.4", "'tau_is_above_one_half' is not met"),
+    ],
+)
+def test_a_parameter_that_is_missing_or_would_mislead_is_refused(drsolve, library, keys, message):
+    text = f"include = {library}\n[grid]\nsize = 50 50\n[time]\nsteps = 1\n[parameters]\n{keys}"
+    assert message in drsolve.run(text, overrides=INTERPRETED, status=2).stderr
 
 
 def test_tti_takes_no_step_where_it_has_no_bounded_solution(drsolve):

@@ -9,7 +9,9 @@ static int mistake_of_scope(drs_parser *parser, drs_span name, const char *meani
 {
     const bool on_face = parser->scope->kind == DRS_SCOPE_FACE;
     drs_mistake(&parser->loader->messages, name, "'%.*s' is %s, but %s", DRS_SPAN(name), meaning,
-                on_face ? "a boundary value can read only coefficients" : "a constant is needed here");
+                on_face                ? "a boundary value can read only coefficients"
+                : parser->scope->is_dt ? "dt can read only constants and monitors: work it out in [monitor]"
+                                       : "a constant is needed here");
     return 0;
 }
 
@@ -63,6 +65,13 @@ static int coordinate(drs_parser *parser, drs_op op, int user_axis)
     if (user_axis == grid->dimensions)
         return drs_formula_whole(&parser->loader->formulas, 0);
     return drs_formula_add(&parser->loader->formulas, drs_node_leaf(op, drs_axis_of(grid, user_axis)));
+}
+
+static int periodic(drs_loader *loader, int user_axis)
+{
+    const drs_grid *grid = &loader->problem->grid;
+    return drs_formula_whole(&loader->formulas,
+                             user_axis < grid->dimensions && drs_read_periodic(loader, drs_axis_of(grid, user_axis)));
 }
 
 /* The axis of a name such as cell_y, or -1. Indices make such names, and those that a file defines hide them. */
@@ -200,8 +209,9 @@ static int unknown(drs_parser *parser, drs_span name, bool is_call)
     for (int i = loader->name_count - 1; i >= 0; i--)
         drs_guess_consider(&guess, loader->names[i].name);
     (is_call ? drs_guess_function : drs_guess_variable)(&guess);
+    const bool is_left_open = !guess.best.at && drs_is_in_library(&loader->messages, name);
     drs_mistake(&loader->messages, name, "unknown %s '%.*s'%s", is_call ? "function" : "name", DRS_SPAN(name),
-                drs_guess_hint(&loader->messages, &guess));
+                is_left_open ? "; give it in your [parameters]" : drs_guess_hint(&loader->messages, &guess));
     return 0;
 }
 
@@ -217,6 +227,8 @@ static int other_name(drs_parser *parser, drs_span name)
         return iteration_value(parser, name);
     if (drs_span_is(name, "dimensions"))
         return drs_formula_whole(&parser->loader->formulas, parser->loader->problem->grid.dimensions);
+    if (axis_after(name, "periodic_") >= 0)
+        return periodic(parser->loader, axis_after(name, "periodic_"));
     if (axis_after(name, "cell_") >= 0)
         return parser->scope->kind == DRS_SCOPE_CONSTANT ? mistake_of_scope(parser, name, "a cell's index")
                                                          : coordinate(parser, DRS_OP_INDEX, axis_after(name, "cell_"));

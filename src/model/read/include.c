@@ -108,8 +108,9 @@ static void include_from_library(includer *self, drs_span name, drs_span where)
     for (; drs_library[count].name; count++) {
         if (!drs_span_is(name, drs_library[count].name))
             continue;
-        const source_file file = {drs_arena_adopt(loader->arena, drs_format("library/%s.ini", drs_library[count].name)),
-                                  true, false};
+        const source_file file = {
+            drs_arena_adopt(loader->arena, drs_format(DRS_LIBRARY_FOLDER "%s.ini", drs_library[count].name)), true,
+            false};
         if (is_new(self, file, where))
             read_file(self, file, "", drs_library[count].text);
         return;

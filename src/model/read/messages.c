@@ -161,6 +161,11 @@ bool drs_is_override(drs_messages *messages, drs_span where)
     return strcmp(drs_place(messages, where), "--set") == 0;
 }
 
+bool drs_is_in_library(drs_messages *messages, drs_span where)
+{
+    return strncmp(drs_place(messages, where), DRS_LIBRARY_FOLDER, strlen(DRS_LIBRARY_FOLDER)) == 0;
+}
+
 void drs_mistake(drs_messages *messages, drs_span where, const char *format, ...)
 {
     if (messages->failed)

@@ -57,6 +57,9 @@ void drs_warn(drs_messages *messages, drs_span where, const char *format, ...) D
 const char *drs_place(drs_messages *messages, drs_span where);
 /* Whether it was given with --set. */
 bool drs_is_override(drs_messages *messages, drs_span where);
+/* Messages show the library's files as if they lay there. */
+#define DRS_LIBRARY_FOLDER "library/"
+bool drs_is_in_library(drs_messages *messages, drs_span where);
 
 /* Finds the candidate that a mistyped word most likely meant. Set `word` and zero the rest. */
 typedef struct {

@@ -51,6 +51,17 @@ static double positive_value(drs_loader *loader, const char *built_in, const cha
     return loader->messages.failed ? 1 : value;
 }
 
+bool drs_read_periodic(drs_loader *loader, int axis)
+{
+    const drs_span periodic = value_or(drs_document_section(&loader->document, DRS_SECTION_GRID), "periodic", "none");
+    int axes[DRS_AXES];
+    const int count = drs_span_is_word(periodic, "none") ? 0 : drs_read_axis_names(loader, periodic, axes);
+    for (int i = 0; i < count; i++)
+        if (axes[i] == axis)
+            return true;
+    return false;
+}
+
 void drs_load_grid(drs_loader *loader)
 {
     static const char *const precisions[] = {"single", "double", NULL};
@@ -77,11 +88,8 @@ void drs_load_grid(drs_loader *loader)
         drs_mistake(&loader->messages, drs_section_value(section, "size"),
                     "the grid has %.3g cells, more than the limit of 2^50", cells);
 
-    const drs_span periodic = value_or(section, "periodic", "none");
-    int axes[DRS_AXES];
-    const int count = drs_span_is_word(periodic, "none") ? 0 : drs_read_axis_names(loader, periodic, axes);
-    for (int i = 0; i < count; i++)
-        grid->periodic[axes[i]] = true;
+    for (int axis = 0; axis < DRS_AXES; axis++)
+        grid->periodic[axis] = drs_read_periodic(loader, axis);
     drs_name *dt = drs_name_find(loader, drs_span_of("dt"));
     const int formula = drs_name_value(loader, dt, dt->body);
     loader->problem->dt_follows = loader->formulas.facts[formula].reads != 0;
