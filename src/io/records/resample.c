@@ -1,6 +1,7 @@
 #include "io/records/resample.h"
 
 #include "base/box.h"
+#include "base/low_pass.h"
 #include "base/memory.h"
 #include "io/disk/files.h"
 
@@ -9,7 +10,6 @@
 #include <string.h>
 
 enum {
-    REACH = 20,     /* intervals */
     MOST_ROWS = 32, /* made at once, which share the reading of their rows */
     MOST_WEIGHTS = 1 << 20,
     COLUMNS = 4096
@@ -18,26 +18,6 @@ enum {
 static int64_t row_bytes(const drs_trace_rows *rows)
 {
     return rows->points * (int64_t)drs_element_bytes(rows->real);
-}
-
-/* The last row at or before the time, or the first. */
-static int64_t row_before(const drs_trace_rows *rows, double time)
-{
-    int64_t low = 0, high = rows->count;
-    while (high - low > 1) {
-        const int64_t middle = low + (high - low) / 2;
-        *(rows->times[middle] <= time ? &low : &high) = middle;
-    }
-    return low;
-}
-
-/* Also of the rows of the mirror images. */
-static double time_of(const drs_trace_rows *rows, int64_t row)
-{
-    const int64_t last = rows->count - 1, phase = drs_wrap(row, 2 * last);
-    const double spans = (double)(row - phase) / (double)last;
-    return spans * (rows->times[last] - rows->times[0]) +
-           (phase <= last ? rows->times[phase] : 2 * rows->times[last] - rows->times[2 * last - phase]);
 }
 
 drs_trace_rows drs_resample_plan(const drs_trace_rows *from, double interval)
@@ -53,47 +33,12 @@ drs_trace_rows drs_resample_plan(const drs_trace_rows *from, double interval)
     double *multiples = drs_allocate((size_t)to.count, sizeof *multiples);
     for (int64_t n = 0; n < to.count; n++) {
         multiples[n] = (first + (double)n) * interval;
-        const int64_t row = row_before(from, multiples[n]);
+        const int64_t row = drs_low_pass_row_before(&(drs_low_pass){times, from->count, interval}, multiples[n]);
         steps[n] = from->steps[row + (row < last && multiples[n] > (times[row] + times[row + 1]) / 2)];
     }
     to.steps = steps;
     to.times = multiples;
     return to;
-}
-
-/* One new row. */
-typedef struct {
-    double time;
-    double unit;   /* the interval, or the step if that is longer */
-    double cutoff; /* as a share of the Nyquist frequency of that */
-} filter;
-
-static filter filter_at(const drs_trace_rows *from, double time, double interval)
-{
-    const int64_t row = row_before(from, time);
-    const double step = from->count > 1 ? time_of(from, row + 1) - from->times[row] : 0;
-    /* Nothing can alias if no step is left out. */
-    return interval > step * (1 + 1e-6) ? (filter){time, interval, 0.9} : (filter){time, step, 1};
-}
-
-/* A sinc under an exponential of a semicircle, which is nearly Kaiser's window and far cheaper. */
-static double response(const filter *self, double time)
-{
-    const double units = (time - self->time) / self->unit, phase = M_PI * self->cutoff * units;
-    const double window = exp(5.9 * (sqrt(fmax(1 - units * units / (REACH * REACH), 0)) - 1));
-    return phase == 0 ? 1 : window * sin(phase) / phase;
-}
-
-/* A row of a mirror image is twice the end row minus the row that it mirrors. `weights` starts at row `first`. */
-static void add_weight(int64_t last, int64_t row, double weight, int64_t first, double *weights)
-{
-    while (row < 0 || row > last) {
-        const int64_t end = row < 0 ? 0 : last;
-        weights[end - first] += 2 * weight;
-        weight = -weight;
-        row = 2 * end - row;
-    }
-    weights[row - first] += weight;
 }
 
 /* Rows that are made at once, from `span` rows that begin at `first`. */
@@ -102,42 +47,21 @@ typedef struct {
     double *weights; /* `span` for each */
 } batch;
 
-static void weigh(const drs_trace_rows *from, const filter *self, const batch *rows, double *weights)
-{
-    if (from->count == 1) {
-        weights[0] = 1;
-        return;
-    }
-    double sum = 0;
-    for (int direction = -1; direction <= 1; direction += 2)
-        for (int64_t row = row_before(from, self->time) + (direction > 0);
-             fabs(time_of(from, row) - self->time) < REACH * self->unit; row += direction) {
-            /* Steps differ in length where a run went on with another dt. */
-            const double weight =
-                response(self, time_of(from, row)) * (time_of(from, row + 1) - time_of(from, row - 1));
-            add_weight(from->count - 1, row, weight, rows->first, weights);
-            sum += weight;
-        }
-    for (int64_t n = 0; n < rows->span; n++)
-        weights[n] /= sum;
-}
-
 static batch next_batch(const drs_trace_rows *from, const double *times, int64_t left, double interval)
 {
+    const drs_low_pass filter = {from->times, from->count, interval};
     batch rows = {.first = from->count};
     for (int64_t end = 0; rows.count < drs_min(left, MOST_ROWS) && rows.count * rows.span < MOST_WEIGHTS;
          rows.count++) {
-        /* One more unit covers the mirror images of a row that lies past the last. */
-        const double reach = (REACH + 1) * filter_at(from, times[rows.count], interval).unit;
-        rows.first = drs_min(rows.first, row_before(from, times[rows.count] - reach));
-        end = drs_max(end, row_before(from, times[rows.count] + reach) + 1);
+        const drs_row_span reach = drs_low_pass_reach(&filter, times[rows.count]);
+        rows.first = drs_min(rows.first, reach.low);
+        end = drs_max(end, reach.high);
         rows.span = end - rows.first;
     }
     rows.weights = drs_allocate((size_t)(rows.count * rows.span), sizeof(double));
-    for (int64_t n = 0; n < rows.count; n++) {
-        const filter own = filter_at(from, times[n], interval);
-        weigh(from, &own, &rows, &rows.weights[n * rows.span]);
-    }
+    for (int64_t n = 0; n < rows.count; n++)
+        drs_low_pass_weigh(&filter, times[n], (drs_row_span){rows.first, rows.first + rows.span},
+                           &rows.weights[n * rows.span]);
     return rows;
 }
 

@@ -1,7 +1,4 @@
-/* Resamples traces at the multiples of an interval, through a low-pass filter without delay.
- *
- * It keeps frequencies up to 0.8 of the new Nyquist frequency, and removes those above it, both to about 0.1%. It
- * reaches 20 intervals each way; past an end of the traces it reads their mirror image through the end point. */
+/* Resamples traces at the multiples of an interval, through the filter of base/low_pass.h. */
 #ifndef DRS_IO_RECORDS_RESAMPLE_H
 #define DRS_IO_RECORDS_RESAMPLE_H
 

@@ -1,9 +1,11 @@
 #include "model/points/observed.h"
 
+#include "base/low_pass.h"
 #include "model/points/residuals.h"
 #include "model/sections/paths.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <xxhash.h>
 
 /* A file's times may miss those of the steps by this share of dt. */
@@ -13,6 +15,11 @@ struct drs_observed {
     drs_trace_file file;
     void *residuals; /* a trace of steps + 1 reals for each point */
     double *misfits; /* by step */
+
+    /* With an interval. */
+    drs_low_pass filter;
+    void *unfiltered;  /* laid out as the residuals */
+    int64_t *complete; /* by step: how many filtered samples read no later one */
 };
 
 const drs_section *drs_receivers_section(const drs_document *document, drs_span name)
@@ -45,11 +52,11 @@ static void check_times(drs_loader *loader, const drs_section *section, const dr
 {
     const drs_problem *problem = loader->problem;
     const drs_span text = drs_section_value(section, "observed");
-    const double last = (double)(problem->steps - problem->steps % receivers->every) * problem->dt;
+    const double last = receivers->interval > 0
+                            ? drs_last_resampled(problem, receivers->interval) * receivers->interval
+                            : (double)(problem->steps - problem->steps % receivers->every) * problem->dt;
     const double slack = time_slack * problem->dt;
-    if (receivers->interval > 0)
-        drs_mistake(&loader->messages, text, "residuals are taken at whole steps: give 'every' in place of 'interval'");
-    else if (problem->dt_follows)
+    if (problem->dt_follows)
         drs_mistake(&loader->messages, text, "a run with 'observed' cannot have a dt that follows the monitors");
     else if (traces->times[0] > slack || traces->times[traces->length - 1] < last - slack)
         drs_mistake(&loader->messages, text,
@@ -61,19 +68,40 @@ static void check_times(drs_loader *loader, const drs_section *section, const dr
                     DRS_MAX_TRACE_LENGTH, DRS_MAX_TRACE_SAMPLES);
 }
 
+static void prepare_filter(drs_loader *loader, const drs_receivers *receivers, drs_observed *observed)
+{
+    const drs_problem *problem = loader->problem;
+    const int64_t length = problem->steps + 1, last = (int64_t)drs_last_resampled(problem, receivers->interval);
+    double *times = drs_arena_allocate(loader->arena, length, sizeof *times);
+    for (int64_t step = 0; step < length; step++)
+        times[step] = (double)step * problem->dt;
+    observed->filter = (drs_low_pass){times, length, receivers->interval};
+    observed->unfiltered =
+        drs_arena_allocate(loader->arena, receivers->point_count * length, drs_element_bytes(problem->grid.real));
+    observed->complete = drs_arena_allocate(loader->arena, length, sizeof *observed->complete);
+    for (int64_t step = 0, n = 0; step < length; observed->complete[step++] = n)
+        while (n <= last && drs_low_pass_reach(&observed->filter, (double)n * receivers->interval).high <= step + 1)
+            n++;
+}
+
 const drs_observed *drs_observed_create(drs_loader *loader, const drs_section *section, const drs_receivers *receivers,
                                         const drs_trace_file *traces)
 {
     drs_problem *problem = loader->problem;
     check_times(loader, section, receivers, traces);
     const int64_t length = problem->steps + 1, real_bytes = (int64_t)drs_element_bytes(problem->grid.real);
+    const int64_t step_bytes =
+        (receivers->interval > 0 ? 2 : 1) * (receivers->point_count * real_bytes + (int64_t)sizeof(double));
     if (loader->messages.failed ||
-        !drs_check_room(&loader->messages, section->header,
-                        length * (receivers->point_count * real_bytes + (int64_t)sizeof(double)), "the residuals"))
+        !drs_check_room(&loader->messages, section->header, length * step_bytes, "the residuals"))
         return NULL;
     drs_observed *observed = drs_arena_allocate(loader->arena, 1, sizeof *observed);
-    *observed = (drs_observed){*traces, drs_arena_allocate(loader->arena, receivers->point_count * length, real_bytes),
-                               drs_arena_allocate(loader->arena, length, sizeof(double))};
+    *observed =
+        (drs_observed){.file = *traces,
+                       .residuals = drs_arena_allocate(loader->arena, receivers->point_count * length, real_bytes),
+                       .misfits = drs_arena_allocate(loader->arena, length, sizeof(double))};
+    if (receivers->interval > 0)
+        prepare_filter(loader, receivers, observed);
     problem->host->lookups.misfits[problem->receivers_count] = observed->misfits;
     problem->needs_past = problem->needs_past ? problem->needs_past : "'observed'";
     return observed;
@@ -123,35 +151,90 @@ int drs_misfit_formula(drs_loader *loader, const drs_scope *scope, drs_span call
     return drs_formula_add(formulas, node);
 }
 
-/* The last sample at that time or before it, but not the last of several. */
-static int64_t sample_before(const drs_trace_file *file, double time)
+/* A time between two samples of a file. */
+typedef struct {
+    int64_t before, after;
+    double share;
+} moment;
+
+static moment moment_of(const drs_trace_file *file, double time)
 {
-    int64_t low = 0;
-    for (int64_t high = file->length - 1; high - low > 1;) {
-        const int64_t middle = low + (high - low) / 2;
-        *(file->times[middle] <= time ? &low : &high) = middle;
+    const int64_t before = drs_low_pass_row_before(&(drs_low_pass){file->times, file->length, 0}, time);
+    if (before == file->length - 1)
+        return (moment){before, before, 0};
+    const double share = (time - file->times[before]) / (file->times[before + 1] - file->times[before]);
+    return (moment){before, before + 1, fmax(share, 0)};
+}
+
+static double observed_at(drs_element real, const drs_trace_file *file, int64_t point, moment at)
+{
+    return (1 - at.share) * drs_element_at(real, file->samples, point * file->length + at.before) +
+           at.share * drs_element_at(real, file->samples, point * file->length + at.after);
+}
+
+/* These three return the sum of the squares of the residuals. */
+static double compare_step(const drs_problem *problem, const drs_receivers *receivers, int64_t step,
+                           const void *samples)
+{
+    const drs_observed *observed = receivers->observed;
+    const drs_element real = problem->grid.real;
+    const moment at = moment_of(&observed->file, drs_problem_time(problem, step));
+    double squares = 0;
+    for (int64_t point = 0; point < receivers->point_count; point++) {
+        const double residual = drs_element_at(real, samples, point) - observed_at(real, &observed->file, point, at);
+        drs_real_set(real, observed->residuals, point * (problem->steps + 1) + step, residual);
+        squares += residual * residual;
     }
-    return low;
+    return squares;
+}
+
+/* Each residual goes back to the steps that its sample has read, with the same weights. */
+static double compare_filtered(const drs_problem *problem, const drs_receivers *receivers, double time)
+{
+    const drs_observed *observed = receivers->observed;
+    const drs_element real = problem->grid.real;
+    const moment at = moment_of(&observed->file, time);
+    const drs_row_span steps = drs_low_pass_reach(&observed->filter, time);
+    const int64_t count = steps.high - steps.low;
+    double *weights = drs_allocate((size_t)count, sizeof *weights), squares = 0;
+    drs_low_pass_weigh(&observed->filter, time, steps, weights);
+    for (int64_t point = 0; point < receivers->point_count; point++) {
+        const int64_t first = point * (problem->steps + 1) + steps.low;
+        double sample = 0;
+        for (int64_t n = 0; n < count; n++)
+            sample += weights[n] * drs_element_at(real, observed->unfiltered, first + n);
+        sample = real == DRS_FLOAT32 ? (float)sample : sample; /* as its file has it */
+        const double residual = sample - observed_at(real, &observed->file, point, at);
+        for (int64_t n = 0; n < count; n++)
+            drs_real_set(real, observed->residuals, first + n,
+                         drs_element_at(real, observed->residuals, first + n) + weights[n] * residual);
+        squares += residual * residual;
+    }
+    free(weights);
+    return squares;
+}
+
+static double compare_intervals(const drs_problem *problem, const drs_receivers *receivers, int64_t step,
+                                const void *samples)
+{
+    const drs_observed *observed = receivers->observed;
+    const drs_element real = problem->grid.real;
+    for (int64_t point = 0; point < receivers->point_count; point++) {
+        const int64_t place = point * (problem->steps + 1) + step;
+        drs_real_set(real, observed->unfiltered, place, drs_element_at(real, samples, point));
+        drs_real_set(real, observed->residuals, place, 0);
+    }
+    double squares = 0;
+    for (int64_t n = step > 0 ? observed->complete[step - 1] : 0; n < observed->complete[step]; n++)
+        squares += compare_filtered(problem, receivers, (double)n * receivers->interval);
+    return squares;
 }
 
 void drs_observed_compare(const drs_problem *problem, const drs_receivers *receivers, int64_t step, const void *samples)
 {
     const drs_observed *observed = receivers->observed;
-    const drs_trace_file *file = &observed->file;
-    const drs_element real = problem->grid.real;
-    const double time = drs_problem_time(problem, step);
-    const int64_t before = sample_before(file, time), after = drs_min(before + 1, file->length - 1);
-    const double share =
-        after == before ? 0
-                        : fmin(fmax((time - file->times[before]) / (file->times[after] - file->times[before]), 0), 1);
-    double squares = 0;
-    for (int64_t point = 0; point < receivers->point_count; point++) {
-        const double wanted = (1 - share) * drs_element_at(real, file->samples, point * file->length + before) +
-                              share * drs_element_at(real, file->samples, point * file->length + after);
-        const double residual = drs_element_at(real, samples, point) - wanted;
-        drs_real_set(real, observed->residuals, point * (problem->steps + 1) + step, residual);
-        squares += residual * residual;
-    }
+    const double squares =
+        (receivers->interval > 0 ? compare_intervals : compare_step)(problem, receivers, step, samples);
     const double misfit = (step > 0 ? observed->misfits[step - 1] : 0) + squares / 2;
     for (int64_t later = step; later <= problem->steps && later - step < receivers->every; later++)
         observed->misfits[later] = misfit;
