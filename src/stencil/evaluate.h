@@ -15,7 +15,7 @@ enum {
     DRS_OP_REDUCTION,            /* a leaf: reduction `slot` */
     DRS_OP_HELD,                 /* a leaf: monitor `slot` in the row that is held */
     DRS_OP_PREVIOUS,             /* the same, but NaN if that row is a guess */
-    DRS_OP_LAST,                 /* a leaf: monitor `slot` at the last step */
+    DRS_OP_LAST,                 /* a leaf: monitor `slot` at the last step, or where that has its value */
     DRS_OP_MISFIT,               /* of the receivers `slot`, up to the step in its argument */
     DRS_OP_DT                    /* from the step in its argument to the next, if dt follows the monitors */
 };
@@ -37,7 +37,7 @@ typedef struct {
     const drs_stepping *stepping; /* in its place if dt follows the monitors, else NULL */
     const double *held;           /* by monitor; NULL for zeros */
     bool held_is_guess;
-    double *last_row; /* by monitor; zeros until it has been taken */
+    double *last_row; /* by the slot of DRS_OP_LAST; zeros until it has been taken */
 } drs_lookups;
 
 /* `real` is always set. */

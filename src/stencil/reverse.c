@@ -22,7 +22,7 @@ struct drs_reversal {
     bool has_failed;
 };
 
-void drs_adjoint_add(drs_formulas *formulas, drs_adjoint *sum, drs_adjoint term)
+static void add_term(drs_formulas *formulas, drs_adjoint *sum, drs_adjoint term)
 {
     if (term.factor == 0)
         return;
@@ -268,7 +268,7 @@ static bool pass_on(drs_reversal *self, int number, int which)
             return false;
         term = times(self, term, slope);
     }
-    drs_adjoint_add(formulas, &self->nodes[in[which]].adjoint, term);
+    add_term(formulas, &self->nodes[in[which]].adjoint, term);
     return true;
 }
 
@@ -277,7 +277,7 @@ static bool is_leaf(const drs_node *node)
     return node->op == DRS_OP_TAP || (int)node->op == DRS_OP_REDUCTION || (int)node->op == DRS_OP_MISFIT;
 }
 
-static bool is_stepwise(const drs_node *node)
+bool drs_node_is_stepwise(const drs_node *node)
 {
     return node->is_whole || node->op == DRS_OP_FLOOR || node->op == DRS_OP_ROUND || node->op == DRS_OP_TABLE;
 }
@@ -299,7 +299,7 @@ static void settle_node(drs_reversal *self, int number)
     if (!self->nodes[number].is_active || self->nodes[number].adjoint.factor == 0)
         return;
     if (is_leaf(&node))
-        drs_adjoint_add(self->formulas, self->target(self->context, &node), self->nodes[number].adjoint);
+        add_term(self->formulas, self->target(self->context, &node), self->nodes[number].adjoint);
     for (int a = 0; a < DRS_NODE_ARGUMENTS && node.arguments[a] != DRS_NO_NODE; a++)
         if (self->nodes[node.arguments[a]].is_active)
             self->has_failed |= !pass_on(self, number, a);
@@ -317,12 +317,12 @@ void drs_reversal_seed(drs_reversal *self, int root, int seed)
     for (const int *n = nodes; n < nodes + count; n++) {
         const drs_node *node = drs_formula_node(self->formulas, *n);
         bool is_active = is_leaf(node) && self->target(self->context, node);
-        for (int a = 0; a < DRS_NODE_ARGUMENTS && node->arguments[a] != DRS_NO_NODE && !is_stepwise(node); a++)
+        for (int a = 0; a < DRS_NODE_ARGUMENTS && node->arguments[a] != DRS_NO_NODE && !drs_node_is_stepwise(node); a++)
             is_active |= self->nodes[node->arguments[a]].is_active;
         self->nodes[*n].is_active = is_active;
     }
     free(nodes);
-    drs_adjoint_add(self->formulas, &self->nodes[root].adjoint, (drs_adjoint){.factor = seed != 0, .formula = seed});
+    add_term(self->formulas, &self->nodes[root].adjoint, (drs_adjoint){.factor = seed != 0, .formula = seed});
     if (is_leaf(drs_formula_node(self->formulas, root))) /* so that a stencil of that tap stays a sum of its own */
         settle_node(self, root);
 }

@@ -15,7 +15,6 @@ typedef struct {
     int low[DRS_AXES], high[DRS_AXES]; /* the least and the greatest offset at which its node was read */
 } drs_adjoint;
 
-void drs_adjoint_add(drs_formulas *formulas, drs_adjoint *sum, drs_adjoint term);
 int drs_adjoint_formula(drs_formulas *formulas, const drs_adjoint *adjoint);
 
 /* Where the adjoint of a tap, a reduction or a misfit is summed, or NULL if it counts as given. */
@@ -34,6 +33,8 @@ bool drs_reversal_end(drs_reversal *self);
 /* All of that, for one root. */
 bool drs_formula_reverse(drs_formulas *formulas, int root, int seed, drs_adjoint_target *target, void *context);
 
+/* Whether its slope is 0 between its jumps. */
+bool drs_node_is_stepwise(const drs_node *node);
 /* Whether it is finite if its arguments are, short of an overflow. */
 bool drs_node_keeps_finite(const drs_formulas *formulas, const drs_node *node);
 /* A slope that may not be finite is guarded, as where(a == 0, 0, a * slope). Gives that product, or DRS_NO_NODE. */

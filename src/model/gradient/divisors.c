@@ -9,7 +9,7 @@
 typedef struct {
     bool is_seen;    /* an infinity here would spoil a field */
     bool is_divisor; /* and nowhere 0 */
-    bool is_shifted, is_finite;
+    bool is_shifted, is_finite, reads_adjoint;
     int copy;
 } note;
 
@@ -43,19 +43,30 @@ static void find_shifted(const drs_formulas *formulas, const int *nodes, int cou
     }
 }
 
-static int simplify(drs_formulas *formulas, int number, note *notes)
+static bool jumps(const drs_node *node)
 {
+    return drs_node_is_stepwise(node) || node->op == DRS_OP_MODULO;
+}
+
+static int simplify(const drs_derivation *self, int number, note *notes)
+{
+    drs_formulas *formulas = self->formulas;
     drs_node node = *drs_formula_node(formulas, number);
     const int *in = node.arguments,
               product = notes[number].is_shifted ? DRS_NO_NODE : drs_guarded_product(formulas, number);
     const bool divides = node.op == DRS_OP_DIVIDE && notes[in[1]].is_divisor && !notes[number].is_shifted;
     notes[number].is_finite = divides || drs_node_keeps_finite(formulas, &node);
+    notes[number].reads_adjoint = node.op == DRS_OP_TAP && drs_slot_field(node.slot) >= self->own_count;
+    for (int a = 0; a < DRS_NODE_ARGUMENTS && in[a] != DRS_NO_NODE; a++)
+        notes[number].reads_adjoint |= notes[in[a]].reads_adjoint;
     if (product != DRS_NO_NODE && notes[product].is_finite)
         return notes[product].copy;
     for (int a = 0; a < DRS_NODE_ARGUMENTS && in[a] != DRS_NO_NODE; a++) {
         notes[number].is_finite &= notes[in[a]].is_finite || node.is_whole;
         node.arguments[a] = notes[in[a]].copy;
     }
+    if (jumps(&node) && !notes[number].reads_adjoint) /* 49 * (1 / 49) is below 1, and would take another branch */
+        return number;
     if (!divides || formulas->facts[in[0]].reads == 0)
         return drs_formula_add(formulas, node);
     const int inverse = drs_formula_binary(formulas, DRS_OP_DIVIDE, drs_formula_number(formulas, 1), in[1]);
@@ -72,7 +83,7 @@ void drs_trust_divisors(const drs_derivation *self)
         int *nodes = drs_graph_collect(&self->formulas->builder.graph, line->formula, &node_count);
         find_shifted(self->formulas, nodes, node_count, notes);
         for (int i = 0; i < node_count; i++)
-            notes[nodes[i]].copy = simplify(self->formulas, nodes[i], notes);
+            notes[nodes[i]].copy = simplify(self, nodes[i], notes);
         line->formula = notes[line->formula].copy;
         free(nodes);
     }
