@@ -38,12 +38,13 @@ static held_row *latest_row(const drs_problem *problem)
     return row_number(feedback, feedback->count - 1);
 }
 
-/* The one that holds at that step. */
+/* The one that holds at that step. A step that is taken again may be older than all, but reads no row. */
 static const held_row *row_at(const drs_problem *problem, int64_t step)
 {
     drs_feedback *feedback = problem->host->feedback;
     int64_t number = feedback->count - 1;
-    while (number > 0 && row_number(feedback, number)->since > step)
+    const int64_t oldest = drs_max(number + 1 - RING_ROWS, 0);
+    while (number > oldest && row_number(feedback, number)->since > step)
         number--;
     return row_number(feedback, number);
 }

@@ -25,6 +25,7 @@ typedef enum {
 typedef struct {
     drs_span name, text;
     drs_span first_read;  /* where an expression reads it from the row that is held, or absent */
+    drs_span located;     /* where cell_of() names it, or absent */
     bool is_used, steers; /* its text has been read; and that for something that decides the fields' evolution */
     uint64_t meaning;
 } drs_monitor_draft;
@@ -39,7 +40,7 @@ struct drs_host_values {
 
     /* Also the stages' conditions. A reduction's slot is DRS_REDUCE_KINDS * (result of its view) + kind. */
     drs_builder monitor_graph;
-    int *monitor_nodes;
+    int *monitor_nodes; /* by the slot of DRS_OP_LAST */
     int stop_node;
     int most_reductions; /* of any view */
     drs_monitor_draft *monitors;

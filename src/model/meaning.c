@@ -50,8 +50,10 @@ static uint64_t slot_meaning(const drs_loader *loader, const drs_node *node, con
         return add_number(meanings[loader->reduced[node->slot / DRS_REDUCE_KINDS]], node->slot % DRS_REDUCE_KINDS);
     case DRS_OP_HELD:
     case DRS_OP_PREVIOUS:
-    case DRS_OP_LAST:
-        return XXH3_64bits(loader->monitors[node->slot].name.at, (size_t)loader->monitors[node->slot].name.length);
+    case DRS_OP_LAST: {
+        const drs_span name = loader->monitors[node->slot % loader->monitor_count].name;
+        return XXH3_64bits(name.at, (size_t)name.length) + (uint64_t)(node->slot / loader->monitor_count);
+    }
     default:
         return (uint64_t)node->slot;
     }

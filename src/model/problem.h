@@ -353,6 +353,7 @@ typedef struct {
     bool exists;                    /* then it is the last of the stages */
     bool has_stages;                /* [backward NAME], which come before it in the order in which they run */
     bool reads_monitors;            /* as they are at the last step */
+    int cell_digits;                /* as model/sections/extremes.h has them; 0 without cell_of() */
     int64_t last_step;              /* 1 or 0 */
     int objective;                  /* the monitor of [gradient] */
     double *objective_value;        /* for the run to fill in; NULL without [gradient] */
@@ -548,7 +549,9 @@ void drs_problem_past_uniforms(const drs_problem *problem, int64_t step, double 
 
 /* Fills values[monitors.count] from one tally per result of the monitors' view. Returns whether stop_when holds. */
 bool drs_problem_monitor(const drs_problem *problem, int64_t step, const drs_tally *tallies, double *values);
-/* After that for the last step: those of the objective of [gradient], by its sums and misfits. */
+/* After that for the last step, and for each of backward.cell_digits in turn, from tallies that are taken anew. */
+void drs_problem_locate(const drs_problem *problem, int digit, const drs_tally *tallies);
+/* At the last step: those of the objective of [gradient], by its reductions and misfits. */
 bool drs_problem_slopes_are_finite(const drs_problem *problem);
 /* Whether it holds after that many iterations of its stage in that step, from one tally per result of its view. */
 bool drs_condition_holds(const drs_problem *problem, const drs_stage *stage, int64_t step, int64_t iterations,

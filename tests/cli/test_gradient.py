@@ -172,8 +172,11 @@ def test_a_wave_equation_goes_back_in_one_kernel_and_in_place(drsolve, waves):
     ("overrides", "phrase"),
     [
         ({"stage.more.p'": "p", "stage.more.repeat": 3, "stage.more.until": "max(p) < 1"}, "a stage with 'until'"),
-        ({"monitor.J": "max(p)"}, "min() or max() over the grid"),
-        ({"equations.old'": "p * E", "monitor.E": "mean(p)", "monitor.every": 1}, "a row of its monitors"),
+        ({"monitor.J": "norm - previous(norm)", "monitor.every": 1}, "an earlier row of the monitors"),
+        (
+            {"equations.old'": "p * E", "monitor.E": "mean(p)", "monitor.every": 1},
+            "equations or a dt that read a monitor",
+        ),
     ],
 )
 def test_what_is_not_covered_is_refused(drsolve, overrides, phrase):
@@ -242,6 +245,103 @@ def test_waves_in_absorbing_layers_go_back_with_few_more_operations(drsolve):
     out, back = (sum(map(int, re.findall(r"(\d+) operations", part))) for part in plan.split("[backward]"))
     assert back < 2.6 * out
     assert "later_" not in drsolve.run(ELASTIC, "--expand", overrides=overrides, report=False).stdout
+
+
+PLATE = """
+    [grid]
+    size = 7 5 3
+    [time]
+    steps = 50
+    [parameters]
+    change = 0
+    [field shape]
+    initial = random(9) - 0.5
+    [field m]
+    initial = 1 + random(8) + change * shape
+    [field u]
+    initial = random(1)
+    boundary = dirichlet sin(t / 2)
+    [equations]
+    u' = u + m * laplace(u) / 20
+    [monitor]
+    file = rows.csv
+    [output]
+    fields = shape
+    file = shape.h5
+"""
+OF_J = {"gradient.of": "J", "gradient.fields": "m"}
+FILTERED = {"receivers.line.field": "u", "receivers.line.observed": "seen.h5", "monitor.J": "misfit(line)"}
+
+
+@pytest.mark.parametrize(
+    "objective",
+    [
+        {"monitor.J": "max(u)"},
+        {"monitor.low": "min(u * m)", "monitor.J": "max(abs(diff_x(u, 4)))^2 / (2 + low) + mean(u)"},
+        {"monitor.J": "sum(u^2)", "monitor.growth": "J - previous(J)", "monitor.every": 7},
+        FILTERED | {"receivers.line.interval": 1.7},
+        FILTERED | {"receivers.line.interval": 0.6},
+    ],
+)
+def test_objective_agrees_with_central_differences(drsolve, objective):
+    write_traces(drsolve.folder / "seen.h5", [0, 51.0], [[1.5, 3, 1], [5, 0.2, 0]], [[0, 1.0], [1, -2]])
+    own = REFERENCE | objective
+    above, below = (
+        drsolve.run(PLATE, overrides=own | {"parameters.change": change}).table("rows.csv")["J"][-1]
+        for change in (1e-5, -1e-5)
+    )
+    result = drsolve.run(PLATE, overrides=own | OF_J)
+    slope = (result.fields("gradient.h5")["m"] * result.fields("shape.h5")["shape"]).sum()
+    assert slope == pytest.approx((above - below) / 2e-5, rel=1e-6)
+    if "receivers.line.interval" in objective:
+        residuals = (
+            result.dataset("line.h5", "traces") - [0, 1] - np.outer(result.dataset("line.h5", "time"), [1, -3]) / 51
+        )
+        assert result.attributes("gradient.h5")["objective"] == pytest.approx((residuals**2).sum() / 2, rel=1e-12)
+
+
+def one_step(size, initial, line, objective):
+    return f"""
+        [grid]
+        size = {size}
+        [time]
+        steps = 1
+        [field m]
+        initial = 49 + (i == 3) / 3  ; not folded into a number
+        [field u]
+        initial = {initial}
+        [equations]
+        u' = {line}
+        [monitor]
+        J = {objective}
+        [gradient]
+        of = J
+        fields = u
+    """
+
+
+def test_the_first_of_equal_extremes_takes_the_slope(drsolve):
+    """No float holds that cell's number."""
+    text = one_step("4099 4100", "i + nx * j >= 4095 + nx * 4098", "2 * u", "max(u)")
+    overrides = REFERENCE | {"grid.precision": "single"}
+    gradient = drsolve.run(text, overrides=overrides).fields("gradient.h5")["u"]
+    assert np.argwhere(gradient).tolist() == [[4098, 4095]]
+    assert gradient[4098, 4095] == 2
+
+
+def test_a_quotient_takes_the_branch_of_the_forward_run(drsolve):
+    """49 * (1 / 49) is less than 1."""
+    text = one_step("3 1", "m", "u / m + where(u / m >= 1, 2 * u, 5 * u) + u * floor(u / m)", "sum(u)")
+    np.testing.assert_allclose(drsolve.run(text, overrides=REFERENCE).fields("gradient.h5")["u"], 3 + 1 / 49)
+
+
+def test_a_case_without_a_slope_adds_nothing(drsolve):
+    (drsolve.folder / "weights.csv").write_text("w\n0\n2\n")
+    text = one_step("3 1", "1", "u + w * m", "sum(u)")
+    result = drsolve.run(
+        text, overrides=REFERENCE | {"cases.file": "weights.csv", "gradient.fields": "m"}, report=False
+    )
+    assert result.fields("gradient.h5")["m"].tolist() == [[2, 2, 2]]
 
 
 def test_a_power_of_0_has_slope_0_by_its_exponent(drsolve):

@@ -2,6 +2,7 @@
 
 #include "model/points/observed.h"
 
+#include "model/sections/extremes.h"
 #include "model/sections/monitors.h"
 
 #include <errno.h>
@@ -73,18 +74,23 @@ static bool is_reduction(const drs_parser *parser, drs_span name)
     return true;
 }
 
-/* call = ("previous" | "misfit") "(" name ")" | name "(" list */
+static const struct {
+    const char *name;
+    int (*formula)(drs_loader *loader, const drs_scope *scope, drs_span call, drs_span name);
+} calls_of_names[] = {
+    {"previous", drs_monitor_previous}, {"misfit", drs_misfit_formula}, {"cell_of", drs_cell_of_formula}, {0}};
+
+/* call = ("previous" | "misfit" | "cell_of") "(" name ")" | name "(" list */
 static int parse_call(drs_parser *parser, drs_span name)
 {
-    if (drs_is_unhidden(parser, name, "previous")) {
-        const drs_span monitor = drs_lexer_expect_name(&parser->lexer);
+    for (int n = 0; calls_of_names[n].name; n++) {
+        if (!drs_is_unhidden(parser, name, calls_of_names[n].name))
+            continue;
+        const drs_span argument = drs_lexer_expect_name(&parser->lexer);
         drs_lexer_expect(&parser->lexer, ")");
-        return parser->lexer.messages->failed ? 0 : drs_monitor_previous(parser->loader, parser->scope, name, monitor);
-    }
-    if (drs_is_unhidden(parser, name, "misfit")) {
-        const drs_span receivers = drs_lexer_expect_name(&parser->lexer);
-        drs_lexer_expect(&parser->lexer, ")");
-        return parser->lexer.messages->failed ? 0 : drs_misfit_formula(parser->loader, parser->scope, name, receivers);
+        return parser->lexer.messages->failed
+                   ? 0
+                   : calls_of_names[n].formula(parser->loader, parser->scope, name, argument);
     }
     drs_call call = {.name = name};
     const bool reduces = is_reduction(parser, name);

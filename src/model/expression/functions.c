@@ -1,5 +1,6 @@
 /* The built-in functions, derivatives and reductions. */
 #include "model/expression/expression.h"
+#include "model/sections/monitors.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -172,22 +173,12 @@ static int reduction(drs_parser *parser, const drs_call *call, const built_in *f
     const int argument = call->arguments[0];
     if (parser->scope->kind == DRS_SCOPE_UNUSED)
         return argument;
-    int result = 0;
-    while (result < loader->reduced_count && loader->reduced[result] != argument)
-        result++;
     if (parser->scope->kind != DRS_SCOPE_MONITOR)
         drs_mistake(&loader->messages, call->whole, "%s() of one argument is a reduction, which only [monitor] allows",
                     function->name);
     else if (loader->formulas.facts[argument].reads & DRS_READS_REDUCTION)
         drs_mistake(&loader->messages, call->texts[0], "a reduction cannot read monitors or other reductions");
-    else if (result == DRS_MAX_RESULTS)
-        drs_mistake(&loader->messages, call->whole, "more than the limit of %d reductions", DRS_MAX_RESULTS);
-    if (loader->messages.failed)
-        return 0;
-    loader->reduced[result] = argument;
-    loader->reduced_count += result == loader->reduced_count;
-    return drs_formula_add(&loader->formulas,
-                           drs_node_leaf((drs_op)DRS_OP_REDUCTION, DRS_REDUCE_KINDS * result + function->detail));
+    return drs_reduction_formula(loader, argument, (drs_reduction)function->detail, call->whole);
 }
 
 /* A run file cannot define these names. */

@@ -35,14 +35,21 @@ typedef struct {
 } drs_adjoint_stage;
 
 typedef struct {
+    int formula;  /* of a monitor */
+    bool is_cell; /* it is a min() or a max(), and stands for its cell_of() */
+} drs_adjoint_slope;
+
+typedef struct {
     drs_adjoint_stage *stages; /* as the loader's */
     int field_count;           /* own and derived */
     bool *changes;             /* by own field: it or its faces do, in time */
     /* By own field: dJ/d(its initial value), from the fields of step 0 and the adjoints that this step leaves. 0 if J
      * does not depend on it. */
     int *gradients;
-    /* The slopes of J by its sums and misfits that are not constant. DRS_OP_LAST reads them by their numbers here. */
-    int *slopes, slope_count;
+    /* The slopes of J by its reductions and misfits that are not constant, which DRS_OP_LAST reads by their numbers
+     * here. */
+    drs_adjoint_slope *slopes;
+    int slope_count;
 } drs_adjoint_run;
 
 /* Of the monitor `objective`, for the fields that are marked. It lives in the loader's arena. */

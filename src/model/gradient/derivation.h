@@ -30,6 +30,8 @@ void drs_reverse_source(drs_derivation *self, int source, int seed);
 void drs_reverse_receivers(drs_derivation *self, int receivers, int weight);
 
 /* objective.c */
+/* For a part of the objective: its slopes by the rows that the run holds would need reductions on the way back. */
+void drs_refuse_held_rows(drs_loader *loader, int formula, drs_span where);
 void drs_reverse_objective(drs_derivation *self, int objective);
 
 /* These rewrite the lines so that their kernels do less. The first is for any stage, the last for [equations], and the

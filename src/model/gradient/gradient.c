@@ -25,8 +25,8 @@ static void check_run(drs_loader *loader)
             drs_mistake(&loader->messages, section->header, "[gradient] needs this name: choose another here");
     }
     for (int m = 0; m < loader->monitor_count; m++)
-        if (loader->monitors[m].first_read.at)
-            drs_cannot_differentiate(loader, loader->monitors[m].first_read, "a run that reads a row of its monitors");
+        if (loader->monitors[m].steers)
+            drs_cannot_differentiate(loader, loader->monitors[m].first_read, "equations or a dt that read a monitor");
 }
 
 static int read_objective(drs_loader *loader, const drs_section *section)

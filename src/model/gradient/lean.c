@@ -41,16 +41,12 @@ static void replace_everywhere(const drs_derivation *self, int part, int replace
         self->run.gradients[field] = drs_replaced(self->formulas, self->run.gradients[field], part, replacement);
 }
 
-static bool has_region(const drs_derivation *self, int adjoint)
-{
-    return !drs_region_is_whole(self->loader->problem->fields[adjoint - self->own_count].region);
-}
-
 /* The adjoint of `old' = u` is a multiple of that of u, a step before. Keeping that one instead is a copy, which costs
  * nothing. */
 static void turn_into_copies(const drs_derivation *self)
 {
     drs_adjoint_stage *stage = self->run.stages;
+    const drs_field *fields = self->loader->problem->fields;
     bool *is_shifted = drs_allocate(2 * (size_t)self->run.field_count, sizeof(bool));
     bool *is_taken = drs_allocate((size_t)self->run.field_count, sizeof(bool));
     for (int line = 0; line < stage->line_count; line++)
@@ -59,7 +55,9 @@ static void turn_into_copies(const drs_derivation *self)
         int copied = line->field;
         if (count_adjoints(self, line->formula, &copied) != 1 || copied == line->field || is_taken[copied] ||
             is_taken[line->field] || is_shifted[drs_field_slot(line->field, false)] ||
-            drs_adjoint_has_source(stage, line->field) || has_region(self, copied) || has_region(self, line->field))
+            drs_adjoint_has_source(stage, line->field) ||
+            !drs_region_is_whole(fields[copied - self->own_count].region) ||
+            !drs_region_is_whole(fields[line->field - self->own_count].region))
             continue;
         is_taken[copied] = is_taken[line->field] = true;
         const int own = drs_tap_formula(self->formulas, line->field, false);

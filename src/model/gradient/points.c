@@ -93,6 +93,7 @@ void drs_reverse_receivers(drs_derivation *self, int receivers, int weight)
     drs_loader *loader = self->loader;
     const drs_receivers *group = &loader->problem->receivers[receivers];
     const int read = drs_parse_expression(loader, drs_span_of(group->quantity), &(drs_scope){.kind = DRS_SCOPE_VIEW});
+    drs_refuse_held_rows(loader, read, (drs_span){0});
     drs_adjoint_source source = {.source = -1, .receivers = receivers, .value = weight};
     if (!group->helper) {
         send_back(self, read, source);

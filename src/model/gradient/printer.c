@@ -1,7 +1,6 @@
 #include "model/gradient/printer.h"
 
 #include "model/expression/names.h"
-#include "model/gradient/adjoint.h"
 #include "model/sections/monitors.h"
 
 #include <inttypes.h>
@@ -125,11 +124,14 @@ static void print_whole(FILE *out, int64_t value)
         fprintf(out, value < 0 ? "(%" PRId64 ")" : "%" PRId64, value);
 }
 
-static const char *slope_name(drs_printer *printer, int slot)
+static void print_slope(drs_printer *printer, FILE *out, int slot)
 {
     if (!printer->slope_names[slot])
         printer->slope_names[slot] = drs_printer_new_name(printer);
-    return printer->slope_names[slot];
+    if (printer->slopes[slot].is_cell)
+        fprintf(out, "%s(%s)", unhidden(printer, "cell_of"), printer->slope_names[slot]);
+    else
+        fputs(printer->slope_names[slot], out);
 }
 
 static void print_reduction(drs_printer *printer, FILE *out, int slot)
@@ -158,7 +160,7 @@ static void print_word(drs_printer *printer, FILE *out, int formula)
     else if (node->op == DRS_OP_STEP)
         fprintf(out, "(step * %d + %s)", DRS_STAGE_STRIDE, unhidden(printer, "iteration"));
     else if ((int)node->op == DRS_OP_LAST)
-        fputs(slope_name(printer, node->slot), out);
+        print_slope(printer, out, node->slot);
     else if ((int)node->op == DRS_OP_REDUCTION)
         print_reduction(printer, out, node->slot);
     else

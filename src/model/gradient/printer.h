@@ -2,7 +2,7 @@
 #ifndef DRS_MODEL_GRADIENT_PRINTER_H
 #define DRS_MODEL_GRADIENT_PRINTER_H
 
-#include "model/sections/stages.h"
+#include "model/gradient/adjoint.h"
 
 typedef struct {
     drs_loader *loader;
@@ -10,7 +10,8 @@ typedef struct {
     drs_span where;               /* blamed for what has no expression */
     FILE *definitions;            /* gets a line for each helper */
     int name_count;
-    const char **slope_names; /* by the slot of DRS_OP_LAST; NULL until it is printed */
+    const drs_adjoint_slope *slopes;
+    const char **slope_names; /* NULL until that one is printed */
 
     const drs_stage_draft *stage; /* whose formulas are being printed */
     int *uses;                    /* by formula */

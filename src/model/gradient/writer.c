@@ -47,12 +47,12 @@ static void choose_deliveries(writer *self)
         int *gradient = &self->run.gradients[field];
         if (!self->request->is_wanted[field])
             continue;
-        if (*gradient == 0)
+        if (*gradient == 0 && !self->loader->caller.rows) /* a case may have a weight of 0 */
             drs_mistake(&self->loader->messages, drs_section_value(self->request->section, "fields"),
                         "neither the equations nor this monitor vary smoothly with '%s'",
                         self->loader->problem->fields[field].name);
         const bool is_adjoint = *gradient == drs_tap_formula(formulas, drs_adjoint_of(self->loader, field), false);
-        const bool needs_line = self->request->is_summed || drs_reads_time(formulas, *gradient) ||
+        const bool needs_line = self->request->is_summed || *gradient == 0 || drs_reads_time(formulas, *gradient) ||
                                 drs_reads_any(formulas, *gradient, self->run.changes, self->own_count);
         self->deliveries[field] = is_adjoint ? AS_ADJOINT : needs_line ? AS_LINE : AS_HELPER;
         if (self->deliveries[field] == AS_LINE)
@@ -223,7 +223,7 @@ static void write_stage(writer *self, const drs_stage_draft *forward)
             drs_printer_announce(&self->printer, self->run.gradients[field]);
     }
     for (int slope = 0; slope < self->run.slope_count && forward->number == 0; slope++)
-        drs_printer_announce(&self->printer, self->run.slopes[slope]);
+        drs_printer_announce(&self->printer, self->run.slopes[slope].formula);
     for (int s = 0; s < stage->source_count; s++)
         write_source(self, forward, &stage->sources[s]);
     if (forward->number == 0)
@@ -245,7 +245,7 @@ static const char *slope_monitors(writer *self)
     for (int slope = 0; slope < self->run.slope_count; slope++)
         if (self->printer.slope_names[slope])
             fprintf(out, "%s = %s\n", self->printer.slope_names[slope],
-                    drs_printer_text(&self->printer, self->run.slopes[slope]));
+                    drs_printer_text(&self->printer, self->run.slopes[slope].formula));
     return drs_arena_adopt(self->loader->arena, drs_text_close(&text));
 }
 
@@ -276,6 +276,7 @@ const char *drs_adjoint_write(drs_loader *loader, const drs_gradient_request *re
     self.printer =
         (drs_printer){.loader = loader,
                       .tap_names = self.tap_names,
+                      .slopes = run.slopes,
                       .slope_names = drs_arena_allocate(loader->arena, (size_t)run.slope_count, sizeof(char *)),
                       .where = request->section->header,
                       .definitions = drs_text_open(&definitions)};

@@ -3,6 +3,7 @@
 
 #include "model/expression/names.h"
 #include "model/read/values.h"
+#include "model/sections/extremes.h"
 #include "model/sections/paths.h"
 #include "model/sections/result_names.h"
 
@@ -76,7 +77,8 @@ void drs_declare_monitors(drs_loader *loader)
         loader->monitors[loader->monitor_count++] = (drs_monitor_draft){.name = entry->key, .text = entry->value};
     }
     loader->monitor_formulas = unread_formulas(loader);
-    loader->problem->host->lookups.last_row = drs_arena_allocate(loader->arena, loader->monitor_count, sizeof(double));
+    loader->problem->host->lookups.last_row =
+        drs_arena_allocate(loader->arena, (size_t)loader->monitor_count * (1 + DRS_MOST_CELL_DIGITS), sizeof(double));
 }
 
 int drs_monitor_named(const drs_loader *loader, drs_span name)
@@ -85,6 +87,21 @@ int drs_monitor_named(const drs_loader *loader, drs_span name)
         if (drs_span_equals(loader->monitors[m].name, name))
             return m;
     return -1;
+}
+
+int drs_reduction_formula(drs_loader *loader, int argument, drs_reduction kind, drs_span where)
+{
+    int result = 0;
+    while (result < loader->reduced_count && loader->reduced[result] != argument)
+        result++;
+    if (result == DRS_MAX_RESULTS)
+        drs_mistake(&loader->messages, where, "more than the limit of %d reductions", DRS_MAX_RESULTS);
+    if (loader->messages.failed)
+        return 0;
+    loader->reduced[result] = argument;
+    loader->reduced_count += result == loader->reduced_count;
+    return drs_formula_add(&loader->formulas,
+                           drs_node_leaf((drs_op)DRS_OP_REDUCTION, DRS_REDUCE_KINDS * result + (int)kind));
 }
 
 int drs_monitor_formula(drs_loader *loader, const drs_scope *scope, int number)
@@ -171,7 +188,7 @@ int drs_following_dt(drs_loader *loader, const drs_scope *scope, drs_span use)
     return drs_formula_unary(formulas, (drs_op)DRS_OP_DT, step);
 }
 
-static bool reads_dt(const drs_loader *loader, int formula)
+bool drs_monitor_has_op(const drs_loader *loader, int formula, int op)
 {
     const drs_graph *graph = &loader->formulas.builder.graph;
     int count = 0;
@@ -179,8 +196,8 @@ static bool reads_dt(const drs_loader *loader, int formula)
     bool reads = false;
     for (int i = 0; i < count && !reads; i++) {
         const drs_node *node = &graph->nodes[nodes[i]];
-        reads = (int)node->op == DRS_OP_DT ||
-                ((int)node->op == DRS_OP_REDUCTION && reads_dt(loader, loader->reduced[node->slot / DRS_REDUCE_KINDS]));
+        reads = (int)node->op == op || ((int)node->op == DRS_OP_REDUCTION &&
+                                        drs_monitor_has_op(loader, loader->reduced[node->slot / DRS_REDUCE_KINDS], op));
     }
     free(nodes);
     return reads;
@@ -194,7 +211,7 @@ static void load_dt(drs_loader *loader)
     host->dt_meaning = drs_formulas_meaning(loader, &formula, NULL, 1);
     const drs_graph *graph = &host->dt_graph.graph;
     for (const drs_node *node = graph->nodes; node < graph->nodes + graph->count; node++)
-        if ((int)node->op == DRS_OP_HELD && reads_dt(loader, loader->monitor_formulas[node->slot]))
+        if ((int)node->op == DRS_OP_HELD && drs_monitor_has_op(loader, loader->monitor_formulas[node->slot], DRS_OP_DT))
             drs_mistake(&loader->messages, loader->monitors[node->slot].text,
                         "dt follows this monitor, so it cannot read dt");
 }
@@ -321,10 +338,10 @@ void drs_load_monitors(drs_loader *loader)
         monitors->file = drs_output_path(loader, (drs_file_use){.path = drs_read_path(loader, file), .where = file});
         drs_check_extension(loader, monitors->file, file, "CSV", (const char *const[]){".csv", ".txt", NULL});
     }
-    const int count = loader->monitor_count;
+    const int count = loader->monitor_count, slots = count * (1 + loader->problem->backward.cell_digits);
     monitors->count = shown_count(loader);
     const char **names = drs_arena_allocate(loader->arena, count, sizeof *names);
-    int *formulas = drs_arena_allocate(loader->arena, count + 1, sizeof *formulas);
+    int *formulas = drs_arena_allocate(loader->arena, slots + 1, sizeof *formulas);
     for (int m = 0; m < count && !loader->messages.failed; m++) {
         check_name(loader, loader->monitors[m].name);
         formulas[m] = row_formula(loader, m);
@@ -335,12 +352,15 @@ void drs_load_monitors(drs_loader *loader)
     monitors->meaning = drs_formulas_meaning(loader, formulas, names, count);
     if (count == 0)
         drs_mistake(&loader->messages, section->header, "[monitor] needs at least one monitor, such as total = sum(u)");
-    formulas[count] = read_stop(loader, section);
+    for (int slot = count; slot < slots && !loader->messages.failed; slot++)
+        if (loader->monitors[slot % count].located.at)
+            formulas[slot] = drs_cell_digit_formula(loader, slot % count, slot / count - 1);
+    formulas[slots] = read_stop(loader, section);
 
     drs_host_values *host = loader->problem->host;
-    host->monitor_nodes = drs_arena_allocate(loader->arena, count + 1, sizeof(int));
-    monitors->view = lower_reductions(loader, formulas, count + 1, host->monitor_nodes, NULL, section->header);
-    host->stop_node = host->monitor_nodes[count];
+    host->monitor_nodes = drs_arena_allocate(loader->arena, slots + 1, sizeof(int));
+    monitors->view = lower_reductions(loader, formulas, slots + 1, host->monitor_nodes, NULL, section->header);
+    host->stop_node = host->monitor_nodes[slots];
     loader->monitors_are_read = true;
     if (!loader->messages.failed)
         hold_rows(loader);
@@ -380,6 +400,16 @@ bool drs_problem_monitor(const drs_problem *problem, int64_t step, const drs_tal
     const bool holds = is_true(nodes[host->stop_node]);
     free(nodes);
     return holds;
+}
+
+void drs_problem_locate(const drs_problem *problem, int digit, const drs_tally *tallies)
+{
+    const drs_host_values *host = problem->host;
+    const int count = problem->monitors.count + host->slope_count;
+    drs_value *nodes = evaluate(problem, &problem->monitors.view, problem->steps, tallies);
+    for (int slot = (1 + digit) * count; slot < (2 + digit) * count; slot++)
+        host->lookups.last_row[slot] = nodes[host->monitor_nodes[slot]].real;
+    free(nodes);
 }
 
 bool drs_problem_slopes_are_finite(const drs_problem *problem)

@@ -14,6 +14,10 @@ void drs_load_monitors(drs_loader *loader);
 
 /* Its number, or -1. */
 int drs_monitor_named(const drs_loader *loader, drs_span name);
+/* That reduction of a formula over the grid. */
+int drs_reduction_formula(drs_loader *loader, int argument, drs_reduction kind, drs_span where);
+/* Whether the formula has that operation, also within its reductions. */
+bool drs_monitor_has_op(const drs_loader *loader, int formula, int op);
 /* Worked out from the fields as a scope of the kind DRS_SCOPE_MONITOR sees them. */
 int drs_monitor_formula(drs_loader *loader, const drs_scope *scope, int number);
 /* Its value in the row that is held, if the scope allows that. */

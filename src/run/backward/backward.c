@@ -8,6 +8,7 @@
 #include "run/backward/ticks.h"
 #include "run/backward/traces.h"
 #include "run/loop/loop_state.h"
+#include "run/loop/monitors.h"
 
 #include <inttypes.h>
 
@@ -119,9 +120,11 @@ drs_status drs_backward_go_back(drs_run *run, drs_error *err)
     if (!drs_problem_slopes_are_finite(run->problem))
         return DRS_FAIL(
             err, DRS_NOT_FINITE,
-            "%s = %g has no gradient: its slope by a sum or a misfit is not finite, as that of sqrt() is at 0",
+            "%s = %g has no gradient: its slope by a reduction or a misfit is not finite, as that of sqrt() is at 0",
             run->problem->monitors.names[spec->objective], run->monitors.values[spec->objective]);
-    drs_status status = drs_run_is_interpreted(run) ? DRS_OK : drs_sweep_renew_residuals(run->engine.state, err);
+    drs_status status = drs_monitors_locate(run, err);
+    if (status == DRS_OK && !drs_run_is_interpreted(run))
+        status = drs_sweep_renew_residuals(run->engine.state, err);
     void **traces = drs_backward_traces_create(run);
     if (status == DRS_OK)
         status = drs_backward_traces_sample(run, traces, run->step, err);

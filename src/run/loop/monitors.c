@@ -55,3 +55,16 @@ drs_status drs_monitors_settle(drs_run *run, drs_error *err)
     return drs_feedback_needs_row(run->problem, run->step) ? drs_monitors_take(run, &run->engine, run->step, err)
                                                            : DRS_OK;
 }
+
+drs_status drs_monitors_locate(drs_run *run, drs_error *err)
+{
+    drs_status status = DRS_OK;
+    for (int digit = 0; digit < run->problem->backward.cell_digits && status == DRS_OK; digit++) {
+        drs_tally *tallies = NULL;
+        status = reduce(run, &run->engine, run->step, &tallies, err);
+        if (status == DRS_OK)
+            drs_problem_locate(run->problem, digit, tallies);
+        free(tallies);
+    }
+    return status;
+}

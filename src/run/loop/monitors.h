@@ -14,4 +14,7 @@ drs_status drs_monitors_take(drs_run *run, const drs_engine *engine, int64_t ste
 /* Collective. Does so if the run's step lacks its row: at the start, and after a write to the fields. */
 drs_status drs_monitors_settle(drs_run *run, drs_error *err);
 
+/* Collective. At the last step, finds the cells that cell_of() asks for. */
+drs_status drs_monitors_locate(drs_run *run, drs_error *err);
+
 #endif

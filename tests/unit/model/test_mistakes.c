@@ -106,6 +106,7 @@ static const char *const bad_overrides[][2] = {
     {"field.u.boundary=robin 1 2 3", "takes one or two values"},
     {"field.u.boundary=robin -1 0", "A must be finite and not negative"},
     {"field.u.initial=redraw(1, 0, 0)", "only in backward lines"},
+    {"field.u.initial=cell_of(top)", "only in backward lines"},
     {"field.h.boundary=constant h", "the rule of a coefficient cannot"},
     {"field.u.boundary=even 1", "takes no value"},
     {"source.s.field=u\nsource.s.value=1", "exactly one way"},
