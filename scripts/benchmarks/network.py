@@ -168,16 +168,16 @@ def wire_bytes() -> int:
 
 
 def count_bytes(near: int, far: int, order: str, session: Session) -> Row:
-    """The run is too short for its links to be measured. What the plan alone puts on the wire is taken off."""
+    """The runs are too short for their links to be measured. Taking off one of half the steps leaves only halos."""
     problem = problems.stencil("3d7", (160, 160, 160)).on(backend="cpu", threads=1, fused_steps=1)
     runs, counts = [], [0]
     with two_hosts(session):
         launcher = [*launcher_for(session, near, far), "--map-by", order]
-        for flags in (["--plan"], []):
-            runs.append(session.run(problem, 12, *flags, ranks=near + far, launcher=launcher))
+        for steps, flags in ((24, ["--plan"]), (24, []), (12, [])):
+            runs.append(session.run(problem, steps, *flags, ranks=near + far, launcher=launcher))
             counts.append(wire_bytes() - sum(counts))
-    planned, sent = (run.report["bytes"]["between_nodes"] for run in runs)
-    on_wire = counts[2] - counts[1]
+    planned, sent = (run.report["bytes"]["between_nodes"] for run in runs[:2])
+    on_wire = 2 * (counts[2] - counts[3])
     return {
         "rank grid": "x".join(map(str, runs[1].report["rank_grid"])),
         "between ranks MB": runs[1].report["bytes"]["network"] / 1e6,
