@@ -15,18 +15,18 @@ size = 24 40
 [time]
 steps = 12
 dt = 0.25
+[parameters]
+pole = 99
 [field v p]
 initial = random(1)
 boundary = dirichlet sin(t)
 [equations]
 v' = v + dt * forward_y(p, 4)
 p' = p + dt * backward_y(v', 4)
-"""
-RECORDS = """
 [source kick]
 field = p
 at = 12 20
-value = cos(t) + v'[0, -1]
+value = 1 / (step - pole) + v'[0, -1]
 [receivers line]
 field = v
 from = 3 1
@@ -49,10 +49,10 @@ def run_in(drsolve, legs, text, *arguments, overrides=None, **options):
 
 
 def test_a_run_resumes_with_legs_or_without(drsolve):
-    drsolve.run(STAGGERED + RECORDS, overrides={"machine.backend": "reference"}, folder="expected")
+    drsolve.run(STAGGERED, overrides={"machine.backend": "reference"}, folder="expected")
     for legs, steps in [(2, 3), (1, 7), (2, 12)]:
         keys = {"time.steps": steps, "checkpoint.file": "state/last.h5"}
-        report = run_in(drsolve, legs, STAGGERED + RECORDS, overrides=keys, folder="actual").report
+        report = run_in(drsolve, legs, STAGGERED, overrides=keys, folder="actual").report
         assert report["resumed_from_step"] + report["steps"] == steps
     (actual, actual_rows), (expected, expected_rows) = (contents(drsolve.folder / f) for f in ("actual", "expected"))
     assert_same_bits(actual, expected)
@@ -66,10 +66,8 @@ def test_legs_send_each_field_as_deep_as_the_next_one_reads_it(drsolve):
 
 
 def test_a_blow_up_is_told_alike(drsolve):
-    text = STAGGERED + "[source late]\nfield = p\nat = 12 9\nvalue = 1 / (step - 11)\n"
-    whole, divided = (
-        re.search(r"field . became.*", run_in(drsolve, legs, text, status=3).stderr)[0] for legs in (1, 2)
-    )
+    runs = (run_in(drsolve, legs, STAGGERED, overrides={"parameters.pole": 11}, status=3) for legs in (1, 2))
+    whole, divided = (re.search(r"field p became.*", run.stderr)[0] for run in runs)
     assert divided == whole
 
 

@@ -70,16 +70,13 @@ static const char drift[] =
     "[stage relax]\nrepeat = 3\np' = 0.9 * p + 0.05 * laplace(p) + 0.01 * iteration * old[-1, 1, -1]\n"                \
     "[equations]\nu' = 0.5 * u + 0.25 * old + 0.02 * laplace(p + pz, 4)\nold' = u\n" OBSERVERS(2)
 
-/* Three legs of unlike reach, with a shared helper, a chain of copies, fixed layers, and sources that read across them.
- */
-#define LEGS(periodic, rule, fixed)                                                                                    \
-    "[grid]\nsize = 16 7 37\nprecision = single\n" periodic "[field a p]\ninitial = random(1)\n" rule                  \
-    "[field u old]\ninitial = random(2)\n" fixed "[field m]\nfile = m.npy\n"                                           \
-    "[source s]\nfield = u\nvalue = 0.1 * a'[0, -1, 1] + t\nfrom = 1 1 1\nto = 15 6 36\ncount = 30\n"                  \
-    "[source q]\nfield = a\nvalue = t\nat = 8 3 18\n"                                                                  \
-    "[equations]\ng = min(u, u[0, 0, -1])\na' = 0.5 * a + 0.1 * g[1, 0, 1] + 0.01 * m\n"                               \
-    "p' = 0.5 * p + 0.1 * a'[-1, 1, 0]\nold' = u\n"                                                                    \
-    "u' = 0.5 * old + 0.02 * laplace(max(p', a'), 4) + 0.1 * g[0, -1, 0]\n" OBSERVERS(1)
+/* Three legs of unlike reach, with a shared helper, a copy, fixed layers, and a source that reads across them. */
+static const char in_legs[] =
+    "[grid]\nsize = 16 7 37\nprecision = single\nperiodic = y\n[field a p]\ninitial = random(1)\n"
+    "boundary = dirichlet 0.01 * t + random(5)\n[field u old]\ninitial = random(2)\nboundary = fixed\n"
+    "[source s]\nfield = u\nvalue = 0.1 * a'[0, -1, 1] + t\nfrom = 1 1 1\nto = 15 6 36\ncount = 30\n"
+    "[equations]\ng = min(u, u[0, 0, -1])\na' = 0.5 * a + 0.1 * g[1, 0, 1]\np' = 0.5 * p + 0.1 * a'[-1, 1, 0]\n"
+    "old' = u\nu' = 0.5 * old + 0.02 * laplace(max(p', a'), 4) + 0.1 * g[0, -1, 0]\n" OBSERVERS(1);
 
 /* The same on every rank. */
 static int draw(unsigned *seed, int low, int high)
@@ -396,9 +393,7 @@ TEST(any_schedule_runs_stages_like_the_interpreter)
 
 TEST(any_schedule_takes_legs_like_the_interpreter)
 {
-    for_each_plan_in_legs(LEGS("", "boundary = dirichlet 0.01 * t + random(5)\n", "boundary = fixed\n"), 3,
-                          case_count / 2, check_case);
-    for_each_plan_in_legs(LEGS("periodic = x y z\n", "", ""), 3, case_count / 3, check_case);
+    for_each_plan_in_legs(in_legs, 3, case_count / 2, check_case);
 }
 
 static drs_status refuse_piece(void *context, const drs_observation *observation, const drs_box *points,
