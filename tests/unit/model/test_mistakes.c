@@ -14,7 +14,7 @@ TEST(a_mistake_shows_file_line_caret_and_the_nearest_name)
 
 TEST(a_mistake_in_a_helper_also_shows_its_use)
 {
-    assert_refused(SAMPLE "h = u\n", "time.dt=2 * h", "run.ini:12: 'u' is a field, but a constant is needed here");
+    assert_refused(SAMPLE "h = u\n", "time.dt=2 * h", "run.ini:12: 'u' is a field, but dt can read only constants");
     assert_contains(err.message, "--set: it is used here\n    time.dt=2 * h\n");
 }
 
