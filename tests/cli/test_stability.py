@@ -296,3 +296,5 @@ def test_any_layout_finds_the_same_instability_with_the_coefficients_that_it_hol
     result = drsolve.run(INCLUSION, overrides=streamed, ranks=2, status=3)
     assert result.report["tier"] == "disk"
     assert alone in result.stderr
+    confined = {"machine.backend": "reference", "field.u.region.x": "2:9 20:", "field.u.region.z": "45:"}
+    assert "near cell (34, 5, 63)" in drsolve.run(INCLUSION, overrides=confined, status=3).stderr

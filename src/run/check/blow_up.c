@@ -157,6 +157,8 @@ static drs_status check(drs_run *run, drs_problem *reloaded, int64_t steps, drs_
     int64_t cells[DRS_SUSPECTS][DRS_AXES] = {{0}};
     verdict found = {0};
     drs_window_place place = choose_window(run, reloaded, cells[0]);
+    if (drs_box_cells(&place.box) == 0) /* a window has that size wherever it lies */
+        return DRS_OK;
     if (drs_box_cells(&place.box) == drs_run_cells(run)) {
         /* The search is then needed only to name a cell. */
         drs_status status = examine(run, reloaded, place, &found, err);
@@ -168,7 +170,7 @@ static drs_status check(drs_run *run, drs_problem *reloaded, int64_t steps, drs_
     drs_box seen = {0};
     for (int i = 0; i < DRS_SUSPECTS && status == DRS_OK; i++) {
         place = choose_window(run, reloaded, cells[i]);
-        if (drs_box_cells(&place.box) > 0 && memcmp(&place.box, &seen, sizeof seen) != 0)
+        if (memcmp(&place.box, &seen, sizeof seen) != 0)
             status = examine(run, reloaded, place, &found, err);
         if (status == DRS_OK && found.is_spoilt)
             status = fail(run, &found, cells[i], err);

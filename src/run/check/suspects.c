@@ -83,6 +83,21 @@ static int64_t choose_stride(const drs_run *run, int64_t steps)
     return (int64_t)ceil(values / fmax(LEAST_VALUES, values * (double)steps / STEPS_FOR_ALL));
 }
 
+/* The part of a piece that lies between the first and the last cells of a field's region. */
+static drs_box near_region(const drs_field *field, const drs_box *piece)
+{
+    drs_box around = *piece;
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        const drs_ranges *ranges = &field->region[axis];
+        if (ranges->count > 0) {
+            around.low[axis] = ranges->items[0].low;
+            around.high[axis] = ranges->items[ranges->count - 1].high;
+        }
+    }
+    const drs_box part = drs_box_intersect(piece, &around);
+    return drs_box_cells(&part) > 0 ? part : (drs_box){0};
+}
+
 /* Collective. `found` goes by field. */
 static drs_status scan(drs_run *run, int64_t steps, suspect (*found)[DRS_SUSPECTS], drs_error *err)
 {
@@ -103,9 +118,10 @@ static drs_status scan(drs_run *run, int64_t steps, suspect (*found)[DRS_SUSPECT
         for (int field = 0; field < problem->field_count && status == DRS_OK; field++) {
             if (!drs_field_goes_forward(&problem->fields[field]))
                 continue;
-            status = run->engine.table->fetch(run->engine.state, field, &piece, values, err);
+            const drs_box part = near_region(&problem->fields[field], &piece);
+            status = run->engine.table->fetch(run->engine.state, field, &part, values, err);
             if (status == DRS_OK)
-                scan_piece(problem, field, &piece, values, found[field]);
+                scan_piece(problem, field, &part, values, found[field]);
         }
     }
     free(values);
