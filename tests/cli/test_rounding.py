@@ -175,27 +175,32 @@ def test_factors_too_small_for_a_double_are_not_folded(drsolve):
 
 
 def test_a_gpu_divides_zeros_and_extremes_as_numpy_does(drsolve, shim):
+    """A step's divisions share their rare path, and an output's do not."""
     sizes = np.array([0, 1e-45, 1e-38, 1.2e-38, 1e-20, 1, 3, 1e38, 3e38], np.float32)
-    a, b = np.meshgrid(*[np.concatenate([sizes, -sizes])] * 2)
+    any_bits = np.random.default_rng(1).integers(0, 0x7F800000, 119, np.uint32).view(np.float32)
+    a, b = np.meshgrid(*[np.concatenate([sizes, any_bits, -sizes, -any_bits])] * 2)
     np.save(drsolve.folder / "a.npy", a)
     np.save(drsolve.folder / "b.npy", b)
     text = """
         [grid]
-        size = 18 18
+        size = 256 256
         precision = single
         [time]
-        steps = 0
+        steps = 1
+        [field finite]
         [field a]
         file = a.npy
         [field b]
         file = b.npy
         [equations]
-        a' = a
         q = a / b
+        finite' = where(abs(q) <= 3e38, q, 0)
         [output]
         file = out.h5
-        fields = q
+        fields = q finite
     """
-    fields = drsolve.run(text, overrides={"machine.backend": "cuda"}, shim=shim).fields("out.h5")
+    overrides = {"machine.backend": "cuda", "machine.strategy": "split"}
+    fields = drsolve.run(text, overrides=overrides, shim=shim).fields("out.h5")
     with np.errstate(all="ignore"):
         assert_same_bits(fields["q"], a / b)
+        assert_same_bits(fields["finite"], np.where(abs(a / b) <= 3e38, a / b, np.float32(0)))

@@ -146,7 +146,7 @@ static void write_profile(const writer *self, const drs_node *node)
     const char *suffix = drs_box_cells(&profile->cells) > INT32_MAX ? "LL" : "";
     fprintf(self->out, "DRS_READ_ONLY(DRS_TABLE_AT(%s, cell, %" PRId64 ") + (0", real_type(node),
             drs_profile_start(self->problem, node->slot));
-    /* An index that needs no clamp lets a CPU load a whole vector. */
+    /* An index that needs no clamp lets a CPU load a whole vector, and a GPU's cells share their address. */
     const drs_range *row = self->scope->row;
     const bool covers_row = row && row->low + node->offset[0] >= profile->cells.low[0] &&
                             row->high + node->offset[0] <= profile->cells.high[0];

@@ -69,20 +69,55 @@ static int number_rounds(const drs_writer *self, int *rounds)
     return last + 1;
 }
 
+static void emit_quick_quotient(const drs_writer *self, const int *first, const int *division)
+{
+    const drs_node *nodes = self->body->nodes.graph.nodes;
+    const int a = nodes[*division].arguments[0], b = nodes[*division].arguments[1], *owner = first;
+    while (nodes[*owner].arguments[1] != b)
+        owner++;
+    if (owner == division)
+        fprintf(self->out, "    const float inverse%d = drs_quick_reciprocal(v%d, &doubt%d);\n", *owner, b, *first);
+    fprintf(self->out, "    float v%d = drs_quick_quotient(v%d, v%d, inverse%d, &doubt%d);\n", *division, a, b, *owner,
+            *first);
+}
+
+/* Those of a round in single precision share one rare path. They are then no longer due. */
+static void emit_divisions(const drs_writer *self, bool *is_due)
+{
+    const drs_graph *graph = &self->body->nodes.graph;
+    int *divisions = drs_allocate((size_t)graph->count, sizeof *divisions), *end = divisions;
+    for (int n = 0; n < graph->count; n++)
+        if (is_due[n] && graph->nodes[n].op == DRS_OP_DIVIDE && !graph->nodes[n].is_wide) {
+            *end++ = n;
+            is_due[n] = false;
+        }
+    if (end > divisions) {
+        fprintf(self->out, "    bool doubt%d = false;\n", *divisions);
+        for (const int *n = divisions; n < end; n++)
+            emit_quick_quotient(self, divisions, n);
+        fprintf(self->out, "    if (doubt%d) {\n", *divisions);
+        for (const int *n = divisions; n < end; n++)
+            fprintf(self->out, "        v%d = drs_slow_quotient(v%d, v%d);\n", *n, graph->nodes[*n].arguments[0],
+                    graph->nodes[*n].arguments[1]);
+        fputs("    }\n", self->out);
+    }
+    free(divisions);
+}
+
 static void emit_marked(const drs_writer *self, bool in_branch)
 {
     const drs_graph *graph = &self->body->nodes.graph;
     int *rounds = drs_allocate((size_t)graph->count, sizeof *rounds);
     bool *is_due = drs_allocate((size_t)graph->count, sizeof *is_due);
-    const drs_range row = {self->kernel->cells.low[0], self->kernel->cells.high[0] + MOST_LANES};
-    const drs_emit_scope scope = {.write_tap = write_tap,
-                                  .context = self,
-                                  .marked = is_due,
-                                  .row = self->is_for_cpu ? &row : NULL,
-                                  .indent = in_branch ? 12 : 4};
+    const drs_range row = {self->kernel->cells.low[0] + 1 - self->body->width,
+                           self->kernel->cells.high[0] + MOST_LANES};
+    const drs_emit_scope scope = {
+        .write_tap = write_tap, .context = self, .marked = is_due, .row = &row, .indent = in_branch ? 12 : 4};
     for (int round = 0, count = number_rounds(self, rounds); round < count; round++) {
         for (int n = 0; n < graph->count; n++)
             is_due[n] = self->marked[n] && rounds[n] == round;
+        if (round % 2 && self->uncut->problem->grid.real == DRS_FLOAT32)
+            emit_divisions(self, is_due);
         drs_emit_formula(self->out, self->uncut->problem, &(drs_subgraph){graph->nodes, graph->count}, &scope);
     }
     for (int n = 0; n < graph->count && !in_branch; n++)

@@ -84,14 +84,40 @@ DRS_INLINE drs_real drs_trace_sample(drs_cell cell, const drs_point *point, drs_
     return DRS_READ_ONLY((const drs_real *)cell.p->launch.deposits.traces + (point->trace + (int)number));
 }
 
-/* A GPU divides slowly where an operand is 0, as it is in all solid cells and before a wave arrives. The quotient is
- * then 0, infinite or NaN, and so the same as the product with any reciprocal. */
+#if DRS_GPU
+
+/* The compiler's own steps of a division, without its branch, so that several overlap and share their work on one
+ * divisor. They round rightly unless something under- or overflows on the way, and then they set *is_doubtful. */
+DRS_INLINE float drs_quick_reciprocal(float b, bool *is_doubtful)
+{
+    const float rough = rough_reciprocal(b), reciprocal = pick(b == 0, rough, fmaf(rough, fmaf(-b, rough, 1), rough));
+    *is_doubtful |= reciprocal != reciprocal;
+    return reciprocal;
+}
+
+/* An operand of 0, as in all solid cells and before a wave arrives, raises no doubt: the first product is then right.
+ */
+DRS_INLINE float drs_quick_quotient(float a, float b, float reciprocal, bool *is_doubtful)
+{
+    const float first = a * reciprocal, quotient = fmaf(reciprocal, fmaf(-b, first, a), first);
+    const bool is_trivial = (a == 0) | (b == 0), is_sound = (fabsf(a) >= 0x1p-100F) & (fabsf(quotient) >= 0x1p-100F);
+    *is_doubtful |= !(is_trivial | is_sound);
+    return pick(is_trivial, first, quotient);
+}
+
+DRS_OUTLINE float drs_slow_quotient(float a, float b)
+{
+    return a / b;
+}
+
+#endif
+
 DRS_INLINE float drs_divide(float a, float b)
 {
 #if DRS_GPU
-    const bool is_trivial = (b == 0) | ((a == 0) & (fabsf(b) >= 0x1p-126F));
-    const float quotient = pick(is_trivial, 1.0F, a) / pick(is_trivial, 1.0F, b);
-    return is_trivial ? a * rough_reciprocal(b) : quotient;
+    bool is_doubtful = false;
+    const float quotient = drs_quick_quotient(a, b, drs_quick_reciprocal(b, &is_doubtful), &is_doubtful);
+    return is_doubtful ? drs_slow_quotient(a, b) : quotient;
 #else
     return a / b;
 #endif
