@@ -57,7 +57,8 @@ typedef struct {
     int64_t device_view_bytes, host_view_bytes;
     int64_t deferred_bytes; /* on the host, for what a resident run writes while it steps */
     int64_t tally_bytes, host_tally_bytes, sample_bytes;
-    int64_t alignment; /* of the buffers in host memory that the disk reaches */
+    int64_t sampled_steps; /* the most of a resident sweep, where samples are large; else 0 */
+    int64_t alignment;     /* of the buffers in host memory that the disk reaches */
 
     int64_t tier_bytes[DRS_TIERS]; /* all together */
 } drs_sizes;

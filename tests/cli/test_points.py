@@ -230,3 +230,17 @@ def test_two_ranks_give_the_interpreters_bits(drsolve):
     found = drsolve.run(text, overrides={"machine.backend": "cpu"}, ranks=2)
     assert_same_bits(found.fields("o.h5"), expected.fields("o.h5"))
     assert_same_bits(found.dataset("r.h5", "traces"), expected.dataset("r.h5", "traces"))
+
+
+def test_millions_of_sampled_cells_take_room_for_a_few_steps(drsolve):
+    """The ranks' samples interleave, and each has more than one thread copies."""
+    points = np.random.default_rng(1).uniform(4, [250, 250, 58], (8000, 3))
+    np.savetxt(drsolve.folder / "points.csv", points, delimiter=",")
+    text = "[grid]\nsize = 256 256 64\nprecision = single\n[time]\nsteps = 2\n[equations]\nu' = u + 1\n"
+    text += "[field u]\ninitial = random(1)\n[receivers r]\nfield = u\npoints = points.csv\ninterpolation = sinc\n"
+    alone = drsolve.run(text, overrides={"machine.backend": "cpu"}).dataset("r.h5", "traces")
+    halves = {"machine.backend": "cpu", "machine.ranks": "2 1 1"}
+    assert_same_bits(drsolve.run(text, overrides=halves, ranks=2).dataset("r.h5", "traces"), alone)
+    assert np.allclose(alone[2], alone[0] + 2, atol=0.05)
+    plan = drsolve.run(text, "--plan", overrides={"machine.backend": "cpu", "time.steps": 1000})
+    assert plan.report["peak_bytes"]["device"] < 300e6  # a hundred steps' samples would take 1 GB

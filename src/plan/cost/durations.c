@@ -65,7 +65,8 @@ int64_t drs_plan_longest_sweep(const drs_plan *plan, int stretch)
     if (plan->tier != DRS_TIER_DEVICE)
         return plan->sweep_steps;
     const int64_t between_checks = drs_round_down(DRS_STEPS_PER_CHECK, plan->kernel.depth);
-    return drs_max(plan->sweep_steps, drs_min(plan->exchange_steps * stretch, between_checks));
+    const int64_t steps = drs_max(plan->sweep_steps, drs_min(plan->exchange_steps * stretch, between_checks));
+    return plan->sizes.sampled_steps > 0 ? drs_min(steps, plan->sizes.sampled_steps) : steps;
 }
 
 int64_t drs_plan_sweep_steps(const drs_plan *plan, int64_t remaining)

@@ -18,6 +18,7 @@
 
 enum {
     WEIGHTS_WORTH_A_THREAD = 1 << 18,
+    PROBES_WORTH_A_THREAD = 1 << 20,
     RECORDER_BYTES = 96 << 20 /* for samples and a picture, out of the 200 MB that a rank may take beyond host_memory */
 };
 
@@ -172,18 +173,39 @@ static char *row_at(const drs_problem *problem, const sheet *samples, int64_t ro
     return (char *)samples->memory.data + (row - samples->first_row) * row_bytes(problem);
 }
 
+typedef struct {
+    const drs_sample_table *table;
+    const int64_t *probes;
+    int64_t probe_count, first_row, row_count;
+    const char *rows;
+} delivery;
+
+/* The numbers ascend, so those of a piece follow each other if its ends say so. */
+static drs_status put_piece(void *context, size_t piece, drs_error *err)
+{
+    (void)err;
+    const delivery *self = context;
+    const int64_t *probes = self->probes, real_bytes = self->table->real_bytes;
+    const int64_t begin = (int64_t)piece * PROBES_WORTH_A_THREAD,
+                  last = drs_min(begin + PROBES_WORTH_A_THREAD, self->probe_count) - 1;
+    for (int64_t first = begin, end = begin; first <= last; first = end) {
+        const int64_t place = probes[first];
+        end = probes[last] == place + last - first ? last + 1 : end;
+        while (end <= last && probes[end] == place + end - first)
+            end++;
+        for (int64_t row = 0; row < self->row_count; row++)
+            memcpy(row_at(self->table->problem, self->table->current, self->first_row + row) + place * real_bytes,
+                   self->rows + (row * self->probe_count + first) * real_bytes, (size_t)((end - first) * real_bytes));
+    }
+    return DRS_OK;
+}
+
 void drs_samples_put(drs_sample_table *table, const int64_t *probes, int64_t probe_count, int64_t first_row,
                      int64_t row_count, const void *rows)
 {
-    const int64_t real_bytes = table->real_bytes;
-    for (int64_t first = 0, end = 0; first < probe_count; first = end) {
-        const int64_t place = probes[first];
-        while (end < probe_count && probes[end] == place + end - first)
-            end++;
-        for (int64_t row = 0; row < row_count; row++)
-            memcpy(row_at(table->problem, table->current, first_row + row) + place * real_bytes,
-                   (const char *)rows + (row * probe_count + first) * real_bytes, (size_t)((end - first) * real_bytes));
-    }
+    drs_error ignored; /* pieces neither fail nor allocate */
+    (void)drs_work_in_parallel(put_piece, &(delivery){table, probes, probe_count, first_row, row_count, rows},
+                               (size_t)drs_divide_up(probe_count, PROBES_WORTH_A_THREAD), &ignored);
 }
 
 typedef struct {
