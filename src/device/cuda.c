@@ -213,10 +213,19 @@ static drs_status gpu_launch(drs_queue *queue, drs_function *function, const drs
     }
     void *block[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, (void *)parameters, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes,
                      CU_LAUNCH_PARAM_END};
-    const CUresult result =
-        cuda->cuLaunchKernel(function->handle, (unsigned)shape->blocks, 1, 1, (unsigned)shape->threads, 1, 1,
-                             (unsigned)shape->shared_bytes, queue->handle, NULL, block);
-    return check(queue->device, result, function->name, err);
+    CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                               .value.programmaticStreamSerializationAllowed = 1};
+    const CUlaunchConfig config = {(unsigned)shape->blocks,
+                                   1,
+                                   1,
+                                   (unsigned)shape->threads,
+                                   1,
+                                   1,
+                                   (unsigned)shape->shared_bytes,
+                                   queue->handle,
+                                   &early,
+                                   shape->starts_early && drs_starts_launches_early(&queue->device->traits)};
+    return check(queue->device, cuda->cuLaunchKernelEx(&config, function->handle, NULL, block), function->name, err);
 }
 
 static drs_status gpu_create_event(drs_event *event, drs_error *err)

@@ -48,7 +48,7 @@
     X(cuModuleUnload, "")                                                                                              \
     X(cuModuleGetFunction, "")                                                                                         \
     X(cuFuncSetAttribute, "")                                                                                          \
-    X(cuLaunchKernel, "")
+    X(cuLaunchKernelEx, "")
 
 typedef struct {
 #define DRS_DECLARE(name, suffix) __typeof__(name) *(name);

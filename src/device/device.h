@@ -117,7 +117,13 @@ drs_status drs_module_function(drs_module *module, const char *name, drs_functio
 typedef struct {
     int64_t blocks;
     int threads, shared_bytes;
+    bool starts_early; /* the function itself waits for the launch before it, so its blocks may start while that ends */
 } drs_launch_shape;
+
+static inline bool drs_starts_launches_early(const drs_device_traits *device)
+{
+    return device->is_gpu && device->architecture >= 90;
+}
 
 /* A GPU function takes one struct by value, on a grid and blocks of one dimension. A CPU function is called once, as
  * void f(const void *parameters, int threads), and ignores the shape. The parameters are copied before this returns. */

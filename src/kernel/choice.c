@@ -1,20 +1,24 @@
 #include "kernel/choice.h"
 
+#include "kernel/occupancy.h"
 #include "kernel/strategy.h"
 #include "kernel/tune/wisdom.h"
 #include "model/axes.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
-    MOST_COMPILES = 2 /* each takes seconds */
+    MOST_COMPILES = 2,      /* each takes seconds */
+    MOST_DOUBLED_BYTES = 16 /* of a cell */
 };
 
 void drs_candidates_add(drs_candidates *list, const drs_problem *problem, const drs_device_traits *device,
                         drs_kernel_choice choice)
 {
-    choice.cells_per_s = (double)drs_grid_cells(&problem->grid) * choice.depth /
-                         drs_kernel_launch_s(problem, device, &choice, problem->grid.size, choice.depth);
+    const double launch_s = drs_kernel_launch_s(problem, device, &choice, problem->grid.size, choice.depth);
+    choice.cells_per_s =
+        (double)drs_grid_cells(&problem->grid) * choice.depth / (launch_s - drs_launch_overlap_s(device));
     if (list->count == list->room)
         list->choices = drs_grow(list->choices, list->room++, sizeof choice);
     list->choices[list->count++] = choice;
@@ -72,10 +76,15 @@ static const drs_kernel_choice *deepest_worthwhile(const drs_candidates *list)
     return deepest;
 }
 
-/* A small system may keep its second copy, but should gain something for it. */
-double drs_slab_share(int depth, double doubled_bytes)
+bool drs_may_keep_two_copies(const drs_kernel_choice *choice, double doubled_bytes)
 {
-    return depth == 1 ? 0.98 : doubled_bytes <= DRS_MOST_DOUBLED_BYTES ? 0.95 : 0.91;
+    return doubled_bytes <= MOST_DOUBLED_BYTES && choice->strategy != DRS_STRATEGY_SHARED;
+}
+
+/* Whatever keeps its second copy should gain something for it. */
+double drs_slab_share(const drs_kernel_choice *choice, double doubled_bytes)
+{
+    return choice->depth == 1 ? 0.98 : drs_may_keep_two_copies(choice, doubled_bytes) ? 0.95 : 0.91;
 }
 
 static double slab_share(const drs_problem *problem, const drs_kernel_choice *choice)
@@ -83,7 +92,7 @@ static double slab_share(const drs_problem *problem, const drs_kernel_choice *ch
     size_t bytes = 0;
     for (const drs_field *field = problem->fields; field < problem->fields + problem->field_count; field++)
         bytes += field->updated ? drs_element_bytes(field->element) : 0;
-    return choice->in_place ? 1 : drs_slab_share(choice->depth, (double)bytes);
+    return choice->in_place ? 1 : drs_slab_share(choice, (double)bytes);
 }
 
 /* A launch ends at each step that is observed, so a depth that does not divide the interval leaves short launches. */
@@ -110,13 +119,13 @@ const drs_kernel_choice *drs_candidates_pick(const drs_problem *problem, const d
     return problem->machine.fused_steps ? deepest_worthwhile(list) : fastest_observed(problem, list);
 }
 
-/* The compiler's report also counts rare paths, at faces and sources. A chain has few of those, and leaves its spills
- * little of the first cache. */
+/* The compiler's report also counts rare paths, at faces and sources. A chain has few of those besides its loop for the
+ * cells that are not inner ones, and leaves its spills little of the first cache. */
 static double spill_slowdown(const drs_kernel_choice *choice, int bytes)
 {
     const bool is_chain = choice->strategy == DRS_STRATEGY_SHARED;
     const int harmless_bytes = is_chain ? 130 : 400, halving_bytes = is_chain ? 100 : 1000;
-    return 1 + (double)drs_max(bytes - harmless_bytes, 0) / halving_bytes;
+    return 1 + fmax(bytes * (1 - choice->inner_share / 2) - harmless_bytes, 0) / halving_bytes;
 }
 
 /* `split` needs no such check: it takes leaner shapes by itself, while it is compiled. */

@@ -7,8 +7,7 @@
 #include "kernel/layout.h"
 
 enum {
-    DRS_MOST_HELPERS = 512,
-    DRS_MOST_DOUBLED_BYTES = 16 /* of a cell, that a resident run keeps twice for the sake of speed */
+    DRS_MOST_HELPERS = 512
 };
 
 /* Decides how a program is cut into kernels; see split/cut.h. */
@@ -43,6 +42,7 @@ typedef struct {
 
     /* For `shared`. */
     int own[2], warm_up; /* see drs_tile_size */
+    double inner_share;  /* of its trips, which take the loop of split/inner.h */
 
     /* For `split`, and the cut for `shared` too. */
     bool holds_columns;
@@ -75,7 +75,9 @@ drs_status drs_candidates_list(const drs_problem *problem, const drs_device_trai
                                drs_candidates *out, drs_error *err);
 
 /* Of its speed, what a kernel of that depth keeps in the slabs that spare it that many bytes a cell. */
-double drs_slab_share(int depth, double doubled_bytes);
+double drs_slab_share(const drs_kernel_choice *choice, double doubled_bytes);
+/* Whether a resident run may hold that many bytes of each cell twice, where slabs would be slower. */
+bool drs_may_keep_two_copies(const drs_kernel_choice *choice, double doubled_bytes);
 
 /* The one that the model would take, which also allows for observers, slabs and `fused_steps`. */
 const drs_kernel_choice *drs_candidates_pick(const drs_problem *problem, const drs_candidates *list);

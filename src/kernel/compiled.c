@@ -165,11 +165,12 @@ drs_status drs_compiled_launch(drs_compiled *compiled, drs_queue *queue, drs_wor
 }
 
 drs_status drs_compiled_queue(drs_compiled *compiled, int kernel, drs_queue *queue, const drs_launch *launch,
-                              const drs_launch_shape *shape, drs_error *err)
+                              int64_t blocks, int shared_bytes, drs_error *err)
 {
     const drs_kernel *own = &compiled->kernels[kernel];
     *compiled->parameters = *launch;
-    return drs_queue_launch(queue, own->function, shape, compiled->parameters,
+    const drs_launch_shape shape = {blocks, compiled->recipe.choice.threads, shared_bytes, true};
+    return drs_queue_launch(queue, own->function, &shape, compiled->parameters,
                             drs_parameter_bytes(compiled->recipe.problem, compiled->recipe.steps, own->ring_count),
                             err);
 }

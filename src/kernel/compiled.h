@@ -82,7 +82,7 @@ drs_status drs_compiled_launch(drs_compiled *compiled, drs_queue *queue, drs_wor
 
 /* For strategies: queues one kernel, with the rings as they now are. */
 drs_status drs_compiled_queue(drs_compiled *compiled, int kernel, drs_queue *queue, const drs_launch *launch,
-                              const drs_launch_shape *shape, drs_error *err);
+                              int64_t blocks, int shared_bytes, drs_error *err);
 
 /* A ring as a kernel sees it, for kept planes from `first_plane` up. */
 drs_stored drs_ring_from(const drs_field_ring *ring, int64_t first_plane);

@@ -9,7 +9,7 @@
 
 enum {
     THREADS = 256,
-    BLOCKS_PER_PROCESSOR = 8
+    BLOCKS_PER_PROCESSOR = 64
 };
 
 /* The kernel has a ring for each array of the step: an input's old values, or a line's new ones. */
@@ -58,6 +58,7 @@ static void emit(FILE *out, const drs_kernel_recipe *recipe, const drs_array_cod
     drs_emit_grid(out, problem, 1, problem->step.array_count);
     fprintf(out, "#define DRS_PITCH %" PRId64 "LL\n", recipe->layout.pitch);
     fprintf(out, "#define DRS_PLANE_CELLS %" PRId64 "LL\n", recipe->layout.plane_cells);
+    fprintf(out, "#define DRS_THREADS %d\n", THREADS);
     fputs("\n#include \"own_cell.h\"\n\n", out);
     fputs("DRS_INLINE drs_real drs_source_value(const drs_point *point, drs_cell cell)\n{\n", out);
     for (int a = 0; a < problem->step.array_count; a++)
@@ -112,7 +113,7 @@ drs_status drs_deposits_launch(drs_compiled *compiled, drs_queue *queue, const d
             compiled->rings[a] = drs_ring_from(&rings[array->field], place->box.low[2]);
     }
     const int64_t most = (int64_t)compiled->traits.processors * BLOCKS_PER_PROCESSOR;
-    const drs_launch_shape shape = {drs_min(drs_divide_up(list->count, THREADS), most), THREADS, 0};
+    const drs_launch_shape shape = {drs_min(drs_divide_up(list->count, THREADS), most), THREADS, 0, true};
     *compiled->parameters = *launch;
     return drs_queue_launch(queue, compiled->deposits.function, &shape, compiled->parameters,
                             drs_parameter_bytes(problem, 1, compiled->deposits.ring_count), err);

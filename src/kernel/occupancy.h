@@ -22,4 +22,10 @@ static inline double drs_launch_overhead_s(const drs_device_traits *device)
     return device->is_gpu ? 5e-6 : 2e-5;
 }
 
+/* Of that, what a launch saves by starting early, if it follows another at once. */
+static inline double drs_launch_overlap_s(const drs_device_traits *device)
+{
+    return drs_starts_launches_early(device) ? 3e-6 : 0;
+}
+
 #endif

@@ -30,7 +30,7 @@ static drs_launch_shape shape_for(const drs_spectrum_kernels *kernels, int64_t l
 {
     const int64_t blocks = drs_divide_up(lines, DRS_SHELL_THREADS) * rows;
     return (drs_launch_shape){drs_min(blocks, (int64_t)kernels->processors * BLOCKS_PER_PROCESSOR), DRS_SHELL_THREADS,
-                              0};
+                              0, false};
 }
 
 drs_status drs_spectrum_deal(const drs_spectrum_kernels *kernels, drs_queue *queue, const drs_deal_launch *launch,

@@ -34,7 +34,8 @@ static drs_status launch_for(const drs_utilities *utilities, drs_queue *queue, d
     if (items == 0)
         return DRS_OK;
     const int64_t wanted = drs_divide_up(items, (int64_t)THREADS * ITEMS_PER_THREAD);
-    const drs_launch_shape shape = {drs_min(wanted, (int64_t)utilities->processors * BLOCKS_PER_PROCESSOR), THREADS, 0};
+    const drs_launch_shape shape = {drs_min(wanted, (int64_t)utilities->processors * BLOCKS_PER_PROCESSOR), THREADS, 0,
+                                    false};
     return drs_queue_launch(queue, function, &shape, parameters, bytes, err);
 }
 

@@ -373,9 +373,10 @@ static void save_memory(drs_sketch *sketch)
     if (race.best.demands)
         *sketch = race.best;
     const double share = spare_share(sketch), doubled_bytes = share * sketch->demands->updated_bytes;
-    if (share <= slim_share || doubled_bytes <= DRS_MOST_DOUBLED_BYTES || is_spread_for_speed(&sketch->plan))
+    if (share <= slim_share || drs_may_keep_two_copies(&sketch->plan.kernel, doubled_bytes) ||
+        is_spread_for_speed(&sketch->plan))
         return;
-    const double slowdown = thrift_slowdown / drs_slab_share(sketch->plan.kernel.depth, doubled_bytes);
+    const double slowdown = thrift_slowdown / drs_slab_share(&sketch->plan.kernel, doubled_bytes);
     race = try_decomposition(sketch, &finest, (thrift){slowdown * fastest_s, slim_share});
     if (race.best.demands)
         *sketch = race.best;

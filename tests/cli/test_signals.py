@@ -119,6 +119,7 @@ def compare_with_the_interpreter(drsolve, machine, **options):
     """The points are enough for a kernel of their own, which launches of one step use."""
     random = np.random.default_rng(1)
     points = random.uniform(0, [39, 20, 35], (700, 3))
+    points[:300] = random.uniform([5, 6, 7], [6, 7, 8], (300, 3))  # more on a cell than a block has threads
     arrays = {"points": points[np.argsort(points[:, 0])], "traces": random.normal(size=(4, 700))}
     write_hdf5(drsolve.folder / "in.h5", time=[0.2, 0.5, 1.3, 1.6], **arrays)
     results = []

@@ -86,6 +86,54 @@ def test_a_chain_of_kernels_and_steps_keeps_the_bits(drsolve, shim):
     assert check_bits(drsolve, overrides, None, shim=shim)["fused_steps"] == 2
 
 
+LINED = """
+    [grid]
+    size = 12 170 34
+    precision = single
+    [time]
+    steps = 4
+    [field u]
+    initial = random(1)
+    boundary = constant 0.5
+    boundary.y_low = fixed 7
+    boundary.y_high = odd
+    [field w]
+    initial = random(2)
+    boundary = constant 0
+    [field sides]
+    initial = random(3)
+    boundary = constant 0.25
+    region.y = :3 -5:
+    [field ends]
+    initial = random(4)
+    region.z = :4 -3:
+    [field middle]
+    region.y = :2 80:90
+    [equations]
+    sides' = 0.5 * sides + diff_y(w)
+    ends' = 0.5 * ends + diff_z(w, 4)
+    middle' = middle + w / (2 + u^2)
+    u' = u + 0.1 * (laplace(w) + sides' + sides[1, -1, 1] + ends' + middle')
+    w' = w + 0.1 * (forward_y(u') + backward_z(u') + diff_x(u'))
+    [source s]
+    field = w
+    at = 5.5 77.5 16.5
+    value = 1
+"""
+
+
+@pytest.mark.parametrize(("strategy", "depth"), [("split", 1), ("shared", 2)])
+def test_the_loop_of_inner_cells_joins_that_of_faces_and_layers(drsolve, shim, strategy, depth):
+    overrides = {"machine.backend": "cuda", "machine.strategy": strategy, "machine.fused_steps": depth}
+    if strategy == "split":  # only its kernels of a few halves have that loop
+        overrides |= {f"field.{name}.storage": "half" for name in ("u", "w")}
+    result = drsolve.run(LINED, "--verify", "--emit", "source", overrides=overrides, shim=shim)
+    assert "bit for bit" in result.stdout
+    assert result.report["kernel"]["tile_height"] < 70  # so some tile lies between the layers
+    sources = [path.read_text() for path in drsolve.folder.glob(f"source/step_{depth}/**/generated.h")]
+    assert any("#define DRS_INNER_AXES 6" in source for source in sources)
+
+
 def test_a_vector_that_straddles_a_face_of_zeros_reads_no_padding(drsolve, shim):
     text = "[grid]\nsize = 253 16 8\nprecision = single\n[time]\nsteps = 2\n[equations]\nu' = u + laplace(u) / 8\n"
     text += "[field u]\ninitial = random(1)\nboundary = constant 0\n[machine]\nbackend = cuda\nstrategy = split\n"
@@ -102,15 +150,22 @@ def test_a_step_that_only_copies_fields_runs(drsolve, backend):
     assert (fields["u"] == 2).all() and (fields["v"] == 1).all()
 
 
-def plan_for_an_h100(drsolve, name):
+def plan_for_an_h100(drsolve, name, **options):
     (drsolve.folder / "cluster.ini").write_text(ONE_H100)
-    return drsolve.run(RUN_FILES / f"{name}.ini", "--plan", "--cluster", "cluster.ini")
+    return drsolve.run(RUN_FILES / f"{name}.ini", "--plan", "--cluster", "cluster.ini", **options)
 
 
 def test_the_plan_lists_the_kernels_and_stores_what_helpers_share(drsolve):
     lines = re.findall(r"^ +(.*): (\d+) bytes", plan_for_an_h100(drsolve, "elastic8").stdout, re.MULTILINE)
     assert lines == [("vx' vy' vz'", "52"), ("sxx' syy' szz' sxy' sxz' syz'", "68")]
     assert re.search(r"^ +2 stored helpers: 16 bytes", plan_for_an_h100(drsolve, "tti").stdout, re.MULTILINE)
+
+
+def test_a_chain_is_not_chosen_where_it_would_only_cost_slabs(drsolve):
+    halves = {f"field.{name}.storage": "half" for name in ("v", "p", "old")}
+    assert "in place" in plan_for_an_h100(drsolve, "acoustic", overrides=halves).stdout
+    staged = {"stage.rare.every": 8, "stage.rare.seen'": "seen + Ez", "field.seen.region.z": 100}
+    assert "in place" in plan_for_an_h100(drsolve, "fdtd_cpml", overrides=staged).stdout
 
 
 @pytest.mark.parametrize(

@@ -105,19 +105,18 @@ static void check_pointers(const char *name, const char *parameters, size_t byte
     }
 }
 
-CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ, unsigned blockDimX,
-                        unsigned blockDimY, unsigned blockDimZ, unsigned sharedMemBytes, CUstream hStream,
-                        void **kernelParams, void **extra)
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra)
 {
     static char *parameter_page;
     if (kernelParams || extra[0] != CU_LAUNCH_PARAM_BUFFER_POINTER || extra[2] != CU_LAUNCH_PARAM_BUFFER_SIZE ||
-        gridDimY * gridDimZ * blockDimY * blockDimZ != 1)
+        config->gridDimY * config->gridDimZ * config->blockDimY * config->blockDimZ != 1)
         shim_fail("only launches of one dimension, with a parameter buffer, are supported");
-    shim_require_current(hStream->context, "stream");
+    shim_require_current(config->hStream->context, "stream");
     shim_require_current(f->module->context, "function");
     const size_t bytes = *(const size_t *)extra[3];
-    if (gridDimX < 1 || gridDimX > INT32_MAX || blockDimX < 1 || blockDimX > SHIM_MAX_THREADS ||
-        sharedMemBytes > f->granted_bytes || bytes > MAX_PARAMETER_BYTES)
+    if (config->gridDimX < 1 || config->gridDimX > INT32_MAX || config->blockDimX < 1 ||
+        config->blockDimX > SHIM_MAX_THREADS || config->sharedMemBytes > f->granted_bytes ||
+        bytes > MAX_PARAMETER_BYTES)
         return CUDA_ERROR_INVALID_VALUE;
     check_pointers(f->name, extra[1], bytes);
     if (!parameter_page)
@@ -128,9 +127,9 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
         .name = f->name,
         .entry = (void (*)(const void *))f->entry,
         .parameters = memcpy(parameter_page + (MAX_PARAMETER_BYTES - bytes) / 16 * 16, extra[1], bytes),
-        .blocks = gridDimX,
-        .threads = blockDimX,
-        .dynamic_bytes = sharedMemBytes,
+        .blocks = config->gridDimX,
+        .threads = config->blockDimX,
+        .dynamic_bytes = config->sharedMemBytes,
         .static_shared = f->module->static_shared,
         .static_bytes = f->module->static_bytes,
     });

@@ -1,6 +1,7 @@
 #include "kernel/fused/cost.h"
 
 #include "kernel/occupancy.h"
+#include "model/axes.h"
 
 #include <math.h>
 
@@ -59,7 +60,12 @@ static double plane_bytes(const drs_design *design, const drs_device_traits *dev
 
 static double memory_clocks(const drs_design *design, const drs_device_traits *device, double rim_share)
 {
-    const double bytes_per_clock = 0.92 * device->memory_bytes_per_s / device->processors / clock_hz(device);
+    const drs_pipeline *pipeline = design->flow->pipeline;
+    const drs_problem *problem = pipeline->problem;
+    const double all_bytes = 2 * real_bytes(pipeline) * problem->field_count * (double)drs_grid_cells(&problem->grid);
+    /* Each half of a GPU keeps its own copy in the second cache, which is twice as fast as memory. */
+    const double speed = device->is_gpu && 2 * all_bytes <= (double)device->cache_bytes ? 2 : 0.92;
+    const double bytes_per_clock = speed * device->memory_bytes_per_s / device->processors / clock_hz(device);
     return design->choice.blocks_per_processor * plane_bytes(design, device, rim_share) / bytes_per_clock;
 }
 

@@ -103,8 +103,7 @@ static drs_status launch(drs_compiled *compiled, drs_queue *queue, drs_workspace
     }
     const drs_tiling tiling = drs_tiling_for(&compiled->recipe.choice, &compiled->traits, &own->size, &place->box);
     drs_tiling_describe(&tiling, parameters);
-    const drs_launch_shape shape = {tiling.blocks, compiled->recipe.choice.threads, own->shared_bytes};
-    return drs_compiled_queue(compiled, 0, queue, parameters, &shape, err);
+    return drs_compiled_queue(compiled, 0, queue, parameters, tiling.blocks, own->shared_bytes, err);
 }
 
 const drs_strategy_table drs_fused_strategy = {

@@ -75,7 +75,7 @@ static void add_stations(linker *self, const drs_cut *cut, bool prefetches)
         *station = drs_station_create(body);
         station->level = level;
         station->prefetches = prefetches;
-        station->lead = 1 + prefetches;
+        station->lead = !prefetches; /* a trip outlasts a load, and more planes ahead would crowd the second cache */
         memset(station->margin, 0, sizeof station->margin);
     }
     free(is_on_chip);

@@ -2,6 +2,7 @@
 
 #include "kernel/code/emit.h"
 #include "kernel/split/emit_body.h"
+#include "kernel/split/inner.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@ typedef struct {
     const drs_uncut *uncut;
     const drs_layout *layout;
     const drs_station *stations, *end;
+    drs_inner inner;
 } writer;
 
 drs_layout drs_temporary_layout(const drs_grid *grid, const int reach[DRS_AXES], const drs_layout *layout,
@@ -68,7 +70,7 @@ static int leader_of(const writer *self, const bool *in_step, const drs_access *
                 return number;
 }
 
-static void emit_access(const writer *self, const drs_station *station, const drs_access *access, int leader,
+static void emit_access(const writer *self, const drs_station *station, const drs_access *access, int twin, int leader,
                         int *ranges)
 {
     const drs_problem *problem = self->uncut->problem;
@@ -89,7 +91,7 @@ static void emit_access(const writer *self, const drs_station *station, const dr
     fprintf(self->out, ", %" PRId64 ", %" PRId64 ", {%d", layout.pitch, layout.plane_cells, *ranges);
     for (int axis = 0; axis < DRS_AXES; axis++)
         fprintf(self->out, ", %d", *ranges += kept_of(self, access, axis)->count);
-    fprintf(self->out, "}, %d},\n", leader);
+    fprintf(self->out, "}, %d, %d, %d},\n", drs_absent_axes(&self->inner, problem, access), twin, leader);
 }
 
 static void emit_kept_ranges(const writer *self, const drs_access *access)
@@ -117,7 +119,8 @@ static void emit_tables(const writer *self)
     bool *in_step = drs_rings_in_step(self->uncut->problem);
     for (const drs_station *station = self->stations; station < self->end; station++)
         for (int a = 0; a < station->access_count; a++) {
-            emit_access(self, station, &station->accesses[a], leader_of(self, in_step, &station->accesses[a]), &ranges);
+            emit_access(self, station, &station->accesses[a], count - a + drs_station_twin(station, a),
+                        leader_of(self, in_step, &station->accesses[a]), &ranges);
             fields = drs_grow(fields, (size_t)count, sizeof *fields);
             fields[count++] =
                 a < station->reads ? self->uncut->program->arrays[station->accesses[a].array].field : DRS_NO_FIELD;
@@ -155,15 +158,31 @@ static void emit_constants(const writer *self, const drs_kernel_choice *choice, 
     fprintf(out, "typedef %s drs_offset;\n", !is_for_cpu && widest.plane_cells < INT32_MAX / 2 ? "int" : "long long");
 }
 
-static void emit_for_gpu(const writer *self, const drs_delay *delays, int delay_count)
+static void emit_delays(const writer *self, bool ages)
+{
+    int number = 0;
+    for (const drs_station *station = self->stations; station < self->end; station++)
+        for (int a = 0; a < station->access_count; a++, number++) {
+            const drs_access *access = &station->accesses[a];
+            if (a < station->reads || access->residence != DRS_IN_REGISTERS)
+                continue;
+            if (ages)
+                fprintf(self->out, "    age<%d, INNER>(delays.value%d);\n", number, access->start);
+            else
+                fprintf(self->out, "    Bits<%zu * DRS_WIDTH> value%d[%d];\n", drs_element_bytes(access->element),
+                        access->start, access->planes);
+        }
+}
+
+static void emit_for_gpu(const writer *self)
 {
     FILE *out = self->out;
-    fputs("\n#include \"split_gpu.cuh\"\n\nstruct Delays {\n", out);
-    for (int d = 0; d < delay_count; d++)
-        fprintf(out, "    Bits<%d * DRS_WIDTH> value%d[%d];\n", delays[d].cell_bytes, d, delays[d].planes);
-    fputs("};\n\nDRS_INLINE void drs_age(Delays &delays)\n{\n", out);
-    for (int d = 0; d < delay_count; d++)
-        fprintf(out, "    push(delays.value%d, {});\n", d);
+    fprintf(out, "#define DRS_INNER_AXES %d\n#define DRS_INNER_CELLS ", self->inner.axes);
+    drs_emit_cells(out, &self->inner.cells);
+    fputs("\n\n#include \"split_gpu.cuh\"\n\nstruct Delays {\n", out);
+    emit_delays(self, false);
+    fputs("};\n\ntemplate <int INNER> DRS_INLINE void drs_age(Delays &delays)\n{\n", out);
+    emit_delays(self, true);
     fputs("}\n", out);
     int first_access = 0;
     for (const drs_station *station = self->stations; station < self->end; station++) {
@@ -199,20 +218,26 @@ static void emit_for_cpu(const writer *self)
 void drs_emit_split(FILE *out, const drs_station *station, const drs_kernel_shape *shape,
                     const drs_kernel_choice *choice, const drs_layout *layout)
 {
-    const writer self = {out, station->body.cut->uncut, layout, station, station + 1};
+    const writer self = {out,         station->body.cut->uncut,
+                         layout,      station,
+                         station + 1, station->is_light ? drs_inner_of(station, 1) : (drs_inner){0}};
     emit_constants(&self, choice, shape->loading == DRS_LOAD_ROWS);
     fprintf(out, "#define DRS_LAYERS %d\n#define DRS_SKIPS %d\n", shape->layers, shape->skips);
     emit_tables(&self);
     if (shape->loading == DRS_LOAD_ROWS)
         emit_for_cpu(&self);
     else
-        emit_for_gpu(&self, NULL, 0);
+        emit_for_gpu(&self);
 }
 
 void drs_emit_chain(FILE *out, const drs_chain *chain, const drs_kernel_choice *choice, const drs_layout *layout)
 {
-    const writer self = {out, chain->stations->body.cut->uncut, layout, chain->stations,
-                         chain->stations + chain->count};
+    const writer self = {out,
+                         chain->stations->body.cut->uncut,
+                         layout,
+                         chain->stations,
+                         chain->stations + chain->count,
+                         drs_inner_of(chain->stations, chain->count)};
     const drs_problem *problem = self.uncut->problem;
     int warm_up = 0;
     for (const drs_station *station = self.stations; station < self.end; station++)
@@ -223,7 +248,8 @@ void drs_emit_chain(FILE *out, const drs_chain *chain, const drs_kernel_choice *
             choice->width * choice->height, drs_chain_padding(chain, choice->width));
     fprintf(out, "#define DRS_RIM_X %d\n#define DRS_RIM_Y %d\n#define DRS_WARM_UP %d\n", chain->rim[0][0],
             chain->rim[1][0], warm_up);
+    fprintf(out, "#define DRS_AHEAD %d\n", chain->rim[2][1]);
     fprintf(out, "#define DRS_PROBE_EVERY %" PRId64 "LL\n", problem->probe_count > 0 ? problem->probe_every : 1);
     emit_tables(&self);
-    emit_for_gpu(&self, chain->delays, chain->delay_count);
+    emit_for_gpu(&self);
 }

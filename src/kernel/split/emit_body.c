@@ -37,10 +37,12 @@ static void emit_writes(const drs_writer *self, bool checks)
             write_bits(self, i, access);
             fputs(";\n", self->out);
         }
-        if (checks && !access->is_in_memory)
+        if (checks && (!access->is_in_memory || access->field == DRS_NO_FIELD))
             continue;
-        fprintf(self->out, "    %s<%s, %d>(t, ", checks ? "check" : "write", drs_element_type_name(access->element),
-                self->first_access + a);
+        if (checks)
+            fprintf(self->out, "    check(t.p, %d, checked, ", self->first_access + a);
+        else
+            fprintf(self->out, "    write<%s, %d>(t, ", drs_element_type_name(access->element), self->first_access + a);
         drs_write_cells(self, i);
         if (!checks) {
             fputs(", ", self->out);
@@ -120,9 +122,11 @@ static void emit_held(const drs_writer *self, int number)
             fprintf(self->out, "    Bits<%zu> bits%d;\n",
                     load->count * drs_element_bytes(drs_access_of(self, load)->element), l);
     }
-    fprintf(self->out, "};\n\nDRS_INLINE void drs_prefetch(const Thread &t, Held<%d> &held)\n{\n", number);
+    fprintf(self->out,
+            "};\n\ntemplate <int INNER> DRS_INLINE void drs_prefetch(const Thread<INNER> &t, Held<%d> &held)\n{\n",
+            number);
     emit_fetches(self, true);
-    fprintf(self->out, "}\n\nDRS_INLINE void drs_begin(const Thread &t, Held<%d> &held)\n{\n", number);
+    fprintf(self->out, "}\n\nDRS_INLINE void drs_begin(const Thread<0> &t, Held<%d> &held)\n{\n", number);
     for (int l = 0; l < body->load_count; l++)
         for (int dz = body->loads[l].dz_low; dz < body->loads[l].dz_high; dz++) {
             fprintf(self->out, "    held.load%d[%d] = ", l, dz + 1 - body->loads[l].dz_low);
@@ -159,7 +163,9 @@ void drs_emit_gpu_body(FILE *out, const drs_station *station, int number, int fi
 {
     const drs_writer self = drs_writer_create(out, station, first_access, false);
     emit_held(&self, number);
-    fprintf(out, "DRS_INLINE void drs_advance(const Thread &t, Held<%d> &held, Delays &delays, int planes_left)\n{\n",
+    fprintf(out,
+            "template <int INNER>\nDRS_INLINE void drs_advance(const Thread<INNER> &t, Held<%d> &held, Delays &delays, "
+            "int planes_left)\n{\n",
             number);
     fprintf(out, "    const drs_cell cell = t.cell(%d);\n", station->level);
     fputs("    DRS_MAYBE_UNUSED const bool has_deposits = drs_may_have_points(&t.p.launch.deposits, cell);\n", out);
@@ -167,10 +173,10 @@ void drs_emit_gpu_body(FILE *out, const drs_station *station, int number, int fi
         emit_loads(&self);
     drs_emit_items(&self);
     emit_writes(&self, false);
-    fputs("    if (t.p.launch.not_finite) {\n", out);
+    fputs("    if (t.p.launch.not_finite) {\n    DRS_MAYBE_UNUSED const unsigned checked = checked_cells(t);\n", out);
     emit_writes(&self, true);
     /* The compiler puts other loads off until they are used, and so waits for memory several times a plane. */
-    fputs("    }\n    if (planes_left > 1)\n        drs_prefetch(t.above(), held);\n", out);
+    fputs("    }\n    if (planes_left > 1)\n        drs_prefetch(t.above(1), held);\n", out);
     if (station->lead > 0)
         emit_announcements(&self);
     fputs("}\n", out);

@@ -14,8 +14,7 @@ enum {
     STAGGER_BYTES = 1280, /* between arrays, so that equal offsets fall into different sets of a cache */
     TRIFLING_SPILL_BYTES = 48,
     FEW_ARRAYS = 4, /* so few that one plane of each does not keep the memory busy */
-    REGISTERS_PER_TRY = 32,
-    FLAT_CHUNK_DIVISOR = 64 /* blocks that all work in the same few planes are kindest to the memory */
+    REGISTERS_PER_TRY = 32
 };
 
 typedef struct {
@@ -26,6 +25,7 @@ typedef struct {
     drs_box cells;
     int buffers;     /* of a CPU's thread */
     int held_planes; /* that a thread loads before its first */
+    int chunk_divisor;
     drs_arena arena;
 } kernel_details;
 
@@ -39,6 +39,16 @@ typedef struct {
     const drs_cut *cut;
     const char *emit_folder;
 } job;
+
+/* Blocks that all work in the same few planes are kindest to the memory, and find each other's rows in the cache. But
+ * each block loads its held planes anew, which costs a light kernel instructions. */
+static int chunk_divisor(const drs_compiled *compiled, const kernel_details *kernel, bool is_light)
+{
+    if (kernel->shape.is_flat)
+        return 64;
+    const bool shares_rows = compiled->traits.is_gpu && compiled->recipe.problem->grid.size[1] > 1;
+    return compiled->recipe.role != DRS_ROLE_STEP || !shares_rows || is_light ? 1 : kernel->held_planes > 8 ? 2 : 4;
+}
 
 static drs_status compile_shape(const job *self, int k, const drs_kernel_shape *shape, drs_error *err)
 {
@@ -69,6 +79,7 @@ static drs_status compile_shape(const job *self, int k, const drs_kernel_shape *
     own->held_planes = 0;
     for (int l = 0; l < body.load_count; l++)
         own->held_planes = (int)drs_max(own->held_planes, body.loads[l].dz_high - body.loads[l].dz_low);
+    own->chunk_divisor = chunk_divisor(compiled, own, station.is_light);
     drs_text text;
     drs_emit_split(drs_text_open(&text), &station, shape, &recipe->choice, &recipe->layout);
     drs_station_release(&station);
@@ -242,15 +253,14 @@ static drs_status launch_kernel(drs_compiled *compiled, int k, drs_queue *queue,
     if (compiled->traits.is_gpu)
         choice.blocks_per_processor = (int)drs_max(
             drs_blocks_that_fit(&compiled->traits, choice.threads, compiled->kernels[k].image.registers, 0), 1);
-    if (kernel->shape.is_flat)
-        choice.chunk = (int)drs_max(choice.chunk / FLAT_CHUNK_DIVISOR, 1);
+    choice.chunk = (int)drs_max(choice.chunk / kernel->chunk_divisor, 1);
     drs_tile_size size = tile_size(compiled, kernel, &domain);
     const drs_tiling tiling = choice.keeps ? drs_axes_tiling(compiled, kernel->shape.width, &domain, size.own)
                                            : drs_tiling_for(&choice, &compiled->traits, &size, &domain);
     drs_tiling_describe(&tiling, launch);
     launch->domain = drs_cells_of(&domain);
     memcpy(launch->tile, size.own, sizeof launch->tile);
-    return drs_compiled_queue(compiled, k, queue, launch, &(drs_launch_shape){tiling.blocks, choice.threads, 0}, err);
+    return drs_compiled_queue(compiled, k, queue, launch, tiling.blocks, 0, err);
 }
 
 static int64_t buffer_bytes(const drs_compiled *compiled)

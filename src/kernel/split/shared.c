@@ -85,8 +85,7 @@ static drs_status launch(drs_compiled *compiled, drs_queue *queue, drs_workspace
     drs_tiling_describe(&tiling, parameters);
     parameters->domain = parameters->box;
     memcpy(parameters->tile, own->size.own, sizeof parameters->tile);
-    const drs_launch_shape shape = {tiling.blocks, compiled->recipe.choice.threads, own->shared_bytes};
-    return drs_compiled_queue(compiled, 0, queue, parameters, &shape, err);
+    return drs_compiled_queue(compiled, 0, queue, parameters, tiling.blocks, own->shared_bytes, err);
 }
 
 const drs_strategy_table drs_shared_strategy = {

@@ -31,3 +31,42 @@ int drs_station_reading(const drs_station *station, int array)
         a++;
     return a;
 }
+
+bool drs_keeps_the_same(const drs_field *one, const drs_field *other)
+{
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        const drs_ranges *a = &one->kept[axis], *b = &other->kept[axis];
+        if (a->count != b->count || (a->count && memcmp(a->items, b->items, (size_t)a->count * sizeof *a->items) != 0))
+            return false;
+    }
+    return true;
+}
+
+/* Only a read passes a face. */
+static drs_rule rule_of(const drs_station *station, int a, int face)
+{
+    const drs_uncut *uncut = station->body.cut->uncut;
+    const int field = uncut->program->arrays[station->accesses[a].array].field;
+    return a < station->reads && field != DRS_NO_FIELD ? uncut->problem->fields[field].faces[face / 2][face % 2].rule
+                                                       : DRS_RULE_NONE;
+}
+
+static bool are_twins(const drs_station *station, int a, int b)
+{
+    const drs_access *one = &station->accesses[a], *other = &station->accesses[b];
+    const drs_field *fields = station->body.cut->uncut->problem->fields;
+    bool are = one->field != DRS_NO_FIELD && other->field != DRS_NO_FIELD && one->is_in_memory == other->is_in_memory &&
+               memcmp(one->margin, other->margin, sizeof one->margin) == 0 &&
+               drs_keeps_the_same(&fields[one->field], &fields[other->field]);
+    for (int face = 0; face < 2 * DRS_AXES && are; face++)
+        are = rule_of(station, a, face) == rule_of(station, b, face);
+    return are;
+}
+
+int drs_station_twin(const drs_station *station, int a)
+{
+    int twin = 0;
+    while (twin < a && !are_twins(station, a, twin))
+        twin++;
+    return twin;
+}

@@ -6,16 +6,6 @@
 
 #include <stdlib.h>
 
-static bool keeps_the_same(const drs_field *one, const drs_field *other)
-{
-    for (int axis = 0; axis < DRS_AXES; axis++) {
-        const drs_ranges *a = &one->kept[axis], *b = &other->kept[axis];
-        if (a->count != b->count || (a->count && memcmp(a->items, b->items, (size_t)a->count * sizeof *a->items) != 0))
-            return false;
-    }
-    return true;
-}
-
 /* A GPU's thread skips what belongs to a region that it does not meet. Beyond a face it would have to ask its mirror.
  */
 static int *find_regions(const drs_station *station, bool is_for_cpu)
@@ -33,7 +23,7 @@ static int *find_regions(const drs_station *station, bool is_for_cpu)
             continue;
         for (int b = a; b >= 0; b--)
             if (b == a ||
-                (regions[b] == b && keeps_the_same(&fields[access->field], &fields[station->accesses[b].field])))
+                (regions[b] == b && drs_keeps_the_same(&fields[access->field], &fields[station->accesses[b].field])))
                 regions[a] = b;
     }
     return regions;
@@ -66,7 +56,8 @@ void drs_enter_region(const drs_writer *self, int *current, int region)
     if (*current != region && *current != DRS_EVERYWHERE)
         fputs("    }\n", self->out);
     if (*current != region && region != DRS_EVERYWHERE)
-        fprintf(self->out, "    if (is_kept<%d>(t)) {\n", self->first_access + region);
+        fprintf(self->out, "    if constexpr (!IS_ABSENT<%d, INNER>) if (is_kept<%d>(t)) {\n",
+                self->first_access + region, self->first_access + region);
     *current = region;
 }
 

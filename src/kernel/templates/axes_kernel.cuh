@@ -14,6 +14,7 @@ enum {
 extern "C" __global__ void __launch_bounds__(DRS_THREADS, DRS_BLOCKS_PER_PROCESSOR)
     drs_program(const __grid_constant__ drs_parameters p)
 {
+    follow_earlier_kernels();
     const drs_cells own = drs_block_cells(&p.launch, (int)blockIdx.x);
     const drs_cell first =
         drs_cell_at(&p, own.low[0] + DRS_THREAD % LANES * DRS_WIDTH, own.low[1] + DRS_THREAD / LANES, own.low[2], 0);
@@ -25,7 +26,7 @@ extern "C" __global__ void __launch_bounds__(DRS_THREADS, DRS_BLOCKS_PER_PROCESS
     for (int x = first.at[0]; x < own.high[0]; x += LANES * DRS_WIDTH)
 #pragma unroll 1
         for (int y = first.at[1]; y < own.high[1] && x + DRS_WIDTH > p.launch.domain.low[0]; y += ROWS) {
-            Thread t = {p, tallies, x, y, own.low[2], 0, true};
+            Thread<0> t = {p, tallies, x, y, own.low[2], 0, true};
             Held<0> held;
             Delays none;
             drs_begin(t, held);

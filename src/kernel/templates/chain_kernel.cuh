@@ -12,7 +12,7 @@ template <int S> struct Station {
     int low, high; /* its planes; none if the thread's cells are not needed */
 
     /* x and y are not wrapped. */
-    __device__ __forceinline__ void begin(Thread t, drs_cells own, int x, int y)
+    __device__ __forceinline__ void begin(Thread<0> t, drs_cells own, int x, int y)
     {
         constexpr drs_cells CELLS = INFO.cells;
         const bool is_needed = t.place < DRS_TILE_CELLS && x + DRS_WIDTH > drs_most(own.low[0] - LOW_X, CELLS.low[0]) &&
@@ -27,14 +27,15 @@ template <int S> struct Station {
             next.begin(t, own, x, y);
     }
 
-    __device__ __forceinline__ void advance(Thread t, Delays &delays, drs_cells own, int front)
+    template <int INNER>
+    __device__ __forceinline__ void advance(Thread<INNER> t, Delays &delays, drs_cells own, int front)
     {
         if (INFO.waits)
             __syncthreads(); /* earlier stations have written their planes */
         const int z = front + AHEAD;
         const bool owns = t.owns && z >= own.low[2] && z < own.high[2];
         if (z >= low && z < high)
-            drs_advance({t.p, t.tallies, t.x, t.y, z, t.place, owns}, held, delays, high - z);
+            drs_advance(Thread<INNER>{t.p, t.tallies, t.x, t.y, z, t.place, owns}, held, delays, high - z);
         if constexpr (S + 1 < DRS_STATIONS)
             next.advance(t, delays, own, front);
     }
@@ -43,29 +44,54 @@ template <int S> struct Station {
 template <> struct Station<DRS_STATIONS> {
 };
 
+template <int INNER>
+DRS_INLINE void slide(Thread<INNER> t, Station<0> &stations, Delays &delays, drs_cells own, int &front, int stop)
+{
+#pragma unroll 1
+    for (; front < stop; front++) {
+        stations.advance(t, delays, own, front);
+        drs_age<INNER>(delays);
+        if (DRS_ENDS_WITH_BARRIER)
+            __syncthreads(); /* the planes just read are written next */
+    }
+}
+
+/* The last rows of tiles lie at a face and take longest, so they start first. */
+DRS_INLINE int block_number(const drs_launch &launch)
+{
+    const int tiles = launch.tiles[0] * launch.tiles[1], block = (int)blockIdx.x;
+    const int early = DRS_INNER_AXES & 2 && launch.tiles[1] > 2 ? 2 * launch.tiles[0] : 0;
+    return block - early + (block % tiles < early ? tiles : 0);
+}
+
 extern "C" __global__ void __launch_bounds__(DRS_THREADS, DRS_BLOCKS_PER_PROCESSOR)
     drs_program(const __grid_constant__ drs_parameters p)
 {
-    drs_cells own = drs_block_cells(&p.launch, (int)blockIdx.x);
+    drs_cells own = drs_block_cells(&p.launch, block_number(p.launch));
     const int place = DRS_THREAD * DRS_WIDTH;
     const int x = own.low[0] - DRS_RIM_X + place % DRS_TILE_WIDTH, y = own.low[1] - DRS_RIM_Y + place / DRS_TILE_WIDTH;
     own.low[0] = drs_most(own.low[0], p.launch.box.low[0]);
     drs_tallies none;
-    const Thread t = {p,
-                      none,
-                      DRS_WRAPS & 1 ? drs_wrapped(x, DRS_SIZE_0) : x,
-                      DRS_WRAPS & 2 ? drs_wrapped(y, DRS_SIZE_1) : y,
-                      0,
-                      place,
-                      x + DRS_WIDTH > own.low[0] && x < own.high[0] && y >= own.low[1] && y < own.high[1]};
+    const Thread<0> t = {p,
+                         none,
+                         DRS_WRAPS & 1 ? drs_wrapped(x, DRS_SIZE_0) : x,
+                         DRS_WRAPS & 2 ? drs_wrapped(y, DRS_SIZE_1) : y,
+                         0,
+                         place,
+                         x + DRS_WIDTH > own.low[0] && x < own.high[0] && y >= own.low[1] && y < own.high[1]};
     Station<0> stations = {};
     Delays delays = {};
+    follow_earlier_kernels();
     stations.begin(t, own, x, y);
+    const int end = own.high[2];
+    const drs_planes inner =
+        inner_planes(own.low[1] - DRS_RIM_Y, DRS_TILE_CELLS / DRS_TILE_WIDTH, DRS_WARM_UP, DRS_AHEAD, end);
 #pragma unroll 1
-    for (int front = own.low[2] - DRS_WARM_UP; front < own.high[2]; front++) {
-        stations.advance(t, delays, own, front);
-        drs_age(delays);
-        if (DRS_ENDS_WITH_BARRIER)
-            __syncthreads(); /* the planes just read are written next */
+    for (int front = own.low[2] - DRS_WARM_UP, stop = inner.low;; stop = end) {
+        slide(t, stations, delays, own, front, stop);
+        if (!DRS_INNER_AXES || front >= end)
+            break;
+        if constexpr (DRS_INNER_AXES != 0)
+            slide(t.above<DRS_INNER_AXES>(0), stations, delays, own, front, inner.high);
     }
 }

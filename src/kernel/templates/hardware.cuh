@@ -7,6 +7,15 @@ static __device__ __forceinline__ char *dynamic_shared()
     return block_memory;
 }
 
+/* A kernel may start while the one before it ends (drs_launch_shape), and must call this before it touches memory. That
+ * one never lets it start sooner, since blocks that wait then crowd onto the processors that are free first. */
+static __device__ __forceinline__ void follow_earlier_kernels()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 /* Predicated here, since a branch around it would split the block of code that the compiler schedules. Asking for whole
  * lines brings in the neighbour's rim early: 5% faster with one input, slower with several, which crowd L2. */
 template <bool WHOLE_LINES>
@@ -115,17 +124,18 @@ template <int BYTES, bool ONCE> static __device__ __forceinline__ Bits<BYTES> lo
     return bits;
 }
 
+/* These too leave first, which keeps the rows that other blocks will read. */
 template <int BYTES> static __device__ __forceinline__ void store_bits(void *global, Bits<BYTES> bits, bool wanted)
 {
     const unsigned *w = bits.words;
     if constexpr (BYTES == 16)
-        asm volatile(DRS_IF_WANTED(5, "st.global.v4.b32 [%0], {%1, %2, %3, %4}")::"l"(global), "r"(w[0]), "r"(w[1]),
+        asm volatile(DRS_IF_WANTED(5, "st.global.cs.v4.b32 [%0], {%1, %2, %3, %4}")::"l"(global), "r"(w[0]), "r"(w[1]),
                      "r"(w[2]), "r"(w[3]), "r"((int)wanted));
     else if constexpr (BYTES == 8)
-        asm volatile(DRS_IF_WANTED(3, "st.global.v2.b32 [%0], {%1, %2}")::"l"(global), "r"(w[0]), "r"(w[1]),
+        asm volatile(DRS_IF_WANTED(3, "st.global.cs.v2.b32 [%0], {%1, %2}")::"l"(global), "r"(w[0]), "r"(w[1]),
                      "r"((int)wanted));
     else
-        asm volatile(DRS_IF_WANTED(2, "st.global.u%3 [%0], %1")::"l"(global), "r"(w[0]), "r"((int)wanted),
+        asm volatile(DRS_IF_WANTED(2, "st.global.cs.u%3 [%0], %1")::"l"(global), "r"(w[0]), "r"((int)wanted),
                      "n"(8 * BYTES));
 }
 

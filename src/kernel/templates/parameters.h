@@ -14,7 +14,7 @@ typedef struct {
 } drs_stored;
 
 /* A deposit or a probe. A row of samples has the order of the probes, so that it is written in one piece. */
-typedef struct {
+typedef struct __attribute__((aligned(16))) {
     int x, y, z, field, source;
     int trace; /* where a deposit's own samples begin in `traces` */
     double weight;

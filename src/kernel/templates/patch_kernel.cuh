@@ -151,6 +151,7 @@ extern "C" __global__ void __launch_bounds__(DRS_THREADS, DRS_BLOCKS_PER_PROCESS
     drs_program(const __grid_constant__ drs_parameters p)
 {
     const drs_cells own = drs_own_cells(&p.launch, (int)blockIdx.x);
+    follow_earlier_kernels();
 #if DRS_NEEDS_TILES
     run_block(p, own);
 #else

@@ -109,7 +109,8 @@ DRS_FOLDED bool drs_may_overreach(int a, int axis, int offset, int count)
 }
 
 /* Of `count` cells that are aligned to that, if several. Only a single cell is taken to its mirror. */
-DRS_GENERIC(drs_spot, drs_locate, (int a, int axis, int offset, int count), const drs_launch *launch, int at)
+DRS_GENERIC(drs_spot, drs_locate, (int a, int axis, int offset, int count, bool is_inner), const drs_launch *launch,
+            int at)
 {
     drs_spot spot = {at + offset, 0, {0, 0}, true};
     DRS_KNOWN int low = drs_accesses[a].cells.low[axis], high = drs_accesses[a].cells.high[axis],
@@ -121,12 +122,14 @@ DRS_GENERIC(drs_spot, drs_locate, (int a, int axis, int offset, int count), cons
         else if (offset < 0 ? spot.index < 0 : offset > 0 && spot.index >= size)
             spot.index += offset < 0 ? size : -size;
     } else {
-        DRS_CALL(drs_meet_face, (a, axis, 0, offset, count), at, &spot);
-        DRS_CALL(drs_meet_face, (a, axis, 1, offset, count), at, &spot);
-        DRS_IF_KNOWN (drs_may_pass(a, axis, 0, offset))
-            spot.exists &= spot.index + count > low;
-        DRS_IF_KNOWN (drs_may_pass(a, axis, 1, offset))
-            spot.exists &= spot.index < high;
+        DRS_IF_KNOWN (!is_inner) {
+            DRS_CALL(drs_meet_face, (a, axis, 0, offset, count), at, &spot);
+            DRS_CALL(drs_meet_face, (a, axis, 1, offset, count), at, &spot);
+            DRS_IF_KNOWN (drs_may_pass(a, axis, 0, offset))
+                spot.exists &= spot.index + count > low;
+            DRS_IF_KNOWN (drs_may_pass(a, axis, 1, offset))
+                spot.exists &= spot.index < high;
+        }
         DRS_IF_KNOWN (drs_may_overreach(a, axis, offset, count))
             spot.exists &=
                 (spot.index + count > launch->box.low[axis] - margin) & (spot.index < launch->box.high[axis] + margin);
@@ -173,20 +176,27 @@ DRS_GENERIC(drs_offset, drs_offset_of, (int a), const drs_launch *launch, int x,
            (x - DRS_CALL(drs_kept_below, (a, 0), launch->stored_low[0]));
 }
 
-DRS_INLINE bool drs_has_cell(drs_cells cells, drs_cell cell, int dx)
+/* Along the axes whose bits are set. */
+DRS_INLINE bool drs_has_cell_along(int axes, drs_cells cells, drs_cell cell, int dx)
 {
     bool has = true;
     DRS_UNROLL
     for (int axis = 0; axis < 3; axis++) {
         const int index = cell.at[axis] + (axis == 0 ? dx : 0);
-        has &= (index >= cells.low[axis]) & (index < cells.high[axis]);
+        if (axes >> axis & 1)
+            has &= (index >= cells.low[axis]) & (index < cells.high[axis]);
     }
     return has;
 }
 
+DRS_INLINE bool drs_has_cell(drs_cells cells, drs_cell cell, int dx)
+{
+    return drs_has_cell_along(7, cells, cell, dx);
+}
+
 /* On a CPU it is one comparison for each cell. GCC takes 40 instructions to make a vector's mask of a truth value. */
 #if DRS_GPU
-#define DRS_IS_FIXED(free, cell, dx) !drs_has_cell(free, cell, dx)
+#define DRS_IS_FIXED(free, cell, dx) !drs_has_cell_along(~INNER, free, cell, dx)
 #else
 #define DRS_IS_FIXED(free, cell, dx) (drs_free_cells(free, cell) <= (unsigned)(cell).at[0] - (unsigned)(free).low[0])
 DRS_INLINE unsigned drs_free_cells(drs_cells free, drs_cell cell)
@@ -230,7 +240,7 @@ DRS_FOLDED bool drs_is_sink(int a)
 DRS_GENERIC(bool, drs_is_written, (int a, int axis, int count), const drs_launch *launch, int index)
 {
     return DRS_IS_VIEW && drs_is_sink(a) ? drs_is_on_lattice(launch, axis, index)
-                                         : DRS_CALL(drs_locate, (a, axis, 0, count), launch, index).exists;
+                                         : DRS_CALL(drs_locate, (a, axis, 0, count, false), launch, index).exists;
 }
 
 /* Spares nearly all threads the search. */

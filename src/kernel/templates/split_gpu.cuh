@@ -5,7 +5,8 @@
 
 #include "split_cells.h"
 
-struct Thread {
+/* INNER has the bits of the axes along which it is in DRS_INNER_CELLS: see kernel/split/inner.h. */
+template <int INNER> struct Thread {
     const drs_parameters &p;
     drs_tallies &tallies;
     const int x, y;
@@ -19,39 +20,57 @@ struct Thread {
         return drs_cell_at(&p, x, y, z, level);
     }
 
-    __device__ __forceinline__ Thread above(int planes = 1) const
+    template <int AXES = INNER> __device__ __forceinline__ Thread<AXES> above(int planes) const
     {
         return {p, tallies, x, y, z + planes, place, owns, offset};
     }
 };
 
+struct drs_planes {
+    int low, high;
+};
+
+/* The planes before `end` in which those rows are inner ones, as they are that far below and above. */
+DRS_INLINE drs_planes inner_planes(int y, int rows, int below, int above, int end)
+{
+    constexpr drs_cells INNER = DRS_INNER_CELLS;
+    const bool is_inner = DRS_INNER_AXES && y >= INNER.low[1] && y + rows <= INNER.high[1];
+    return {is_inner ? drs_least(INNER.low[2] + below, end) : end, drs_least(INNER.high[2] - above, end)};
+}
+
 /* What a thread keeps at a station, from one plane to the next. */
 template <int STATION> struct Held;
 
-template <int A, int AXIS, int OFFSET, int COUNT = 1> DRS_INLINE drs_spot locate(const Thread &t)
+template <int A> constexpr int TWIN = drs_accesses[A].twin;
+
+template <int A, int AXIS, int OFFSET, int COUNT = 1, int INNER> DRS_INLINE drs_spot locate(const Thread<INNER> &t)
 {
-    return drs_locate<A, AXIS, OFFSET, COUNT>(&t.p.launch, AXIS == 0 ? t.x : AXIS == 1 ? t.y : t.z);
+    return drs_locate<TWIN<A>, AXIS, OFFSET, COUNT, (INNER >> AXIS & 1) != 0>(&t.p.launch, AXIS == 0   ? t.x
+                                                                                           : AXIS == 1 ? t.y
+                                                                                                       : t.z);
 }
 
+template <int A, int INNER> constexpr bool IS_ABSENT = drs_accesses[A].absent_axes &INNER;
+
 /* Whether the array keeps the thread's cells. */
-template <int A> DRS_INLINE bool is_kept(const Thread &t)
+template <int A, int INNER> DRS_INLINE bool is_kept(const Thread<INNER> &t)
 {
     bool kept = true;
-    drs_kept<A, 0>(t.x, &kept);
-    drs_kept<A, 1>(t.y, &kept);
-    drs_kept<A, 2>(t.z, &kept);
+    drs_kept<TWIN<A>, 0>(t.x, &kept);
+    drs_kept<TWIN<A>, 1>(t.y, &kept);
+    drs_kept<TWIN<A>, 2>(t.z, &kept);
     return kept;
 }
 
 /* Four threads' cells are one sector of the cache where elements are narrow. So they announce four planes at once. */
 constexpr int ANNOUNCED_PLANES = DRS_IS_LIGHT ? 4 : 1;
 
-DRS_INLINE bool announces_now(const Thread &t)
+template <int INNER> DRS_INLINE bool announces_now(const Thread<INNER> &t)
 {
     return (t.z & (ANNOUNCED_PLANES - 1)) == 0;
 }
 
-DRS_INLINE int further_lead(const Thread &t)
+template <int INNER> DRS_INLINE int further_lead(const Thread<INNER> &t)
 {
     return DRS_THREAD & (ANNOUNCED_PLANES - 1);
 }
@@ -63,12 +82,13 @@ DRS_FOLDED bool has_whole_planes(int a)
 }
 
 /* The thread's own place comes first, so that most taps differ from it by a constant. */
-template <class Element, int A> DRS_INLINE Element *address(const Thread &t, drs_spot xs, drs_spot ys, drs_spot zs)
+template <class Element, int A, int INNER>
+DRS_INLINE Element *address(const Thread<INNER> &t, drs_spot xs, drs_spot ys, drs_spot zs)
 {
     constexpr drs_offset PITCH = drs_accesses[A].pitch;
-    const int own_x = drs_kept_below<A, 0>(t.x), own_y = drs_kept_below<A, 1>(t.y);
+    const int own_x = drs_kept_below<TWIN<A>, 0>(t.x), own_y = drs_kept_below<TWIN<A>, 1>(t.y);
     constexpr bool IS_HELD = DRS_IS_LIGHT && has_whole_planes(0) && has_whole_planes(A);
-    const drs_offset own = IS_HELD ? t.offset : drs_offset_of<A>(&t.p.launch, own_x, own_y);
+    const drs_offset own = IS_HELD ? t.offset : drs_offset_of<TWIN<A>>(&t.p.launch, own_x, own_y);
     const drs_offset tap = (ys.kept - own_y) * PITCH + (xs.kept - own_x);
     if constexpr (constexpr int LEADER = drs_accesses[A].leader; LEADER >= 0) { /* all but `data` is then shared */
         constexpr long long BYTES = sizeof(Element), PLANE_BYTES = drs_accesses[A].plane_cells * BYTES;
@@ -143,8 +163,8 @@ template <> struct SharedBits<2> {
     }
 };
 
-template <int BYTES, int A>
-DRS_INLINE SharedBits<BYTES> &in_shared(const Thread &t, drs_spot xs, drs_spot ys, drs_spot zs)
+template <int BYTES, int A, int INNER>
+DRS_INLINE SharedBits<BYTES> &in_shared(const Thread<INNER> &t, drs_spot xs, drs_spot ys, drs_spot zs)
 {
     constexpr int PLANES = drs_accesses[A].planes, CELL_BYTES = drs_accesses[A].bytes;
     constexpr int START = DRS_PADDING * sizeof(drs_real) + drs_accesses[A].start * DRS_TILE_CELLS;
@@ -154,7 +174,7 @@ DRS_INLINE SharedBits<BYTES> &in_shared(const Thread &t, drs_spot xs, drs_spot y
 }
 
 /* The samples of a step within the launch. */
-template <int A> DRS_INLINE void record(const Thread &t, Reals<DRS_WIDTH> values)
+template <int A, int INNER> DRS_INLINE void record(const Thread<INNER> &t, Reals<DRS_WIDTH> values)
 {
     const drs_launch &launch = t.p.launch;
     const drs_whole step = launch.step + drs_accesses[A].later;
@@ -171,10 +191,13 @@ template <int A> DRS_INLINE void record(const Thread &t, Reals<DRS_WIDTH> values
 }
 #endif
 
-template <class Element, int COUNT, bool ONCE, int A>
-DRS_INLINE Bits<sizeof(Element) * COUNT> read(const Thread &t, drs_spot xs, drs_spot ys, drs_spot zs, bool wanted)
+template <class Element, int COUNT, bool ONCE, int A, int INNER>
+DRS_INLINE Bits<sizeof(Element) * COUNT> read(const Thread<INNER> &t, drs_spot xs, drs_spot ys, drs_spot zs,
+                                              bool wanted)
 {
     constexpr int BYTES = sizeof(Element) * COUNT;
+    if constexpr (IS_ABSENT<A, INNER>)
+        return {};
     wanted &= xs.exists & ys.exists & zs.exists;
 #ifdef DRS_STATIONS
     if constexpr (drs_accesses[A].is_shared) {
@@ -213,22 +236,23 @@ template <class Element, int COUNT, bool ONCE, int A, int DX, int DY, int DZ> st
         return false;
     }
 
-    static __device__ __forceinline__ Bits<sizeof(Element) * COUNT> fetch(const Thread &t)
+    template <int INNER> static __device__ __forceinline__ Bits<sizeof(Element) * COUNT> fetch(const Thread<INNER> &t)
     {
         const drs_spot xs = locate<A, 0, DX, COUNT>(t), ys = locate<A, 1, DY>(t), zs = locate<A, 2, DZ>(t);
         return read<Element, COUNT, ONCE, A>(t, xs, ys, zs, true);
     }
 
     /* Starts them on their way to the second cache, which takes no register and no room in the first. */
-    static __device__ __forceinline__ void announce(const Thread &t)
+    template <int INNER> static __device__ __forceinline__ void announce(const Thread<INNER> &t)
     {
         const drs_spot xs = locate<A, 0, DX, COUNT>(t), ys = locate<A, 1, DY>(t), zs = locate<A, 2, DZ>(t);
-        if (xs.exists & ys.exists & zs.exists)
+        if (!IS_ABSENT<A, INNER> && (xs.exists & ys.exists & zs.exists))
             prefetch_l2(address<const Element, A>(t, xs, ys, zs));
     }
 
     /* Applies the rules of the faces that cell I lies beyond. */
-    template <int I> static __device__ __forceinline__ drs_real apply_rules(const Thread &t, drs_real value)
+    template <int I, int INNER>
+    static __device__ __forceinline__ drs_real apply_rules(const Thread<INNER> &t, drs_real value)
     {
         const drs_spot xs = locate<A, 0, DX + I>(t), ys = locate<A, 1, DY>(t), zs = locate<A, 2, DZ>(t);
         if constexpr (COUNT > 1 && meets(0, DX + I, DRS_CONSTANT + 1)) {
@@ -242,8 +266,8 @@ template <class Element, int COUNT, bool ONCE, int A, int DX, int DY, int DZ> st
         return drs_pass_faces<A, 2, DZ>(zs, t.z + DZ, value, &cell);
     }
 
-    template <int I = 0>
-    static __device__ __forceinline__ Reals<COUNT> complete(const Thread &t, Bits<sizeof(Element) * COUNT> bits)
+    template <int I = 0, int INNER>
+    static __device__ __forceinline__ Reals<COUNT> complete(const Thread<INNER> &t, Bits<sizeof(Element) * COUNT> bits)
     {
         Reals<COUNT> reals = {};
         if constexpr (I + 1 < COUNT)
@@ -254,7 +278,7 @@ template <class Element, int COUNT, bool ONCE, int A, int DX, int DY, int DZ> st
         return reals;
     }
 
-    static __device__ __forceinline__ Reals<COUNT> load(const Thread &t)
+    template <int INNER> static __device__ __forceinline__ Reals<COUNT> load(const Thread<INNER> &t)
     {
         return complete(t, fetch(t));
     }
@@ -268,9 +292,17 @@ template <class Cells, int PLANES> DRS_INLINE void push(Cells (&planes)[PLANES],
     planes[PLANES - 1] = newest;
 }
 
+/* Of a value that access A writes into registers. Zeros that are known need no moves. */
+template <int A, int INNER, class Cells, int PLANES> DRS_INLINE void age(Cells (&planes)[PLANES])
+{
+    DRS_UNROLL
+    for (int n = 0; n < (IS_ABSENT<A, INNER> ? PLANES : 1); n++)
+        push(planes, {});
+}
+
 /* Stores the whole vector, so cells beside those that are wanted may get junk. */
-template <class Element, int A>
-DRS_INLINE void write(const Thread &t, Reals<DRS_WIDTH> values, Bits<sizeof(Element) * DRS_WIDTH> bits)
+template <class Element, int A, int INNER>
+DRS_INLINE void write(const Thread<INNER> &t, Reals<DRS_WIDTH> values, Bits<sizeof(Element) * DRS_WIDTH> bits)
 {
     if constexpr (drs_is_sink(A) && DRS_KEEPS && !DRS_DOUBLE) {
         DRS_UNROLL
@@ -295,16 +327,26 @@ DRS_INLINE void write(const Thread &t, Reals<DRS_WIDTH> values, Bits<sizeof(Elem
     if constexpr (drs_accesses[A].is_probed)
         record<A>(t, values);
 #endif
-    if constexpr (drs_accesses[A].is_in_memory)
+    if constexpr (drs_accesses[A].is_in_memory && !IS_ABSENT<A, INNER>)
         store_bits(address<Element, A>(t, xs, ys, zs), bits, t.owns & xs.exists & ys.exists & zs.exists);
 }
 
-template <class Element, int A> DRS_INLINE void check(const Thread &t, Reals<DRS_WIDTH> values)
+/* A bit for each of the thread's cells that is to be checked. */
+template <int INNER> DRS_INLINE unsigned checked_cells(const Thread<INNER> &t)
+{
+    unsigned cells = 0;
+    DRS_UNROLL
+    for (int i = 0; i < DRS_WIDTH; i++)
+        cells |= unsigned(t.owns & drs_has_cell(t.p.launch.box, t.cell(), i)) << i;
+    return cells;
+}
+
+DRS_INLINE void check(const drs_parameters &p, int a, unsigned cells, Reals<DRS_WIDTH> values)
 {
     bool is_unsound = false;
     DRS_UNROLL
     for (int i = 0; i < DRS_WIDTH; i++)
-        is_unsound |= !drs_is_finite(values.at[i]) & drs_has_cell(t.p.launch.box, t.cell(), i);
-    if (drs_accesses[A].is_field && t.owns && is_unsound)
-        *t.p.launch.not_finite = 1 + drs_number_of(&t.p, A);
+        is_unsound |= !drs_is_finite(values.at[i]) & bool(cells >> i & 1);
+    if (is_unsound)
+        *p.launch.not_finite = 1 + drs_number_of(&p, a);
 }

@@ -97,8 +97,8 @@ DRS_INLINE bool is_zeroed(int a, int axis, drs_spot spot)
 
 DRS_INLINE void open_row(const drs_parameters *p, int a, int y, int z, row *own)
 {
-    own->y = drs_locate(a, 1, 0, 1, &p->launch, y);
-    own->z = drs_locate(a, 2, 0, 1, &p->launch, z);
+    own->y = drs_locate(a, 1, 0, 1, false, &p->launch, y);
+    own->z = drs_locate(a, 2, 0, 1, false, &p->launch, z);
     own->is_altered = is_altered(a, 1, own->y) || is_altered(a, 2, own->z);
     own->is_zero = is_zeroed(a, 2, own->z) || (is_zeroed(a, 1, own->y) && !is_altered(a, 2, own->z));
     own->start = 0;

@@ -28,6 +28,8 @@ typedef struct {
     drs_offset pitch;
     long long plane_cells;
     int first_range[4]; /* in drs_kept_ranges, by axis */
+    int absent_axes;    /* the bits of those along which it keeps none of the inner cells */
+    int twin;           /* the first access whose cells are found alike */
     int leader;         /* an access whose ring has the same length and shift, or -1 */
 } drs_access;
 

@@ -8,6 +8,7 @@
 extern "C" __global__ void __launch_bounds__(DRS_THREADS, DRS_BLOCKS_PER_PROCESSOR)
     drs_program(const __grid_constant__ drs_parameters p)
 {
+    follow_earlier_kernels();
     drs_run_tile_in_workspace(&p, drs_own_cells(&p.launch, (int)blockIdx.x));
 }
 

@@ -91,8 +91,9 @@ static void relay(int first_number, int second_number)
         assert_ok(drs_queue_copy(second.queue, input, uploaded, BYTES, &err));
     }
     const parameters launched = {host, input ? input : uploaded};
-    assert_ok(drs_queue_launch(second.queue, second.mirror, &(drs_launch_shape){BLOCKS, THREADS, LARGE_SHARED_BYTES},
-                               &launched, sizeof launched, &err));
+    assert_ok(drs_queue_launch(second.queue, second.mirror,
+                               &(drs_launch_shape){BLOCKS, THREADS, LARGE_SHARED_BYTES, false}, &launched,
+                               sizeof launched, &err));
     assert_ok(drs_queue_drain(second.queue, &err));
     assert_mirrored(host);
     drs_event_destroy(ready);
@@ -152,10 +153,11 @@ TEST(refusals_name_their_cause)
     assert_fails(drs_device_allocate(opened.device, 2 * traits->memory_bytes, &memory, &err), DRS_FAILED,
                  "out of memory");
     assert_fails(drs_module_function(opened.module, "absent", &function, &err), DRS_FAILED, "absent");
-    assert_fails(drs_queue_launch(opened.queue, opened.mirror, &(drs_launch_shape){1, THREADS, traits->shared_bytes},
-                                  &unused, sizeof unused, &err),
+    assert_fails(drs_queue_launch(opened.queue, opened.mirror,
+                                  &(drs_launch_shape){1, THREADS, traits->shared_bytes, false}, &unused, sizeof unused,
+                                  &err),
                  DRS_FAILED, "shared memory");
-    assert_fails(drs_queue_launch(opened.queue, opened.mirror, &(drs_launch_shape){INT64_C(1) << 32, THREADS, 0},
+    assert_fails(drs_queue_launch(opened.queue, opened.mirror, &(drs_launch_shape){INT64_C(1) << 32, THREADS, 0, false},
                                   &unused, sizeof unused, &err),
                  DRS_FAILED, "4294967296 blocks");
     close_gpu(&opened);

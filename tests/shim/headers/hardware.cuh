@@ -28,6 +28,10 @@ template <class Value> inline Value kept_in_register(Value value)
     return value;
 }
 
+inline void follow_earlier_kernels()
+{
+}
+
 inline void copy_async_commit()
 {
     shim_copy_commit();

@@ -64,8 +64,8 @@ static void run_with_fault(long long fault)
         int *out;
         long long fault;
     } parameters = {fault == UNPINNED_POINTER ? out : memory, fault};
-    assert_ok(drs_queue_launch(queue, function, &(drs_launch_shape){1, THREADS, BYTES}, &parameters, sizeof parameters,
-                               &err));
+    assert_ok(drs_queue_launch(queue, function, &(drs_launch_shape){1, THREADS, BYTES, false}, &parameters,
+                               sizeof parameters, &err));
     assert_ok(drs_queue_copy(queue, out, memory, sizeof out, &err));
     for (int t = 0; t < THREADS; t++)
         right += (fault == HOST_READS_DEVICE ? (int *)memory : out)[t] == 1;
