@@ -207,7 +207,7 @@ class Case:
         rate = "1.5"
         if self.coefficients and not self.is_large and pick.random() < 0.5:
             name = pick.choice(self.coefficients)
-            value, rate = f"0.1 * {name} * cos(t + x)", pick.choice([rate, f"abs({name})", "1 + sin(y)"])
+            value, rate = f"0.1 * {name} * abs(t + x) / (1 + abs(x))", pick.choice([rate, f"abs({name})", "1 + sin(y)"])
         mirrors = [f"dirichlet {value}", f"neumann {value}", f"robin {rate}{value and ', '}{value}", "even", "odd"]
         return pick.choice([f"constant {value}", "fixed", f"fixed {pick.randint(0, 2)}", *mirrors])
 
