@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from .kernels import describe
 from .problems import Problem, Size
@@ -59,15 +60,22 @@ def figures(run: Run) -> Row:
     }
 
 
-def measure(name: str, target: float, most_bytes: float | None, session: Session, edge: int | None = None) -> Row:
+class Targets(NamedTuple):
+    first: float
+    second: float
+    most_bytes: float | None = None
+
+
+def measure(name: str, targets: Targets, session: Session, edge: int | None = None) -> Row:
     problem = run_file(session, name, (edge,) * 3 if edge else None)
     steps = session.pick(problem.steps * (50 if edge else 1), 3)
     if session.options.tune:
         session.tune(problem)
     run = session.run(problem, steps, tuned=session.options.tune).require_tier("device")
     session.timed_runs.setdefault((problem, 1, session.options.tune), run)
-    is_small = not most_bytes or run.report["peak_bytes"]["device"] <= most_bytes * problem.cells
-    return figures(run) | {"target": target, "at most": most_bytes, "result": verdict(run.rate >= target and is_small)}
+    is_small = not targets.most_bytes or run.report["peak_bytes"]["device"] <= targets.most_bytes * problem.cells
+    row: Row = {"target": targets.first, "second": targets.second, "at most": targets.most_bytes}
+    return figures(run) | row | {"result": verdict(run.rate >= targets.first and is_small)}
 
 
 def measure_against_memory(name: str, session: Session) -> Row:
@@ -110,10 +118,11 @@ def measure_model(name: str, session: Session) -> Row:
     return row | {"tuning s": seconds, "result": verdict(rates[0] >= 0.9 * max(rates))}
 
 
-def measure_streamed(tier: str, size: Size, steps: int, session: Session) -> Row:
-    problem = run_file(session, "elastic4_cpml", size)
-    resident = session.run(replace(problem, size=(*problem.size[:2], session.pick(896, 48))), session.pick(24, 3))
-    budget = session.pick(6 * 10**9, 4 * 10**6)
+def measure_streamed(name: str, tier: str, size: Size, steps: int, session: Session) -> Row:
+    problem = run_file(session, name, size)
+    shorter = replace(problem, size=(*problem.size[:2], session.pick(896, 48)))
+    resident = session.run(shorter, session.pick(24 * 10**9 // shorter.cells // 12 * 12, 3))
+    budget = session.pick(6 * 10**9, 6 * 10**6)
     if session.options.small:
         problem = replace(problem, size=(48, 48, 200)).on(device_memory=budget)
     if tier == "disk":
@@ -124,19 +133,19 @@ def measure_streamed(tier: str, size: Size, steps: int, session: Session) -> Row
     return figures(run) | row | {"result": verdict(run.rate >= 0.9 * resident.rate) if tier == "host" else ""}
 
 
-# GCell/s, and bytes of GPU memory a cell.
+# GCell/s that plain hand-written kernels suggest, GCell/s that the limits do, and bytes of GPU memory a cell.
 TARGETS = {
-    "acoustic": (126, 14),
-    "acoustic-half": (240, 7),
-    "tti": (28, 52),
-    "elastic4": (23, 56),
-    "elastic8": (19, 56),
-    "elastic4_cpml": (16, 64),
-    "fdtd_cpml": (31, 32),
-    "lbm": (18, 95),
-    "lbm-half": (50, 48),
-    "tgv": (4.5, 170),
-    "porous": (129, 8),
+    "acoustic": Targets(126, 165, 14),
+    "acoustic-half": Targets(240, 240, 7),
+    "tti": Targets(28, 40, 52),
+    "elastic4": Targets(23, 29, 56),
+    "elastic8": Targets(19, 24, 56),
+    "elastic4_cpml": Targets(16, 22, 64),
+    "fdtd_cpml": Targets(31, 60, 32),
+    "lbm": Targets(18, 36, 95),
+    "lbm-half": Targets(50, 50, 48),
+    "tgv": Targets(4.5, 7, 170),
+    "porous": Targets(129, 300, 8),
 }
 FIGURES = ["GCell/s", "strategy", "depth", "bytes a cell", "planned time %", "compiling s"]
 
@@ -144,9 +153,9 @@ GROUPS = [
     Group(
         "applications",
         "seismic waves, FDTD, lattice Boltzmann, flow and diffusion, on an empty cache",
-        [*FIGURES, "target", "at most"],
-        {name: partial(measure, name, *targets) for name, targets in TARGETS.items()}
-        | {"acoustic-256": partial(measure, "acoustic", 95, None, edge=256)},
+        [*FIGURES, "target", "second", "at most"],
+        {name: partial(measure, name, targets) for name, targets in TARGETS.items()}
+        | {"acoustic-256": partial(measure, "acoustic", Targets(95, 130), edge=256)},
     ),
     Group(
         "systems",
@@ -182,11 +191,13 @@ GROUPS = [
     ),
     Group(
         "large",
-        "elastic4_cpml with 1024 x 1024 planes: 100 GB from host memory, and 25 GB from SSD through 6 and 12 GB",
+        "elastic4_cpml with 1024 x 1024 planes: 100 GB from host memory, and 25 GB from SSD through 6 and 12 GB; "
+        "lbm with 512 x 512 planes: 102 GB from host memory",
         [*FIGURES, "resident", "share %", "pass", "round", "disk busy %"],
         {
-            "host": partial(measure_streamed, "host", (1024, 1024, 1792), 300),
-            "disk": partial(measure_streamed, "disk", (1024, 1024, 448), 30),
+            "host": partial(measure_streamed, "elastic4_cpml", "host", (1024, 1024, 1792), 300),
+            "disk": partial(measure_streamed, "elastic4_cpml", "disk", (1024, 1024, 448), 30),
+            "lbm-host": partial(measure_streamed, "lbm", "host", (512, 512, 5120), 300),
         },
     ),
 ]
