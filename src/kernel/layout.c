@@ -1,11 +1,23 @@
 #include "kernel/layout.h"
 
+#include <string.h>
+
 static int64_t kept_below(const drs_ranges *kept, int64_t index)
 {
     int64_t count = 0;
     for (const drs_range *range = kept->items; range < kept->items + kept->count; range++)
         count += drs_max(drs_min(index, range->high) - range->low, 0);
     return count;
+}
+
+bool drs_keeps_the_same(const drs_field *one, const drs_field *other)
+{
+    for (int axis = 0; axis < DRS_AXES; axis++) {
+        const drs_ranges *a = &one->kept[axis], *b = &other->kept[axis];
+        if (a->count != b->count || (a->count && memcmp(a->items, b->items, (size_t)a->count * sizeof *a->items) != 0))
+            return false;
+    }
+    return true;
 }
 
 bool drs_is_aligned(const drs_grid *grid, const drs_field *field)

@@ -34,6 +34,8 @@ static inline bool drs_keeps_every_cell(const drs_field *field)
     return field->kept[0].count + field->kept[1].count + field->kept[2].count == 0;
 }
 
+bool drs_keeps_the_same(const drs_field *one, const drs_field *other);
+
 /* Whether vectors of the field's cells can be loaded. If not, its rows have no padding either. */
 bool drs_is_aligned(const drs_grid *grid, const drs_field *field);
 

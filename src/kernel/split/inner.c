@@ -29,10 +29,12 @@ static drs_range inner_range(const drs_station *stations, int count, int axis)
     drs_range clear = {0, grid->size[axis]};
     int64_t below = 0, above = 0;
     for (const drs_station *station = stations; station < stations + count; station++) {
-        for (const drs_access *access = station->accesses; access < station->accesses + station->access_count; access++)
-            if (uncut->program->arrays[access->array].field != DRS_NO_FIELD)
-                leave_out_field(grid, &uncut->problem->fields[uncut->program->arrays[access->array].field], axis,
-                                &clear);
+        for (const drs_access *access = station->accesses; access < station->accesses + station->access_count;
+             access++) {
+            const int field = uncut->program->arrays[access->array].field;
+            if (field != DRS_NO_FIELD)
+                leave_out_field(grid, &uncut->problem->fields[field], axis, &clear);
+        }
         const drs_body *body = &station->body;
         for (const drs_load *load = body->loads; load < body->loads + body->load_count; load++) {
             below = drs_max(below, -(axis == 1 ? load->dy : load->dz_low));

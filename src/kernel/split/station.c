@@ -1,5 +1,7 @@
 #include "kernel/split/station.h"
 
+#include "kernel/layout.h"
+
 #include <stdlib.h>
 
 drs_station drs_station_create(drs_body body)
@@ -30,16 +32,6 @@ int drs_station_reading(const drs_station *station, int array)
     while (station->accesses[a].array != array)
         a++;
     return a;
-}
-
-bool drs_keeps_the_same(const drs_field *one, const drs_field *other)
-{
-    for (int axis = 0; axis < DRS_AXES; axis++) {
-        const drs_ranges *a = &one->kept[axis], *b = &other->kept[axis];
-        if (a->count != b->count || (a->count && memcmp(a->items, b->items, (size_t)a->count * sizeof *a->items) != 0))
-            return false;
-    }
-    return true;
 }
 
 /* Only a read passes a face. */

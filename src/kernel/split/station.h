@@ -28,6 +28,4 @@ int drs_station_reading(const drs_station *station, int array);
 /* The first access whose cells are found as those of access `a` are. The compiler then works that out once. */
 int drs_station_twin(const drs_station *station, int a);
 
-bool drs_keeps_the_same(const drs_field *one, const drs_field *other);
-
 #endif

@@ -1,7 +1,7 @@
 #include "kernel/split/writer.h"
 
 #include "kernel/code/emit.h"
-#include "model/lower/region_cells.h"
+#include "kernel/layout.h"
 #include "model/storage.h"
 
 #include <stdlib.h>
@@ -19,7 +19,7 @@ static int *find_regions(const drs_station *station, bool is_for_cpu)
         const drs_access *access = &station->accesses[a];
         regions[a] = DRS_EVERYWHERE;
         if (!skips || access->field == DRS_NO_FIELD || access->sink != DRS_NO_SINK ||
-            drs_region_is_whole(fields[access->field].kept))
+            drs_keeps_every_cell(&fields[access->field]))
             continue;
         for (int b = a; b >= 0; b--)
             if (b == a ||
