@@ -242,6 +242,19 @@ def test_mistakes_with_includes(drsolve, text, message):
     assert message in drsolve.run(f"{text}\n", status=2).stderr
 
 
+def test_a_folder_called_library_is_not_the_library(drsolve):
+    save(drsolve.folder / "library", own="[field u]\n[equations]\nu' = viscosity * u\n")
+    assert "unknown name 'viscosity'\n" in drsolve.run(f"include = library/own.ini\n{FRAME}", status=2).stderr
+
+
+def test_only_an_override_replaces_a_name_that_an_included_file_keeps_to_itself(drsolve):
+    save(drsolve.folder, one="[equations]\n_half(e) = e / 2\n", two="[equations]\n_half(e) = e[1,0,0]\n")
+    result = drsolve.run(f"include = one.ini two.ini\n{FRAME}", status=2)
+    assert "'_half' is already defined at one.ini:" in result.stderr
+    sections = expanded(drsolve, f"include = one.ini\n{FRAME}", **{"equations._half(e)": "e"})
+    assert sections["[equations]"] == ["_half(e) = e"]
+
+
 def test_an_including_file_may_have_spare_names_and_periodic_axes(drsolve):
     save(drsolve.folder, walls="[field u]\nboundary.x = odd\n[equations]\nu' = u[1,0,0] + heat0 + speed1\n")
     own = "[parameters]\nspeed1 = 1\nspeed2 = 2\nheat{q} = 3 + q\n"

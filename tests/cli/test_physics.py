@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from harness import ROOT
+from harness import ROOT, assert_same_bits
 
 RUN_FILES = ROOT / "scripts/benchmarks/run_files"
 INTERPRETED = {"machine.backend": "reference"}
@@ -208,8 +208,8 @@ def test_a_short_benchmark_gives_the_fields_of_the_long_one(drsolve, name):
         long = short = {"output.fields": "p r"}
     else:
         long = {"output.fields": "vx vy vz sxx syy szz sxy sxz syz", "parameters.layer": 3}
-        short = long | {"equations.layer_gain{a}(up)": "layer_decay{a}(up) - 1"}
-        short["equations.layer_decay{a}(up)"] = (
+        short = long | {"equations._layer_gain{a}(up)": "_layer_decay{a}(up) - 1"}
+        short["equations._layer_decay{a}(up)"] = (
             "1 / (1 + 0.2 * (max(0, layer - cell_{a} - up, cell_{a} + up - (n{a} - 1 - layer)) / layer)^2)"
         )
     expected = drsolve.run(RUN_FILES / f"{name}.ini", overrides=small | long).fields("end.h5")
@@ -239,9 +239,39 @@ def test_what_the_library_would_ignore_or_cannot_do_is_refused(drsolve, keys, me
     assert message in result.stderr if message else result.stderr == ""
 
 
+def test_each_name_in_the_library_is_in_the_manual_or_internal():
+    manual = (ROOT / "docs/library.md").read_text()
+    for path in (ROOT / "config/library").iterdir():
+        text = re.sub(r"(?s)\[require\].*?\n\n|\[time\].*?\n\n|;[^\n]*", "", path.read_text())
+        for index, value in {"{a}": "x", "{b}": "x", "{a,b}": "xy", "{turn}": "1", "{q}": "0"}.items():
+            text = text.replace(index, value)
+        names = " ".join(re.findall(r"(?m)^\[field ([\w ]*)\]", text)).split()
+        names += re.findall(r"(?m)^(\w+)(?:\(.*?\))? =", re.sub(r"(?s)\[field.*?\n\n|^\s*include.*?\n", "", text))
+        assert len(names) > 5
+        assert [name for name in names if name[0] != "_" and f"`{name}`" not in manual] == []
+
+
+def test_names_of_the_user_leave_the_library_as_it_is(drsolve):
+    text = "include = acoustic\n[grid]\nsize = 9 8\n[time]\nsteps = 3\n[parameters]\nfastest = 1\nlayer = 3\n"
+    text += "[field p]\ninitial = random(1)\n[output]\nfile = p.h5\n"
+    own = "[indices]\na = axes\ntop = 0:2\nfirst = y\n[equations]\nflux(m, n, o, w) = 0\n"
+    expected = drsolve.run(text, overrides=INTERPRETED).fields("p.h5")
+    result = drsolve.run(text + own, overrides=INTERPRETED)
+    assert_same_bits(result.fields("p.h5"), expected)
+    assert "nothing uses 'flux'" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("library", "keys", "message"),
     [
+        ("d3q19", "[equations]\n_weight(n) = 1", "'_weight' is already defined at library/d3q19.ini"),
+        ("d3q19", "[equations]\n_g3 = 1", "'_g3' is already defined at library/d3q19.ini"),
+        ("elastic", "fastest = 1\n[field _buoyancyx]", "'_buoyancyx' is already defined at library/elastic.ini"),
+        ("d3q19", "[indices]\nq = 0:5", "the index 'q' is already defined at library/d3q19.ini"),
+        ("acoustic", "fastest = 1\ncell_x = 10", "'cell_x' is a built-in name, which library/waves.ini"),
+        ("acoustic", "fastest = 1\n[monitor]\nevery = 1\ncell_y = t", "'cell_y' is a built-in name"),
+        ("d3q19", "shift_x(e, n) = e", "'shift_x' is a built-in name, which library/d3q19.ini"),
+        ("d3q19", "cx = 10", "it is defined here"),
         ("acoustic", "", "unknown name 'fastest'; give it in your [parameters]"),
         ("d3q19", "nu = 0.01", "'nu_follows_from_tau' is not met"),
         ("d3q19", "tau = 0.4", "'tau_is_above_one_half' is not met"),

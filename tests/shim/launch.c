@@ -11,7 +11,8 @@
 
 enum {
     PAGE_BYTES = 4096,
-    MAX_PARAMETER_BYTES = 4096
+    MAX_PARAMETER_BYTES = 32764,
+    PARAMETER_ROOM_BYTES = 32768
 };
 
 struct CUfunc_st {
@@ -120,13 +121,13 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
         return CUDA_ERROR_INVALID_VALUE;
     check_pointers(f->name, extra[1], bytes);
     if (!parameter_page)
-        parameter_page = shim_map_guarded(MAX_PARAMETER_BYTES);
+        parameter_page = shim_map_guarded(PARAMETER_ROOM_BYTES);
 
     shim_expose_memory(true);
     shim_run_grid(&(shim_grid){
         .name = f->name,
         .entry = (void (*)(const void *))f->entry,
-        .parameters = memcpy(parameter_page + (MAX_PARAMETER_BYTES - bytes) / 16 * 16, extra[1], bytes),
+        .parameters = memcpy(parameter_page + (PARAMETER_ROOM_BYTES - bytes) / 16 * 16, extra[1], bytes),
         .blocks = config->gridDimX,
         .threads = config->blockDimX,
         .dynamic_bytes = config->sharedMemBytes,

@@ -372,7 +372,7 @@ static bool next_row(reader *self, drs_span *rest, bool has_data, drs_csv_row *r
 
 drs_csv drs_csv_parse(drs_messages *messages, const char *name, const char *text, const drs_csv_layout *layout)
 {
-    drs_span rest = drs_span_of(drs_messages_add_text(messages, name, text, true));
+    drs_span rest = drs_span_of(drs_messages_add_text(messages, name, text, DRS_FROM_ELSEWHERE));
     const drs_span start = {rest.at, 0};
     reader self = {.messages = messages, .layout = layout, .separator = choose_separator(rest, layout->count)};
     drs_csv csv = {0};
@@ -463,7 +463,7 @@ drs_named_csv drs_csv_read_named(drs_messages *messages, const char *path, drs_s
     if (!text || !drs_check_room(messages, where, (int64_t)(strlen(text) * (1 + sizeof(double) + sizeof(drs_span))),
                                  "the rows of this file"))
         return (drs_named_csv){0};
-    drs_span rest = drs_span_of(drs_messages_add_text(messages, path, text, true));
+    drs_span rest = drs_span_of(drs_messages_add_text(messages, path, text, DRS_FROM_ELSEWHERE));
     const drs_span start = {rest.at, 0}, header = find_header(&rest);
     const drs_csv_row names = split(header, separator_of(header));
     const int skipped = names.count > 1 && names.cells[0].length == 0;

@@ -261,7 +261,7 @@ static bool is_outdated_rule(expander *self, const drs_entry *entry, const drs_e
     bool wraps = false;
     for (int i = 0; i < periodic->value.length; i++)
         wraps |= strncasecmp(&periodic->value.at[i], &entry->key.at[length], 1) == 0;
-    return wraps && !drs_is_override(&self->loader->messages, entry->key);
+    return wraps && drs_origin_of(&self->loader->messages, entry->key) != DRS_FROM_OVERRIDE;
 }
 
 static void drop_outdated_rules(expander *self)

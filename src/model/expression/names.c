@@ -128,8 +128,10 @@ void drs_declare_entry(drs_loader *loader, const drs_entry *entry, bool is_equat
     const drs_span name = drs_lexer_expect_name(&lexer);
     if (drs_lexer_accept(&lexer, "(")) {
         drs_name *function = drs_name_declare(loader, DRS_NAME_FUNCTION, name, entry->value);
-        if (function)
+        if (function) {
+            function->is_added = entry->is_added;
             read_arguments(loader, &lexer, function);
+        }
     } else {
         const bool is_table = entry->value.length > 0 && entry->value.at[0] == '[';
         const drs_name_kind plain = is_equation ? DRS_NAME_HELPER : DRS_NAME_PARAMETER;
@@ -218,7 +220,7 @@ int drs_name_value(drs_loader *loader, drs_name *name, drs_span use)
 static void blame_unused(drs_loader *loader, const drs_name *name)
 {
     drs_guess guess = {.word = name->name};
-    const bool is_override = drs_is_override(&loader->messages, name->name);
+    const bool is_override = drs_origin_of(&loader->messages, name->name) == DRS_FROM_OVERRIDE;
     for (int i = 0; i < loader->name_count; i++)
         if (loader->names[i].is_used && &loader->names[i] != name &&
             (is_override || (!loader->names[i].is_added && loader->names[i].kind != DRS_NAME_FIELD)))

@@ -209,9 +209,30 @@ static int unknown(drs_parser *parser, drs_span name, bool is_call)
     for (int i = loader->name_count - 1; i >= 0; i--)
         drs_guess_consider(&guess, loader->names[i].name);
     (is_call ? drs_guess_function : drs_guess_variable)(&guess);
-    const bool is_left_open = !guess.best.at && drs_is_in_library(&loader->messages, name);
+    const bool is_left_open = !guess.best.at && drs_origin_of(&loader->messages, name) == DRS_FROM_LIBRARY;
     drs_mistake(&loader->messages, name, "unknown %s '%.*s'%s", is_call ? "function" : "name", DRS_SPAN(name),
                 is_left_open ? "; give it in your [parameters]" : drs_guess_hint(&loader->messages, &guess));
+    return 0;
+}
+
+/* A name of the user's may hide a newer built-in one, but not from the library, whose equations would change. */
+static void check_not_hidden(drs_loader *loader, drs_span use)
+{
+    const drs_name *known = drs_name_find(loader, use);
+    const int monitor = known ? -1 : drs_monitor_named(loader, use);
+    if ((known || monitor >= 0) && drs_origin_of(&loader->messages, use) == DRS_FROM_LIBRARY)
+        drs_mistake(&loader->messages, known ? known->name : loader->monitors[monitor].name,
+                    "'%.*s' is a built-in name, which %s reads. Choose another name", DRS_SPAN(use),
+                    drs_place(&loader->messages, use));
+}
+
+/* The use may be right and the definition at fault, if that has replaced an included one. */
+static int mistake_of_kind(drs_loader *loader, const drs_name *known, drs_span use, const char *what)
+{
+    const bool is_first = !loader->messages.failed;
+    drs_mistake(&loader->messages, use, "'%.*s' is %s", DRS_SPAN(use), what);
+    if (is_first && known && !drs_are_in_one_text(&loader->messages, known->name, use))
+        drs_mistake_note(&loader->messages, known->name, "it is defined here");
     return 0;
 }
 
@@ -246,6 +267,8 @@ int drs_resolve_name(drs_parser *parser, drs_span name, bool is_primed)
 {
     drs_loader *loader = parser->loader;
     drs_name *known = drs_name_find(loader, name);
+    if (drs_span_is(name, "dimensions") || axis_after(name, "periodic_") >= 0 || axis_after(name, "cell_") >= 0)
+        check_not_hidden(loader, name);
     /* In `heat = sum(heat)`, the monitor hides the field or helper only outside the reductions. */
     int hiding = argument_named(parser, name);
     if (hiding == DRS_NO_NODE && (!known || parser->reduction_depth == 0))
@@ -270,9 +293,9 @@ int drs_resolve_name(drs_parser *parser, drs_span name, bool is_primed)
     }
     if (known->kind == DRS_NAME_HELPER)
         return expand(parser, known, name, NULL);
-    drs_mistake(&loader->messages, name, "'%.*s' is a %s; read it as %.*s(...)", DRS_SPAN(name),
-                known->kind == DRS_NAME_TABLE ? "table" : "function", DRS_SPAN(name));
-    return 0;
+    char *what =
+        drs_format("a %s; read it as %.*s(...)", known->kind == DRS_NAME_TABLE ? "table" : "function", DRS_SPAN(name));
+    return mistake_of_kind(loader, known, name, drs_arena_adopt(loader->arena, what));
 }
 
 static int look_up(drs_parser *parser, drs_name *table, const drs_call *call)
@@ -307,6 +330,8 @@ int drs_resolve_call(drs_parser *parser, const drs_call *call)
 {
     const bool is_argument = argument_named(parser, call->name) != DRS_NO_NODE;
     drs_name *known = is_argument ? NULL : drs_name_find(parser->loader, call->name);
+    if (known && (axis_after(call->name, "shift_") >= 0 || drs_is_built_in_function(call->name)))
+        check_not_hidden(parser->loader, call->name);
     if (known && known->kind == DRS_NAME_TABLE)
         return look_up(parser, known, call);
     if (known && known->kind == DRS_NAME_FUNCTION)
@@ -322,7 +347,6 @@ int drs_resolve_call(drs_parser *parser, const drs_call *call)
         return formula;
     if (!known && !is_argument && !drs_variable_meaning(call->name))
         return unknown(parser, call->name, true);
-    drs_mistake(&parser->loader->messages, call->name,
-                "'%.*s' is not a function; write * to multiply, or square brackets to shift", DRS_SPAN(call->name));
-    return 0;
+    return mistake_of_kind(parser->loader, known, call->name,
+                           "not a function; write * to multiply, or square brackets to shift");
 }

@@ -73,7 +73,7 @@ void drs_gradient_replace(drs_loader *loader, const char *sections)
 {
     drs_document *document = &loader->document;
     const int own_entries = drs_document_section(document, DRS_SECTION_MONITOR)->entry_count;
-    drs_document_read(document, "derived from [gradient]", sections, NULL, NULL);
+    drs_document_read(document, "derived from [gradient]", sections, DRS_FROM_ELSEWHERE, NULL, NULL);
     loader->problem->host->slope_count = drs_document_section(document, DRS_SECTION_MONITOR)->entry_count - own_entries;
     const drs_section *section = drs_document_section(document, DRS_SECTION_GRADIENT);
     loader->objective = drs_section_value(section, "of");

@@ -112,11 +112,28 @@ static int number_of(drs_map *numbers, int group, drs_span name, int number)
     return number;
 }
 
+static bool is_included(const drs_messages *messages, drs_span where)
+{
+    const drs_origin origin = drs_origin_of(messages, where);
+    return origin == DRS_FROM_INCLUDE || origin == DRS_FROM_LIBRARY;
+}
+
+/* Only files replace a name by chance: --set does it on purpose. */
+static void check_not_internal(drs_messages *messages, drs_span known, drs_span name)
+{
+    if (drs_is_internal(name) && is_included(messages, known) && !drs_are_in_one_text(messages, known, name) &&
+        (is_included(messages, name) || drs_origin_of(messages, name) == DRS_FROM_RUN_FILE))
+        drs_mistake(messages, name, "'%.*s' is already defined at %s, for that file's own use. Choose another name",
+                    DRS_SPAN(name), drs_place(messages, known));
+}
+
 drs_section *drs_document_open_kind(drs_document *document, drs_span header, drs_section_kind kind, drs_span name)
 {
     const int number = number_of(&document->section_numbers, (int)kind, name, document->section_count);
     if (number == MAX_SECTIONS)
         drs_mistake(document->messages, header, "more than the limit of %d sections", MAX_SECTIONS);
+    else if (number < document->section_count)
+        check_not_internal(document->messages, document->sections[number].name, name);
     if (document->messages->failed)
         return NULL;
     if (number == document->section_count) {
@@ -224,6 +241,19 @@ static void check_key(drs_document *document, const drs_section *section, drs_sp
         drs_mistake(messages, key, "more than the limit of %d keys in this section", MAX_BUILT_IN_KEYS);
 }
 
+static void check_replacement(drs_messages *messages, drs_section_kind kind, const drs_entry *lower,
+                              const drs_entry *higher)
+{
+    if (kind == DRS_SECTION_INDICES && drs_span_equals(lower->value, higher->value))
+        return;
+    check_not_internal(messages, lower->key, drs_key_name(higher->key));
+    if (kind == DRS_SECTION_INDICES && drs_origin_of(messages, lower->key) == DRS_FROM_LIBRARY)
+        drs_mistake(messages, higher->key,
+                    "the index '%.*s' is already defined at %s, and the equations there need it as it is. Choose "
+                    "another name",
+                    DRS_SPAN(higher->key), drs_place(messages, lower->key));
+}
+
 void drs_document_set(drs_document *document, drs_section *section, drs_entry entry)
 {
     check_key(document, section, entry.key);
@@ -244,6 +274,9 @@ void drs_document_set(drs_document *document, drs_section *section, drs_entry en
     if (known->layer == entry.layer)
         drs_mistake(document->messages, entry.key, "the key '%.*s' is repeated; it was set at %s", DRS_SPAN(entry.key),
                     drs_place(document->messages, known->key));
+    else
+        check_replacement(document->messages, section->kind, known->layer < entry.layer ? known : &entry,
+                          known->layer < entry.layer ? &entry : known);
     const bool is_added = known->is_added && entry.is_added;
     if (known->layer < entry.layer)
         *known = entry;

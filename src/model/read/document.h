@@ -62,7 +62,7 @@ typedef struct {
 
 /* Adds the file as a layer, after passing the value of its `include`, if any, to the function. `name` and `text` must
  * outlive the document. */
-void drs_document_read(drs_document *document, const char *name, const char *text,
+void drs_document_read(drs_document *document, const char *name, const char *text, drs_origin origin,
                        void (*include)(void *context, drs_span names), void *context);
 void drs_document_override(drs_document *document, const char *assignment);
 void drs_document_release(drs_document *document);
@@ -77,7 +77,7 @@ void drs_document_remove(drs_document *document, const drs_section *section);
 drs_section *drs_document_open(drs_document *document, drs_span header, drs_span kind, drs_span name);
 drs_section *drs_document_open_kind(drs_document *document, drs_span header, drs_section_kind kind, drs_span name);
 /* Adds a key. Of two that are the same, or that say the same thing in different ways, that of the higher layer stays.
- * Two of the same in one layer are a mistake. */
+ * Two of the same in one layer are a mistake, and so is replacing what an included file keeps to itself. */
 void drs_document_set(drs_document *document, drs_section *section, drs_entry entry);
 
 /* The first section of a kind, or an empty one. */

@@ -13,7 +13,7 @@ enum {
 
 typedef struct {
     const char *name;
-    bool is_in_library;
+    drs_origin origin;
     bool is_open;
 } source_file;
 
@@ -60,7 +60,7 @@ static void read_file(includer *self, source_file file, const char *folder, cons
     *entry = file;
     entry->is_open = true;
     self->folder = folder;
-    drs_document_read(&self->loader->document, file.name, text, include_all, self);
+    drs_document_read(&self->loader->document, file.name, text, file.origin, include_all, self);
     if (folder[0])
         move_paths(self);
     self->folder = outer_folder;
@@ -71,9 +71,10 @@ static void read_file(includer *self, source_file file, const char *folder, cons
 static bool is_new(includer *self, source_file file, drs_span where)
 {
     drs_messages *messages = &self->loader->messages;
+    const bool is_in_library = file.origin == DRS_FROM_LIBRARY;
     for (const source_file *known = self->files; known < self->files + self->count; known++) {
-        if (known->is_in_library != file.is_in_library ||
-            (file.is_in_library ? strcmp(known->name, file.name) != 0 : !drs_paths_are_same(known->name, file.name)))
+        if ((known->origin == DRS_FROM_LIBRARY) != is_in_library ||
+            (is_in_library ? strcmp(known->name, file.name) != 0 : !drs_paths_are_same(known->name, file.name)))
             continue;
         if (known->is_open)
             drs_mistake(messages, where, "the includes form a circle: %s comes to include itself", known->name);
@@ -88,7 +89,8 @@ static void include_file(includer *self, const char *path, drs_span where)
 {
     drs_loader *loader = self->loader;
     char *folder = drs_arena_adopt(loader->arena, drs_format("%s%s", is_relative(path) ? self->folder : "", path));
-    const source_file file = {.name = drs_input_path(loader, drs_span_copy(loader->arena, drs_span_of(folder)), where)};
+    const source_file file = {.name = drs_input_path(loader, drs_span_copy(loader->arena, drs_span_of(folder)), where),
+                              .origin = DRS_FROM_INCLUDE};
     char *slash = strrchr(folder, '/');
     *(slash ? slash + 1 : folder) = '\0';
     const char *text =
@@ -108,9 +110,8 @@ static void include_from_library(includer *self, drs_span name, drs_span where)
     for (; drs_library[count].name; count++) {
         if (!drs_span_is(name, drs_library[count].name))
             continue;
-        const source_file file = {
-            drs_arena_adopt(loader->arena, drs_format(DRS_LIBRARY_FOLDER "%s.ini", drs_library[count].name)), true,
-            false};
+        const source_file file = {drs_arena_adopt(loader->arena, drs_format("library/%s.ini", drs_library[count].name)),
+                                  DRS_FROM_LIBRARY, false};
         if (is_new(self, file, where))
             read_file(self, file, "", drs_library[count].text);
         return;
@@ -152,6 +153,6 @@ static void include_all(void *context, drs_span names)
 bool drs_read_with_includes(drs_loader *loader, const char *name, const char *text)
 {
     includer self = {.loader = loader};
-    read_file(&self, (source_file){.name = name}, "", text);
+    read_file(&self, (source_file){.name = name, .origin = DRS_FROM_RUN_FILE}, "", text);
     return self.count > 1;
 }

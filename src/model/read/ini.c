@@ -174,17 +174,16 @@ static int take_key(void *context, const char *section, const char *name, const 
     return 1;
 }
 
-void drs_document_read(drs_document *document, const char *name, const char *text,
+void drs_document_read(drs_document *document, const char *name, const char *text, drs_origin origin,
                        void (*include)(void *context, drs_span names), void *context)
 {
-    const bool is_outermost = document->messages->text_count == 0;
-    char *working = drs_messages_add_text(document->messages, name, text, true);
+    char *working = drs_messages_add_text(document->messages, name, text, origin);
     blank_comments(working);
     line_reader reader = {.document = document,
                           .rest = drs_span_of(working),
                           .include = include,
                           .context = context,
-                          .is_outermost = is_outermost};
+                          .is_outermost = origin == DRS_FROM_RUN_FILE};
     /* The reader reports each line that the handler has not taken. */
     ini_parse_stream(next_key_line, &reader, take_key, &reader);
     end_entry(&reader);

@@ -16,12 +16,12 @@ enum {
     LONGEST_GUESS = 64
 };
 
-char *drs_messages_add_text(drs_messages *messages, const char *name, const char *text, bool has_lines)
+char *drs_messages_add_text(drs_messages *messages, const char *name, const char *text, drs_origin origin)
 {
     char *working = drs_span_copy(messages->arena, drs_span_of(text));
     messages->texts = drs_grow(messages->texts, messages->text_count, sizeof(drs_input_text));
     messages->texts[messages->text_count++] =
-        (drs_input_text){.name = name, .original = text, .working = drs_span_of(working), .has_lines = has_lines};
+        (drs_input_text){.name = name, .original = text, .working = drs_span_of(working), .origin = origin};
     return working;
 }
 
@@ -104,7 +104,7 @@ static int find_line(const drs_input_text *text, const char *at, drs_span *line)
 const char *drs_place(drs_messages *messages, drs_span where)
 {
     const drs_input_text *text = typed_text_of(messages, &where, &(const char *){NULL});
-    if (!text || !text->has_lines)
+    if (!text || text->origin == DRS_FROM_OVERRIDE || text->origin == DRS_FROM_CASE)
         return text ? text->name : messages->path;
     drs_span line;
     const int number = find_line(text, text->original + (where.at - text->working.at), &line);
@@ -156,14 +156,16 @@ static const char *excerpt(drs_messages *messages, drs_span where)
     return drs_arena_adopt(messages->arena, drs_format("\n    %s\n    %s", shown, marks));
 }
 
-bool drs_is_override(drs_messages *messages, drs_span where)
+drs_origin drs_origin_of(const drs_messages *messages, drs_span where)
 {
-    return strcmp(drs_place(messages, where), "--set") == 0;
+    const drs_input_text *text = typed_text_of(messages, &where, &(const char *){NULL});
+    return text ? text->origin : DRS_FROM_ELSEWHERE;
 }
 
-bool drs_is_in_library(drs_messages *messages, drs_span where)
+bool drs_are_in_one_text(const drs_messages *messages, drs_span one, drs_span other)
 {
-    return strncmp(drs_place(messages, where), DRS_LIBRARY_FOLDER, strlen(DRS_LIBRARY_FOLDER)) == 0;
+    const char *note = NULL;
+    return typed_text_of(messages, &one, &note) == typed_text_of(messages, &other, &note);
 }
 
 void drs_mistake(drs_messages *messages, drs_span where, const char *format, ...)
@@ -226,6 +228,8 @@ static int edit_distance(drs_span a, drs_span b)
 void drs_guess_consider(drs_guess *guess, drs_span candidate)
 {
     if (guess->word.length > LONGEST_GUESS || candidate.length > LONGEST_GUESS)
+        return;
+    if (drs_is_internal(candidate) && !drs_is_internal(guess->word))
         return;
     const int distance = edit_distance(guess->word, candidate);
     const bool is_close = 3 * (int64_t)distance <= drs_max(guess->word.length, candidate.length) + 1;

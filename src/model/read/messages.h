@@ -17,12 +17,21 @@ typedef struct {
     const char *note; /* the values of indices, or NULL */
 } drs_text_piece;
 
+typedef enum {
+    DRS_FROM_ELSEWHERE, /* a file of data, or lines that the program has written */
+    DRS_FROM_RUN_FILE,
+    DRS_FROM_INCLUDE, /* a file of the user's */
+    DRS_FROM_LIBRARY,
+    DRS_FROM_OVERRIDE,
+    DRS_FROM_CASE /* a value in a row of [cases] */
+} drs_origin;
+
 /* Either typed, or made of pieces by model/read/draft_text.h. */
 typedef struct {
     const char *name;
     const char *original;
     drs_span working; /* a copy of the same length, which spans point into */
-    bool has_lines;
+    drs_origin origin;
     const drs_text_piece *pieces;
     int piece_count;
 } drs_input_text;
@@ -39,7 +48,7 @@ typedef struct {
 } drs_messages;
 
 /* Returns the working copy. `name` and `text` must outlive the messages. */
-char *drs_messages_add_text(drs_messages *messages, const char *name, const char *text, bool has_lines);
+char *drs_messages_add_text(drs_messages *messages, const char *name, const char *text, drs_origin origin);
 
 const char *drs_without_byte_order_mark(const char *text);
 
@@ -55,11 +64,14 @@ void drs_mistake_note(drs_messages *messages, drs_span where, const char *note);
 void drs_warn(drs_messages *messages, drs_span where, const char *format, ...) DRS_PRINTF(3);
 /* Such as "run.ini:12", in the arena. */
 const char *drs_place(drs_messages *messages, drs_span where);
-/* Whether it was given with --set. */
-bool drs_is_override(drs_messages *messages, drs_span where);
-/* Messages show the library's files as if they lay there. */
-#define DRS_LIBRARY_FOLDER "library/"
-bool drs_is_in_library(drs_messages *messages, drs_span where);
+drs_origin drs_origin_of(const drs_messages *messages, drs_span where);
+bool drs_are_in_one_text(const drs_messages *messages, drs_span one, drs_span other);
+
+/* Such a name is for the use of the file that defines it. No hint offers it, and no including file may replace it. */
+static inline bool drs_is_internal(drs_span name)
+{
+    return name.length > 0 && name.at[0] == '_';
+}
 
 /* Finds the candidate that a mistyped word most likely meant. Set `word` and zero the rest. */
 typedef struct {

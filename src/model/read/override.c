@@ -5,7 +5,7 @@
 
 void drs_document_override(drs_document *document, const char *assignment)
 {
-    const char *text = drs_messages_add_text(document->messages, "--set", assignment, false);
+    const char *text = drs_messages_add_text(document->messages, "--set", assignment, DRS_FROM_OVERRIDE);
     const char *equals = strchr(text, '=');
     const char *dot = equals ? memchr(text, '.', equals - text) : NULL;
     if (!dot) {

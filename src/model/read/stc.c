@@ -133,7 +133,8 @@ static void print_run_file(stc_reader *self, FILE *out)
 
 const char *drs_translate_stc(drs_messages *messages, const char *path, const char *text)
 {
-    stc_reader self = {.messages = messages, .rest = drs_span_of(drs_messages_add_text(messages, path, text, true))};
+    stc_reader self = {.messages = messages,
+                       .rest = drs_span_of(drs_messages_add_text(messages, path, text, DRS_FROM_ELSEWHERE))};
     read_keys(&self);
     drs_text translation;
     print_run_file(&self, drs_text_open(&translation));

@@ -44,18 +44,18 @@ static void set_parameters(drs_loader *loader, const drs_case_rows *rows, int ro
 {
     drs_messages *messages = &loader->messages;
     drs_document *document = &loader->document;
-    const char *head = drs_messages_add_text(messages, rows->path, rows->head, true);
+    const char *head = drs_messages_add_text(messages, rows->path, rows->head, DRS_FROM_ELSEWHERE);
     drs_section *section = drs_document_open_kind(document, where, DRS_SECTION_PARAMETERS, (drs_span){where.at, 0});
     document->layer++;
     for (int column = 0; section && column < rows->column_count; column++) {
         const drs_span name = {head + rows->name_starts[column], (int)strlen(rows->names[column])};
         for (const drs_entry *entry = section->entries; entry < section->entries + section->entry_count; entry++)
-            if (drs_span_equals(entry->key, name) && drs_is_override(messages, entry->key))
+            if (drs_span_equals(entry->key, name) && drs_origin_of(messages, entry->key) == DRS_FROM_OVERRIDE)
                 drs_mistake(messages, entry->key, "each case takes '%s' from its row of %s", rows->names[column],
                             rows->path);
         const char *number = drs_arena_adopt(
             loader->arena, drs_format("%.17g", rows->values[(size_t)row * rows->column_count + column]));
-        const drs_span value = drs_span_of(drs_messages_add_text(messages, rows->path, number, false));
+        const drs_span value = drs_span_of(drs_messages_add_text(messages, rows->path, number, DRS_FROM_CASE));
         drs_document_set(document, section, (drs_entry){name, value, document->layer, true});
     }
 }

@@ -47,7 +47,7 @@ void drs_add_idle_field(drs_loader *loader)
         if (section->kind == DRS_SECTION_FIELD && drs_span_is(section->name, "idle_state"))
             drs_mistake(&loader->messages, section->name, "a run of reductions alone needs this name: choose another");
     }
-    drs_document_read(&loader->document, "added for a run of reductions alone", text, NULL, NULL);
+    drs_document_read(&loader->document, "added for a run of reductions alone", text, DRS_FROM_ELSEWHERE, NULL, NULL);
 }
 
 /* Clears `keeps` for the axes that the key names. Returns how many points lie along them. */

@@ -13,9 +13,8 @@ void drs_check_requirements(drs_loader *loader)
 
 static bool is_added(drs_loader *loader, drs_span header)
 {
-    const char *place = drs_place(&loader->messages, header), *path = loader->problem->path;
-    const bool is_in_run_file = strncmp(place, path, strlen(path)) == 0 && place[strlen(path)] == ':';
-    return drs_is_override(&loader->messages, header) || (loader->has_includes && is_in_run_file);
+    const drs_origin origin = drs_origin_of(&loader->messages, header);
+    return origin == DRS_FROM_OVERRIDE || (loader->has_includes && origin == DRS_FROM_RUN_FILE);
 }
 
 static bool is_wanted_as_it_is(drs_loader *loader, const char *name)
