@@ -405,6 +405,7 @@ typedef struct {
 
     const drs_source *sources;
     int source_count;
+    bool only_reduces;                      /* no line updates a field, so the state is a placeholder */
     bool sources_feed_back;                 /* some value reads an updated field */
     const drs_source_traces *source_traces; /* by source */
     int64_t source_trace_bytes;

@@ -235,10 +235,15 @@ def test_an_included_problem_runs_on_two_ranks_and_its_checkpoint_holds_it(drsol
         ("include = plain.ini\ninclude = plain.ini", "'include' is repeated"),
         ("include = plain.ini\n[field u]\nfile = u.npy\ninitial = 1", "not both"),
         ("include = plain.ini\n[time]\nsteps = 1\nsteps = 2", "'steps' is repeated"),
+        (
+            "include = sized.ini\n[indices]\na = axes\n[parameters]\ncount{a} = 5",
+            "have already read 'countx' as it is at sized.ini:",
+        ),
     ],
 )
 def test_mistakes_with_includes(drsolve, text, message):
     save(drsolve.folder, one="include = two.ini\n", two="include = one.ini\n", plain=FRAME)
+    save(drsolve.folder, sized=f"{FRAME}[indices]\nm = 0:countx\n[parameters]\ncountx = 3\n")
     assert message in drsolve.run(f"{text}\n", status=2).stderr
 
 

@@ -151,6 +151,7 @@ def test_a_run_of_reductions_alone_stores_no_whole_field(drsolve):
     pairs = np.subtract.outer(np.arange(40), np.arange(40)) ** 2
     assert result.fields("out.h5")["square"].ravel().tolist() == [pairs.sum() * k**2 for k in (1, 2, 3)]
     assert "warning" not in result.stderr
+    assert "this run has none" in drsolve.run(text, "--verify", status=2).stderr
     # 32 GB for each field, if it were whole
     large = {"machine.backend": "cpu", "grid.size": "2000 2000 1000", "machine.host_memory": "200MB"}
     assert drsolve.run(text, "--plan", overrides=large).report["tier"] == "device"

@@ -150,5 +150,6 @@ def test_stop_when_that_is_never_met_gives_status_4_until_more_steps_meet_it(drs
     overrides = {"checkpoint.file": "c.h5", "monitor.size": "max(u)", "monitor.every": 4, "time.steps": 10}
     overrides["monitor.stop_when"] = "size > 1000 || size == 1"
     assert drsolve.run(DOUBLING, overrides=overrides, status=4).report["steps"] == 10
-    assert drsolve.run(DOUBLING, overrides=overrides, status=4).report["steps"] == 0
+    again = drsolve.run(DOUBLING, overrides=overrides | {"time.end": 10}, status=4)
+    assert (again.report["steps"], "raise time.end" in again.stderr) == (0, True)
     assert drsolve.run(DOUBLING, overrides=overrides | {"time.steps": 100}).report["steps"] == 2

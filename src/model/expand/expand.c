@@ -43,6 +43,10 @@ static void declare(expander *self, drs_section_kind kind, const drs_entry *entr
         self->layers = drs_grow(self->layers, self->layer_count, sizeof *self->layers);
         self->layers[self->layer_count] = self->layer_count == number ? entry->layer : INT32_MAX;
     }
+    if (known && known->is_used && entry->layer > self->layers[number])
+        drs_mistake(&loader->messages, entry->key,
+                    "an index or braces have already read '%.*s' as it is at %s, so replace it under that very key",
+                    DRS_SPAN(known->name), drs_place(&loader->messages, known->name));
     if (known && entry->layer >= self->layers[number]) {
         known->body = entry->value;
         self->layers[number] = entry->layer;

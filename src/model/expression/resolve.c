@@ -253,7 +253,12 @@ static int other_name(drs_parser *parser, drs_span name)
     if (axis_after(name, "cell_") >= 0)
         return parser->scope->kind == DRS_SCOPE_CONSTANT ? mistake_of_scope(parser, name, "a cell's index")
                                                          : coordinate(parser, DRS_OP_INDEX, axis_after(name, "cell_"));
-    if (drs_is_built_in_function(name))
+    if (drs_monitor_named(parser->loader, name) >= 0)
+        drs_mistake(
+            &parser->loader->messages, name,
+            "a monitor can read only those above it, and '%.*s' is not. previous(%.*s) is its value a row earlier",
+            DRS_SPAN(name), DRS_SPAN(name));
+    else if (drs_is_built_in_function(name))
         drs_mistake(&parser->loader->messages, name, "'%.*s' is a function; give its arguments in brackets",
                     DRS_SPAN(name));
     else if (!drs_span_is(name, "signal"))

@@ -170,6 +170,10 @@ int drs_monitor_previous(drs_loader *loader, const drs_scope *scope, drs_span ca
         drs_guess_consider(&guess, loader->monitors[m].name);
     if (scope->kind != DRS_SCOPE_MONITOR && scope->kind != DRS_SCOPE_UNUSED)
         drs_mistake(&loader->messages, call, "previous() has a value only in [monitor]");
+    else if (scope->kind == DRS_SCOPE_MONITOR && scope->instant)
+        drs_mistake(&loader->messages, call,
+                    "previous() gives an earlier row of the monitors, not an earlier iteration, so 'until' cannot read "
+                    "it. Keep the change in a field, as in change' = abs(u' - u)");
     else if (number < 0)
         drs_mistake(&loader->messages, name, "previous() takes the name of a monitor, and '%.*s' is none%s",
                     DRS_SPAN(name), drs_guess_hint(&loader->messages, &guess));
@@ -310,6 +314,11 @@ static int read_stop(drs_loader *loader, const drs_section *section)
     problem->monitors.stop_when = drs_canonical_text(loader->arena, condition);
     problem->monitors.stop_every =
         drs_read_interval(loader, section, "stop_every", drs_max(problem->monitors.every, 1));
+    if (!loader->messages.failed && drs_monitor_has_op(loader, formula, DRS_OP_PREVIOUS) &&
+        problem->monitors.stop_every % problem->monitors.every != 0)
+        drs_mistake(&loader->messages, every,
+                    "'stop_when' reads previous(), so this must be a multiple of 'every': a test just after a row "
+                    "would see too small a change");
     return formula;
 }
 

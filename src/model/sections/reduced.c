@@ -40,7 +40,8 @@ void drs_add_idle_field(drs_loader *loader)
 {
     static const char text[] =
         "[field idle_state]\nregion.x = 0\nregion.y = 0\n[equations]\nidle_state' = idle_state\n";
-    if (!only_reduces(&loader->document))
+    loader->problem->only_reduces = only_reduces(&loader->document);
+    if (!loader->problem->only_reduces)
         return;
     for (int i = 0; i < loader->document.section_count; i++) {
         const drs_section *section = &loader->document.sections[i];

@@ -134,9 +134,10 @@ static void read_for(drs_loader *loader, drs_stage_draft *stage, drs_span text)
         return;
     }
     const drs_name *known = drs_name_check(loader, name) ? drs_name_find(loader, name) : NULL;
-    if (known)
+    const int monitor = drs_monitor_named(loader, name);
+    if (known || monitor >= 0)
         drs_mistake(&loader->messages, name, "'%.*s' is already defined at %s", DRS_SPAN(name),
-                    drs_place(&loader->messages, known->name));
+                    drs_place(&loader->messages, known ? known->name : loader->monitors[monitor].name));
     drs_index index = {0};
     drs_read_index_numbers(loader, drs_span_trim(drs_span_between(rest.at + 2, drs_span_end(rest))), &index);
     stage->index = name;

@@ -55,8 +55,9 @@ static drs_status never_met(const drs_run *run, drs_error *err)
         return gave_up(run, err);
     if (run->problem->monitors.stop_every == 0 || run->stop_met)
         return DRS_OK;
-    return DRS_FAIL(err, DRS_NEVER_MET, "stop_when was not met by the last step, %" PRId64 ": raise time.steps%s",
-                    run->step, run->problem->checkpoint.file ? " to go on from there" : "");
+    return DRS_FAIL(err, DRS_NEVER_MET, "stop_when was not met by the last step, %" PRId64 ": raise time.%s%s",
+                    run->step, run->problem->has_end ? "end" : "steps",
+                    run->problem->checkpoint.file ? " to go on from there" : "");
 }
 
 /* A failure while closing outranks an ending that is no failure, and otherwise becomes a warning. */

@@ -13,6 +13,10 @@
 
 drs_status drs_verify_begin(drs_run *run, drs_error *err)
 {
+    if (run->problem->only_reduces)
+        return DRS_FAIL(err, DRS_BAD_INPUT,
+                        "--verify compares the updated fields, and this run has none. To check its results, run it "
+                        "again with machine.backend = reference");
     /* Each rank holds two copies of a field while they are compared. */
     const double copies = 2.0 * sizeof(double) * (double)drs_run_cells(run) * drs_comm_node_size(run->comm);
     drs_plan plan;
