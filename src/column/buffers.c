@@ -1,6 +1,7 @@
 #include "column/buffers.h"
 
 #include "column/cells.h"
+#include "column/slots.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -73,6 +74,14 @@ void drs_column_release_buffers(drs_column *column)
         drs_tracker_release(&column->areas[i].tracker);
     free(column->areas);
     free(column->rings);
+    drs_slots_release(column);
+}
+
+int64_t drs_column_ring_planes(const drs_column *column, int field)
+{
+    const drs_grid *grid = &column->problem->grid;
+    const drs_field *own = &column->problem->fields[field];
+    return drs_kept_most(grid, own, 2, column->ring_planes) + drs_kept_most(grid, own, 2, column->gap_planes);
 }
 
 void drs_column_reset_rings(drs_column *column)
@@ -81,9 +90,14 @@ void drs_column_reset_rings(drs_column *column)
     for (drs_use use = DRS_USE_RING; use <= DRS_USE_IDLE_RING; use++)
         for (int f = 0; f < column->problem->field_count; f++)
             *ring++ = drs_column_buffer(column, use, f, column->site.held.low[2]);
+    column->ring_planes = column->plan->sizes.ring_planes;
+    column->gap_planes = column->plan->sizes.gap_planes;
+    for (int f = 0; f < column->problem->field_count; f++)
+        if (column->plan->parks_carries && column->problem->fields[f].updated)
+            column->rings[f].planes = drs_column_ring_planes(column, f);
     column->descends = drs_site_descends(column->plan, &column->site);
     column->windowed_planes = 0;
-    drs_column_retain(column, column->plan->sizes.retained_planes, false);
+    drs_slots_reset(column);
 }
 
 drs_area *drs_column_pool(const drs_column *column, drs_use use)
@@ -119,7 +133,8 @@ static drs_plane_ring ring_at(const drs_column *column, drs_place place, int fie
 {
     drs_plane_ring ring = column->rings[place.ring];
     if (place.slides > 0) {
-        const int64_t gap = drs_plan_gap_planes(&column->problem->grid, column->plan, &column->problem->fields[field]);
+        const int64_t gap =
+            drs_kept_most(&column->problem->grid, &column->problem->fields[field], 2, column->gap_planes);
         ring.shift = drs_wrap(ring.shift + place.slides * (column->descends ? gap : -gap), ring.planes);
     }
     return ring;
@@ -128,6 +143,12 @@ static drs_plane_ring ring_at(const drs_column *column, drs_place place, int fie
 drs_plane_ring drs_column_ring(const drs_column *column, const drs_place *places, int field)
 {
     return places ? ring_at(column, places[field], field) : column->rings[field];
+}
+
+void drs_column_set_ring(drs_column *column, drs_place place, int field, drs_plane_ring ring)
+{
+    column->rings[place.ring] = ring;
+    column->rings[place.ring].shift = drs_wrap(2 * ring.shift - ring_at(column, place, field).shift, ring.planes);
 }
 
 drs_field_ring drs_kernel_ring(const drs_plane_ring *ring)
@@ -167,32 +188,11 @@ drs_plane_ring drs_column_home(const drs_column *column, int field)
                : drs_column_buffer(column, DRS_USE_HOME, field, drs_column_home_planes(column).low);
 }
 
-drs_plane_ring drs_column_retainer(const drs_column *column, int field)
-{
-    if (!drs_plan_retains(column->plan, &column->problem->fields[field]))
-        return (drs_plane_ring){0};
-    drs_plane_ring ring = drs_column_buffer(column, DRS_USE_HOST_CARRIES, field, 0);
-    ring.shift = column->retained_shift;
-    return ring;
-}
-
-void drs_column_retain(drs_column *column, int64_t planes, bool at_high_end)
-{
-    const drs_planes own = drs_planes_of(&column->site.owned);
-    const int64_t inner = at_high_end ? own.high - planes : own.low + planes;
-    column->retained = at_high_end ? (drs_planes){inner, own.high} : (drs_planes){own.low, inner};
-    column->retained_shift = -inner;
-}
-
 drs_plane_ring drs_column_keeper(const drs_column *column, int field, drs_planes *planes)
 {
-    const drs_planes retained = column->retained;
-    const drs_plane_ring retainer = drs_column_retainer(column, field);
-    if (retainer.area && !drs_planes_is_empty(drs_planes_clip(*planes, retained))) {
-        const bool starts_there = planes->low >= retained.low;
-        planes->high = drs_min(planes->high, starts_there ? retained.high : retained.low);
-        return starts_there ? retainer : drs_column_home(column, field);
-    }
+    const drs_plane_ring retained = drs_slots_of_planes(column, field, planes);
+    if (retained.area)
+        return retained;
     const drs_planes home = drs_column_home_planes(column), held = drs_planes_of(&column->site.held);
     assert(planes->low >= held.low && planes->low < held.high);
     if (planes->low >= home.low && planes->low < home.high) {

@@ -26,6 +26,9 @@ void drs_column_release_buffers(drs_column *column);
  * column the way of its first sweep. */
 void drs_column_reset_rings(drs_column *column);
 
+/* Of an updated field's ring, where carries are parked. */
+int64_t drs_column_ring_planes(const drs_column *column, int field);
+
 drs_area *drs_column_pool(const drs_column *column, drs_use use);
 
 /* One of a field's buffers, with the first plane that it keeps from `first_plane` on at its start. It has no area if
@@ -34,6 +37,8 @@ drs_plane_ring drs_column_buffer(const drs_column *column, drs_use use, int fiel
 
 /* `places` has one for each field, or is NULL for where they are between sweeps. */
 drs_plane_ring drs_column_ring(const drs_column *column, const drs_place *places, int field);
+/* Makes that the field's ring at that place. */
+void drs_column_set_ring(drs_column *column, drs_place place, int field, drs_plane_ring ring);
 /* What kernels are told: `rings` gets one for each field. */
 void drs_column_kernel_rings(const drs_column *column, const drs_place *places, drs_field_ring *rings);
 drs_field_ring drs_kernel_ring(const drs_plane_ring *ring);
@@ -44,12 +49,7 @@ void drs_column_settle(drs_column *column, const drs_place *places, const drs_pl
 /* The planes of the home, which take in the margins unless those are apart in host memory. */
 drs_planes drs_column_home_planes(const drs_column *column);
 drs_plane_ring drs_column_home(const drs_column *column, int field);
-/* Where a field's retained planes lie. It has no area if the field is one that never retains any. */
-drs_plane_ring drs_column_retainer(const drs_column *column, int field);
-/* From now on, that many planes at the low or the high end of the column are retained, at the other end of the carries.
- */
-void drs_column_retain(drs_column *column, int64_t planes, bool at_high_end);
-/* The home, the retainer or the margin that has the first of the planes, which are cut to those that it has. */
+/* The home, the slots or the margin that has the first of the planes, which are cut to those that it has. */
 drs_plane_ring drs_column_keeper(const drs_column *column, int field, drs_planes *planes);
 
 int64_t drs_column_plane_bytes(const drs_column *column, int field);

@@ -47,10 +47,11 @@ typedef struct {
     /* The rings that fields are in between sweeps, then their spare ones, then their idle ones, then those that stand
      * in for shared ones. They change places. */
     drs_plane_ring *rings;
+    int64_t gap_planes; /* that a launch moves a sliding field down its ring */
 
-    /* Between rounds that go up and down: see sweep/traverse/parked.c. */
-    drs_planes retained;     /* that lie among the carries in host memory, and not on scratch */
-    int64_t retained_shift;  /* of that ring */
+    /* With parked carries: see sweep/traverse/parked.c. */
+    struct drs_slots *slots;
+    int64_t ring_planes;     /* that updated fields have for now, beside the gap */
     int64_t windowed_planes; /* of coefficients: the first of the next sweep, that their windows still have */
 } drs_column;
 

@@ -68,12 +68,35 @@ void drs_move_planes(drs_column *column, drs_channel *channel, int field, drs_pl
     drs_move_kept_planes(column, channel, to, from, drs_column_kept(column, field, planes));
 }
 
-static void move_home(drs_column *column, int field, drs_plane_ring other, drs_planes planes, bool homeward)
+/* A column that is its own neighbour along z finds the margin that its sweep begins with in its home. */
+static drs_plane_ring source_of(const drs_column *column, int field, drs_planes *planes)
+{
+    if (planes->low >= 0 || !drs_plan_wraps_margin(column->plan, &column->problem->fields[field]))
+        return drs_column_keeper(column, field, planes);
+    const int64_t size = column->problem->grid.size[2], image = drs_wrap(planes->low, size) - planes->low;
+    drs_planes there = {planes->low + image, drs_min(planes->high + image, size)};
+    drs_plane_ring ring = drs_column_keeper(column, field, &there);
+    ring.shift += drs_column_kept(column, field, there).low - drs_column_kept(column, field, *planes).low;
+    planes->high = there.high - image;
+    return ring;
+}
+
+static void move_up(drs_column *column, int field, drs_plane_ring other, drs_planes planes, bool homeward)
 {
     for (drs_planes part = planes; part.low < planes.high; part = (drs_planes){part.high, planes.high}) {
-        const drs_plane_ring keeper = drs_column_keeper(column, field, &part);
+        const drs_plane_ring keeper =
+            homeward ? drs_column_keeper(column, field, &part) : source_of(column, field, &part);
         drs_move_planes(column, NULL, field, homeward ? keeper : other, homeward ? other : keeper, part);
     }
+}
+
+/* In the order of the sweep, so that one slab can follow another. */
+static void move_home(drs_column *column, int field, drs_plane_ring other, drs_planes planes, bool homeward)
+{
+    const int64_t chunk =
+        column->descends ? drs_max(COPY_BYTES / drs_column_plane_bytes(column, field), 1) : INT64_MAX / 2;
+    for (; planes.low < planes.high; planes.high -= chunk)
+        move_up(column, field, other, (drs_planes){drs_max(planes.high - chunk, planes.low), planes.high}, homeward);
 }
 
 void drs_move_from_home(drs_column *column, int field, drs_plane_ring to, drs_planes planes)

@@ -87,7 +87,8 @@ void drs_exchange_margins(drs_exchange *exchange, const drs_place *places, const
             const drs_copy *copy = &list->copies[c];
             const margin part = {drs_copy_within(list, &column->site, copy, &depths[f]), f, places};
             drs_column *direct = exchange->routes[copy->peer].direct;
-            if (drs_box_cells(&part.copy.to) == 0)
+            if (drs_box_cells(&part.copy.to) == 0 ||
+                (copy->to.low[2] < 0 && drs_plan_wraps_margin(column->plan, &column->problem->fields[f])))
                 continue;
             if (!direct)
                 pass_messages(exchange, &part);

@@ -89,6 +89,8 @@ static void put_depths(FILE *out, const drs_plan *plan)
         fputs("; in place", out);
     if (plan->tier != DRS_TIER_DEVICE || plan->update == DRS_UPDATE_SLIDING)
         fprintf(out, "; slabs of %" PRId64 " planes", plan->slab_planes);
+    if (plan->ramp_slabs > 0)
+        fprintf(out, ", and of %" PRId64 " at the ends of a round", plan->sizes.ramp_slab_planes);
     if (plan->parks_carries)
         fputs(plan->overlaps_slabs ? ", with parked carries" : ", one at a time, with parked carries", out);
     fputs("\n", out);

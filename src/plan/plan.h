@@ -43,13 +43,13 @@ typedef struct {
     /* Where carries are parked. */
     int64_t spread_planes; /* how far levels that are on the device at once may lag each other */
     int64_t widest_carry_planes, carry_planes, device_carry_planes, host_carry_planes;
-    int64_t window_planes;   /* of coefficients, in host memory */
-    int64_t retained_planes; /* about how many stay in host memory between rounds; if any, rounds go up and down */
+    int64_t ramp_slab_planes; /* the thickest, or 0 */
+    int64_t window_planes;    /* of coefficients, in host memory */
+    int64_t retained_planes;  /* about how many stay in host memory between rounds; if any, rounds go up and down */
 
     int64_t chunk_planes;         /* moved at once through staging, or initialised at once */
     int64_t chunk_bytes;          /* of that many whole planes of reals */
     int64_t staging_bytes;        /* each way, for files and the disk */
-    int64_t read_ahead_bytes;     /* more of it on the way in */
     int64_t message_bytes;        /* the most that is packed at once, for all neighbours together */
     int64_t mailbox_bytes;        /* each way */
     int64_t device_mailbox_bytes; /* as much again, where halos are packed on the device */
@@ -126,11 +126,13 @@ typedef struct {
     double halo_copies_s;                                 /* per step, over PCIe or between GPUs */
     double upload_s, download_s, read_s, write_s;         /* per sweep */
     double retained_reads, retained_writes; /* the shares of those two that rounds are spared, at their ends */
-    double early_reads; /* the share of reads that slabs which do not overlap still have beside their launches */
+    double early_s; /* per sweep: the most that the disk does while slabs that do not overlap are advanced */
+    double ramp_launches_s, ramp_carries_s, ramp_early_s; /* the same three, as a sweep begins and ends */
     double chores_s;  /* per sweep and direction: what checksums and requests to the disk take from a CPU's launches */
     double lag_share; /* of the column's planes, that a sweep lags per step */
     double interference;    /* the share of its time that a copy takes from launches */
     double disk_contention; /* the share that is lost while launches and the disk both work */
+    double drain_s;         /* between sweeps, where the first slab needs margins from the last */
     double start_s;         /* to fill and drain the pipeline, per call */
 } drs_costs;
 
@@ -163,9 +165,10 @@ typedef struct {
     int64_t slab_planes;
     int parts;        /* of a slab, which alternate so that exchanges overlap launches; or slabs of a sliding column */
     bool sends_ahead; /* a resident run exchanges for its next sweep while it waits for a reduction */
-    bool overlaps_slabs;       /* there is room to move one slab while another is advanced */
-    bool parks_carries;        /* only the slab stays in the rings: the planes that the next one needs are moved out */
-    int64_t read_ahead_planes; /* of the next slab, if those do not overlap: read while one with parked carries walks */
+    bool overlaps_slabs; /* there is room to move one slab while another is advanced */
+    bool parks_carries;  /* only the slab stays in the rings: the planes that the next one needs are moved out */
+    int64_t spare_slots; /* on the host, beside those for carries: the disk reads ahead and writes behind in them */
+    int ramp_slabs;      /* thick ones, that a round begins and ends with while few carries are parked; or 0 */
     int64_t pass_steps, round_steps; /* the most per trip over PCIe and to the disk; 0 where there is no such trip */
 
     drs_sizes sizes;

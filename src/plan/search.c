@@ -14,6 +14,8 @@ enum {
     LONGEST_EXCHANGE_STEPS = 96,
     /* With four parts, three are advanced while one is exchanged, and a part's new planes never lie in the last. */
     MOST_PARTS = 4,
+    MOST_SLIDING_PARTS = 8, /* more make the gap shorter */
+    MOST_RAMP_SLABS = 8,
     MOST_STRETCH = 4,
     /* Of the decompositions of a large job, only this many are searched closely. */
     FINALISTS = 16
@@ -23,6 +25,9 @@ enum {
  * many bytes a cell, it also gives up what its kernel was chosen to lose to slabs, but only until they are a slim share
  * of the fields. */
 static const double thrift_slowdown = 1.015, slim_share = 0.17;
+
+/* The disk has spare slots for this many times the usual walk of a slab. */
+static const double walk_allowance = 1.2;
 
 /* How closely a search looks: the factors from one slab and one exchange interval to the next, and the step in parts.
  */
@@ -233,7 +238,8 @@ static bool try_spare_rings(contest *race, drs_sketch sketch)
     return fits;
 }
 
-/* Likewise. A slab walks for about as long as host memory takes to cross PCIe, and the disk reads ahead meanwhile. */
+/* Likewise. A slab walks for about as long as host memory takes to cross PCIe, and the disk works in spare slots
+ * meanwhile. */
 static bool try_sliding_slabs(contest *race, drs_sketch sketch)
 {
     drs_plan *plan = &sketch.plan;
@@ -246,8 +252,15 @@ static bool try_sliding_slabs(contest *race, drs_sketch sketch)
     plan->update = DRS_UPDATE_SLIDING;
     plan->parks_carries = true;
     plan->overlaps_slabs = false;
-    plan->read_ahead_planes = (int64_t)fmin(planes, (double)plan->slab_planes);
-    return try_sweep_lengths(race, &sketch);
+    plan->spare_slots = (int64_t)fmin(walk_allowance * planes, 2 * (double)plan->slab_planes);
+    if (!try_sweep_lengths(race, &sketch))
+        return false;
+    /* Margins leave no ramps. */
+    const int64_t lag = drs_sketch_sides(&sketch, 2) > 0 ? 0 : plan->sweep_steps * sketch.demands->reach[2];
+    for (plan->ramp_slabs = 1; plan->ramp_slabs <= MOST_RAMP_SLABS && 2 * plan->slab_planes * plan->ramp_slabs <= lag;
+         plan->ramp_slabs += plan->ramp_slabs < 4 ? 1 : plan->ramp_slabs)
+        (void)try_sweep_lengths(race, &sketch);
+    return true;
 }
 
 static void try_slabs(contest *race, drs_sketch sketch)
@@ -267,13 +280,14 @@ static void try_streamed(contest *race, drs_sketch *sketch)
 {
     drs_plan *plan = &sketch->plan;
     plan->update = DRS_UPDATE_SPARE_RINGS;
-    plan->read_ahead_planes = 0;
+    plan->spare_slots = plan->ramp_slabs = 0;
     const bool may_hold = plan->tier == DRS_TIER_DISK && drs_plan_sides(&sketch->demands->problem->grid, plan, 2) > 0;
     for (int holds = 0; holds <= may_hold; holds++)
         for (int deeply = 0; deeply <= drs_sketch_may_deepen_staging(sketch); deeply++) {
             plan->margins_on_host = holds;
             sketch->has_deep_staging = deeply;
-            for (plan->parts = 1; plan->parts <= MOST_PARTS; plan->parts += race->grain->parts_step)
+            for (plan->parts = 1; plan->parts <= MOST_SLIDING_PARTS;
+                 plan->parts += plan->parts < MOST_PARTS ? race->grain->parts_step : plan->parts)
                 try_slabs(race, *sketch);
         }
 }

@@ -18,7 +18,7 @@ typedef struct {
     drs_sweep *sweep;
     int32_t *flag;
     drs_blow_up where;
-    drs_plane_ring homes[]; /* and then the retainers, as they were then: both change places */
+    drs_plane_ring homes[]; /* or slots, as they were then: both change places */
 } check_task;
 
 drs_slice drs_finite_take_flag(drs_column *column)
@@ -64,8 +64,7 @@ static bool find_in_plane(const drs_sweep *sweep, drs_blow_up *found, void *valu
     const int64_t cell_bytes = (int64_t)drs_element_bytes(field->element);
     const drs_planes kept =
         drs_column_kept(found->column, found->field, (drs_planes){found->cell[2], found->cell[2] + 1});
-    const bool is_retained = found->retainer.area && !drs_planes_is_empty(drs_planes_clip(kept, found->retained));
-    const drs_slice whole = drs_ring_slice(is_retained ? &found->retainer : &found->ring, kept);
+    const drs_slice whole = drs_ring_slice(&found->ring, kept);
     const drs_slice plane = whole.area->tier == DRS_TIER_DISK ? drs_slice_trimmed(whole) : whole;
     for (int64_t done = 0; done < plane.bytes; done += SEARCH_BYTES) {
         const drs_slice part = {plane.area, plane.offset + done, drs_min(SEARCH_BYTES, plane.bytes - done)};
@@ -106,44 +105,50 @@ static drs_status run_check(const void *payload, drs_queue *queue, drs_error *er
     (void)queue;
     const check_task *task = payload;
     drs_blow_up *found = &task->sweep->blow_up;
-    if (*task->flag == 0 || found->column)
+    if (*task->flag == 0 || (found->column && !found->is_sought))
         return DRS_OK;
     *found = task->where;
     found->field = *task->flag - 1;
     found->ring = task->homes[found->field];
-    found->retainer = task->homes[task->sweep->problem->field_count + found->field];
     if (task->sweep->traversal->searches_at_once)
         find_cell(task->sweep, found);
-    return plays_on(task->sweep) ? DRS_OK : DRS_FAIL(err, DRS_NOT_FINITE, "a field is not finite");
+    found->is_sought &= !found->has_cell;
+    return found->is_sought || plays_on(task->sweep) ? DRS_OK : DRS_FAIL(err, DRS_NOT_FINITE, "a field is not finite");
 }
 
-void drs_finite_check(drs_sweep *sweep, drs_column *column, drs_slice flag, drs_planes planes, int64_t step)
+/* For the first of the planes that lie together in every field. Returns where those end. */
+static int64_t add_check(drs_sweep *sweep, drs_column *column, drs_slice flag, drs_planes planes, int64_t step)
 {
     static const drs_job job = {"check", run_check, false};
     const drs_problem *problem = sweep->problem;
     check_task *task = drs_scheduler_add(sweep->rank.scheduler, sweep->checks, &job,
-                                         sizeof *task + 2 * (size_t)problem->field_count * sizeof *task->homes, 0);
-    planes = drs_planes_clip(planes, drs_planes_of(&column->site.owned));
+                                         sizeof *task + (size_t)problem->field_count * sizeof *task->homes, 0);
+    const int64_t high = planes.high;
+    for (int f = 0; f < problem->field_count; f++)
+        if (problem->fields[f].stored)
+            task->homes[f] =
+                drs_planes_is_empty(planes) ? drs_column_home(column, f) : drs_column_keeper(column, f, &planes);
     *task = (check_task){sweep,
                          (int32_t *)drs_slice_data(flag),
                          {.column = column,
                           .planes = planes,
-                          .retained = column->retained,
+                          .is_sought = planes.high < high,
                           .after_step = sweep->checked_step,
                           .by_step = step}};
     drs_scheduler_touch(sweep->rank.scheduler, flag, DRS_READ);
-    for (int f = 0; f < problem->field_count; f++) {
-        if (!problem->fields[f].stored)
-            continue;
-        task->homes[f] = drs_column_home(column, f);
-        task->homes[problem->field_count + f] = drs_column_retainer(column, f);
-        /* The cell is looked for in the home: a slab must have got there, and the next sweep must wait. */
-        for (drs_planes part = planes; part.low < planes.high && sweep->traversal->searches_at_once;
-             part = (drs_planes){part.high, planes.high}) {
-            const drs_plane_ring keeper = drs_column_keeper(column, f, &part);
-            drs_column_touch(column, f, keeper, part, DRS_READ_OWNED);
-        }
-    }
+    /* The cell is looked for in the home: a slab must have got there, and the next sweep must wait. */
+    for (int f = 0; f < problem->field_count && sweep->traversal->searches_at_once; f++)
+        if (problem->fields[f].stored)
+            drs_column_touch(column, f, task->homes[f], planes, DRS_READ_OWNED);
+    return planes.high;
+}
+
+void drs_finite_check(drs_sweep *sweep, drs_column *column, drs_slice flag, drs_planes planes, int64_t step)
+{
+    planes = drs_planes_clip(planes, drs_planes_of(&column->site.owned));
+    do
+        planes.low = add_check(sweep, column, flag, planes, step);
+    while (planes.low < planes.high);
 }
 
 static drs_status describe(drs_sweep *sweep, drs_blow_up *found, drs_error *err)

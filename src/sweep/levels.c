@@ -47,7 +47,7 @@ static bool fits(const drs_problem *problem, const drs_plan *plan, const usage *
     const drs_sizes *sizes = &plan->sizes;
     return used->trail <= sizes->trail_planes &&
            (drs_plan_sides(&problem->grid, plan, 2) == 0 || used->margin <= plan->halo[2]) &&
-           (!plan->parks_carries || used->carries <= sizes->device_carry_planes + sizes->host_carry_planes);
+           (!plan->parks_carries || used->carries <= sizes->carry_planes);
 }
 
 static bool add_launch(drs_levels *levels, const drs_demands *demands, const drs_plan *plan, drs_iterations launch,
@@ -210,20 +210,6 @@ static void assign_places(drs_levels *levels, const drs_demands *demands, const 
     }
 }
 
-/* Each carry is divided alike between host and device, so that every launch has as much to cross PCIe beside it. */
-static void place_carries(drs_levels *levels, const drs_sizes *sizes)
-{
-    const int64_t room = drs_max(sizes->device_carry_planes + sizes->host_carry_planes, 1);
-    int64_t on_host = 0, on_device = 0;
-    for (drs_level *level = levels->items; level < levels->items + levels->count; level++) {
-        const int64_t all = on_host + on_device + level->carry;
-        level->on_device = (drs_planes){on_device, all * sizes->device_carry_planes / room};
-        on_device = level->on_device.high;
-        level->on_host = (drs_planes){on_host, all - on_device};
-        on_host = level->on_host.high;
-    }
-}
-
 static int64_t wanted_steps(const drs_plan *plan, int stretch, int64_t remaining)
 {
     if (plan->tier != DRS_TIER_DEVICE)
@@ -273,8 +259,11 @@ void drs_levels_take(drs_levels *levels, const drs_demands *demands, const drs_p
         left -= launch.count;
     }
     assert(levels->count > 1 || left == 0);
-    for (drs_level *level = levels->items; level < levels->items + levels->count; level++)
+    for (drs_level *level = levels->items; level < levels->items + levels->count; level++) {
+        const int64_t parked = level > levels->items ? level[-1].parked.high : 0;
+        level->parked = (drs_planes){parked, parked + level->carry};
         level->trail = drs_max(level > levels->items ? level[-1].trail : 0, level->lag + level->carry);
+    }
     make_room(levels, demands->problem->field_count);
     /* Even a leg that reaches less far than the others recomputes nothing. */
     place_exchanges(levels, demands, plan, plan->legs ? 0 : plan->exchange_steps * stretch);
@@ -282,8 +271,6 @@ void drs_levels_take(drs_levels *levels, const drs_demands *demands, const drs_p
     place_checks(levels);
     drs_levels_narrow_copies(levels, demands, plan);
     assign_places(levels, demands, plan, agenda->column);
-    if (plan->parks_carries)
-        place_carries(levels, &plan->sizes);
 }
 
 void drs_levels_release(drs_levels *levels)
@@ -298,6 +285,12 @@ drs_planes drs_level_planes(const drs_level *level, const drs_column *column)
 {
     const drs_box box = drs_grid_widen(&column->problem->grid, &column->site.owned, level->computed);
     return drs_planes_of(&box);
+}
+
+bool drs_level_has_carry(const drs_level *level, const drs_column *column, int64_t front)
+{
+    const drs_planes carry = {front - level->lag - level->carry, front - level->lag};
+    return !drs_planes_is_empty(drs_planes_clip(carry, drs_column_along(column, drs_level_planes(level, column))));
 }
 
 void drs_levels_find_stand_ins(const drs_levels *levels, drs_column *column)

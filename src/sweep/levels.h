@@ -36,8 +36,8 @@ typedef struct {
     drs_depth *exchanged;       /* by field: how much of that halo */
     bool inherits;              /* its copied fields are those of the level before, which have all the halo it needs */
 
-    drs_planes on_host, on_device; /* the places where its carry is parked, in planes per field */
-    const drs_place *places;       /* by field */
+    drs_planes parked;       /* the places of its carry, among those of all levels (column/slots.h) */
+    const drs_place *places; /* by field */
 } drs_level;
 
 /* A zeroed struct is an empty list, which may be filled many times. */
@@ -91,6 +91,9 @@ static inline bool drs_level_inherits(const drs_level *level, int field)
 
 /* The planes of a level that a column works on. */
 drs_planes drs_level_planes(const drs_level *level, const drs_column *column);
+
+/* Whether any of those are in its carry, when level 0 has reached `front` along the way of the sweep. */
+bool drs_level_has_carry(const drs_level *level, const drs_column *column, int64_t front);
 
 /* Gives the column the rings that the levels take in place of its shared ones. */
 void drs_levels_find_stand_ins(const drs_levels *levels, drs_column *column);

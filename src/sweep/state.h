@@ -15,8 +15,9 @@
 typedef struct {
     drs_column *column; /* NULL if none was */
     int field;
-    drs_plane_ring ring, retainer; /* the latter has the planes that are `retained`, if it has an area */
-    drs_planes planes, retained;
+    drs_plane_ring ring;
+    drs_planes planes;
+    bool is_sought; /* more of the flagged planes are still to be looked through */
     int64_t after_step, by_step;
     bool has_cell;
     int64_t cell[DRS_AXES];

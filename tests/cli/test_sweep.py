@@ -56,7 +56,9 @@ def test_labels_stay_narrow_and_are_never_written_back(drsolve):
     result = drsolve.run(HEAT, overrides=overrides, env=SHUFFLED)
     report, cells = result.report, NX * NY * NZ
     assert (report["tier"], report["round_steps"]) == ("disk", 4)
-    assert (report["bytes"]["disk_read"], report["bytes"]["disk_written"]) == (3 * 5 * cells, 3 * 4 * cells)
+    # Some planes stay in memory between rounds.
+    read, written = report["bytes"]["disk_read"], report["bytes"]["disk_written"]
+    assert 2 * 4 * cells < written <= 3 * 4 * cells and 2 * cells < read - written <= 3 * cells
     assert 0 < report["peak_bytes"]["device"] <= ON_DISK["machine.device_memory"]
     assert 0 < report["peak_bytes"]["host"] <= ON_DISK["machine.host_memory"]
     assert [list((drsolve.folder / name).iterdir()) for name in ("one", "two")] == [[], []]
@@ -81,16 +83,16 @@ def test_rounds_go_up_and_down_and_keep_their_last_planes_in_memory(drsolve, bac
     assert_same_bits(result.fields("out.h5"), interpreted(drsolve, {"time.steps": 48}))
 
 
-def test_large_planes_from_a_slow_disk_go_in_thick_slabs_one_at_a_time(drsolve):
+def test_large_planes_from_a_slow_disk_go_one_slab_at_a_time_with_thick_ones_at_the_ends(drsolve):
     cluster = "[cluster]\nnodes = 1\nhost_memory = 64 GB\nscratch_space = 1 TB\ndisk = 1.48 GB/s\n"
     (drsolve.folder / "cluster.ini").write_text(cluster)
     cube = {"grid.size": "2344 2344 2344", "time.steps": 100000, "field.u.boundary": "fixed"}
     budgets = machine(backend="cuda", fused_steps=6, device_memory="12 GB", host_memory="24 GB")
     planned = drsolve.run(HEAT, "--plan", "--cluster", "cluster.ini", overrides=cube | budgets)
-    assert "one at a time" in planned.stdout
-    assert 2 * planned.report["round_steps"] * 4 * 2344**2 > 31e9
+    assert "at the ends of a round, one at a time" in planned.stdout
+    assert 2 * planned.report["round_steps"] * 4 * 2344**2 > 32.5e9
     disk_s = (planned.report["bytes"]["disk_read"] + planned.report["bytes"]["disk_written"]) / 1.48e9
-    assert disk_s > 0.84 * planned.report["seconds"]["predicted"]
+    assert disk_s > 0.89 * planned.report["seconds"]["predicted"]
 
 
 @pytest.mark.parametrize("plane", [2, NZ - 3])
@@ -110,7 +112,7 @@ def test_small_planes_are_packed_on_scratch(drsolve, backend, ranks, device_memo
     budgets = machine(device_memory=device_memory, host_memory="400 KB", round_steps=2, scratch="one two")
     result = drsolve.run(HEAT, ranks=ranks, overrides=long | budgets | machine(backend=backend, ranks=f"1 1 {ranks}"))
     assert result.report["tier"] == "disk" and "O_DIRECT" not in result.output
-    assert 2 * 5 * 40 * planes <= result.report["bytes"]["disk_read"] < 1.01 * 2 * 5 * 40 * planes
+    assert 1.5 * 5 * 40 * planes <= result.report["bytes"]["disk_read"] < 1.01 * 2 * 5 * 40 * planes
     assert_same_bits(result.fields("out.h5"), interpreted(drsolve, long))
 
 
@@ -141,7 +143,7 @@ def test_scratch_gets_no_halos_or_margins(drsolve, backend, ranks, cut, periodic
     planes, rest = divmod(result.report["bytes"]["disk_written"], PLANE_BYTES)
     assert (result.report["round_steps"], rest) == (4, 0)
     # Without margins along z, a round may keep its last planes in memory.
-    assert planes == 3 * NZ if "z" in periodic else 3 * NZ - 12 <= planes <= 3 * NZ
+    assert planes == 3 * NZ if "z" in periodic else 2 * NZ < planes <= 3 * NZ
     assert_same_bits(result.fields("out.h5"), interpreted(drsolve, ring))
 
 

@@ -25,7 +25,15 @@ typedef struct {
     double in, out, read, written;        /* per sweep: to and from the device, and from and to scratch */
     double unread, unwritten;             /* of the last two, since they stay in host memory between rounds */
     double carried_in, carried_on_device; /* per step */
+    double carried_on_ramps;              /* likewise, all of it over PCIe */
+    double buffered;                      /* on the way from and to scratch, at most */
 } stream_bytes;
+
+/* Of the slabs on ramps. */
+static double thickening(const drs_plan *plan)
+{
+    return fmax((double)plan->sizes.ramp_slab_planes / (double)plan->slab_planes, 1);
+}
 
 static void add_streamed(const drs_sketch *sketch, const drs_field_kind *kind, stream_bytes *bytes)
 {
@@ -42,25 +50,30 @@ static void add_streamed(const drs_sketch *sketch, const drs_field_kind *kind, s
     if (!plan->parks_carries)
         return;
     const double scratch_bytes = kind->count * (double)drs_sketch_scratch_plane_bytes(sketch, field);
-    if (drs_plan_retains(plan, field)) {
+    if (drs_field_may_be_retained(field)) {
         bytes->unread += scratch_bytes * (double)sizes->retained_planes;
         bytes->unwritten += scratch_bytes * (double)sizes->retained_planes;
+        bytes->buffered += scratch_bytes * (double)plan->spare_slots;
     } else if (!field->updated && sizes->retained_planes > 0) {
         bytes->unread += scratch_bytes * planes * fmin((double)sizes->window_planes / (double)sizes->home_planes, 1);
     }
     const double reach_bytes = plane_bytes * (double)sketch->demands->reach[2] * planes / (double)plan->slab_planes;
-    const double on_device = !field->updated || drs_plan_parks_by_parity(grid, plan, field)
-                                 ? 0
-                                 : (double)sizes->device_carry_planes /
-                                       (double)drs_max(1, sizes->device_carry_planes + sizes->host_carry_planes);
+    const double on_device = drs_plan_parks_in_slots(grid, plan, field)
+                                 ? (double)sizes->device_carry_planes / (double)drs_max(sizes->carry_planes, 1)
+                                 : 0;
     bytes->carried_in += (field->updated ? 2 : 1) * reach_bytes * (1 - on_device);
     bytes->carried_on_device += 2 * reach_bytes * on_device;
+    /* The first thick slab fetches all carries, which is twice their mean over a ramp. */
+    if (plan->ramp_slabs > 0)
+        bytes->carried_on_ramps +=
+            (field->updated ? 2 : 1) * reach_bytes * (1 + 1.0 / plan->ramp_slabs) / thickening(plan);
 }
 
 static stream_bytes streamed(const drs_sketch *sketch)
 {
     const drs_demands *demands = sketch->demands;
-    stream_bytes bytes = {.read = (double)sketch->plan.sizes.tier_bytes[DRS_TIER_DISK]};
+    stream_bytes bytes = {.read = (double)sketch->plan.sizes.tier_bytes[DRS_TIER_DISK],
+                          .buffered = 2 * (double)sketch->plan.sizes.staging_bytes};
     for (const drs_field_kind *kind = demands->kinds; kind < demands->kinds + demands->kind_count; kind++)
         if (kind->field->stored)
             add_streamed(sketch, kind, &bytes);
@@ -87,9 +100,7 @@ static void cost_disk(drs_sketch *sketch, const stream_bytes *bytes, double slab
     costs->write_s = bytes->written / rate;
     costs->retained_reads = bytes->unread / fmax(bytes->read, 1);
     costs->retained_writes = bytes->unwritten / fmax(bytes->written, 1);
-    if (plan->parks_carries && !plan->overlaps_slabs)
-        costs->early_reads =
-            fmin((double)(plan->sizes.staging_bytes + plan->sizes.read_ahead_bytes) * slabs / bytes->in, 1);
+    costs->early_s = plan->parks_carries ? bytes->buffered * slabs / rate : 0;
     if (machine->device.is_gpu)
         return;
     /* A CPU serves the disk with the cores that run its launches. */
@@ -99,6 +110,26 @@ static void cost_disk(drs_sketch *sketch, const stream_bytes *bytes, double slab
         machine->device.processors * machine->devices_per_rank * (double)machine->ranks / machine->nodes;
     costs->disk_contention = busy_disk_cores / node_threads;
     costs->chores_s = machine->device_sharers * byte_s * (bytes->read + bytes->written) / 2;
+}
+
+static double carries_s(const drs_plan *plan, double bytes, double slabs)
+{
+    return bytes / plan->machine.links.pcie_bytes_per_s + slabs * drs_task_s(plan) / plan->kernel.depth;
+}
+
+static void cost_ramps(drs_sketch *sketch, const stream_bytes *bytes, double slabs)
+{
+    const drs_plan *plan = &sketch->plan;
+    drs_costs *costs = &sketch->plan.costs;
+    costs->ramp_launches_s = costs->launches_s;
+    costs->ramp_carries_s = costs->carries_s;
+    costs->ramp_early_s = costs->early_s / thickening(plan);
+    if (plan->ramp_slabs == 0)
+        return;
+    drs_sketch thick = *sketch;
+    thick.plan.slab_planes = drs_max(plan->sizes.ramp_slab_planes, plan->slab_planes);
+    costs->ramp_launches_s = drs_sketch_launches_s(&thick);
+    costs->ramp_carries_s = carries_s(plan, bytes->carried_on_ramps, slabs / thickening(plan));
 }
 
 static void cost_streaming(drs_sketch *sketch)
@@ -111,14 +142,16 @@ static void cost_streaming(drs_sketch *sketch)
     costs->upload_s = bytes.in / machine->links.pcie_bytes_per_s + slabs * drs_task_s(plan);
     costs->download_s = bytes.out / machine->links.pcie_bytes_per_s + slabs * drs_task_s(plan);
     if (plan->parks_carries) {
-        costs->carries_s =
-            bytes.carried_in / machine->links.pcie_bytes_per_s + slabs * drs_task_s(plan) / plan->kernel.depth;
+        costs->carries_s = carries_s(plan, bytes.carried_in, slabs);
         costs->launches_s += 4 * bytes.carried_on_device / machine->device.memory_bytes_per_s;
     }
     if (plan->tier == DRS_TIER_DISK)
         cost_disk(sketch, &bytes, slabs);
+    cost_ramps(sketch, &bytes, slabs);
     costs->lag_share = (double)sketch->demands->reach[2] / planes;
-    costs->start_s += (fmax(costs->upload_s, costs->read_s) + fmax(costs->download_s, costs->write_s)) / slabs;
+    const double fill_s = fmax(costs->upload_s, costs->read_s) / slabs;
+    costs->start_s += fill_s + fmax(costs->download_s, costs->write_s) / slabs;
+    costs->drain_s = plan->halo[2] > 0 && plan->overlaps_slabs ? fill_s : 0;
 }
 
 void drs_sketch_cost(drs_sketch *sketch)
@@ -149,7 +182,8 @@ drs_traffic drs_sketch_traffic(const drs_sketch *sketch)
                                    drs_divide_up(drs_plan_iterations(plan, plan->steps % halt), plan->sweep_steps));
     const drs_message_bytes sent = drs_sketch_messages(sketch);
     const stream_bytes bytes = plan->tier == DRS_TIER_DEVICE ? (stream_bytes){0} : streamed(sketch);
-    const double carried = columns * steps * bytes.carried_in;
+    const double on_ramps = plan->ramp_slabs > 0 ? fmin((double)plan->sweep_steps * plan->costs.lag_share, 1) : 0;
+    const double carried = columns * steps * ((1 - on_ramps) * bytes.carried_in + on_ramps * bytes.carried_on_ramps);
     return (drs_traffic){.to_device = whole_bytes(columns * sweeps * bytes.in + carried + sent.through_host),
                          .from_device = whole_bytes(columns * sweeps * bytes.out + carried + sent.through_host),
                          .disk_read = whole_bytes(columns * sweeps * (bytes.read - bytes.unread)),

@@ -14,9 +14,9 @@ static double overlapped(double a_s, double b_s, double c_s)
 }
 
 /* However well exchanges are hidden, a step lasts as long as they keep a link busy. */
-static double step_s(const drs_costs *costs)
+static double step_s(const drs_costs *costs, double launches_s)
 {
-    return fmax(costs->launches_s + costs->halo_wait_s, fmax(costs->network_s, costs->halo_copies_s));
+    return fmax(launches_s + costs->halo_wait_s, fmax(costs->network_s, costs->halo_copies_s));
 }
 
 static double beside_launches_s(const drs_costs *costs, double device_s, double up_s, double down_s, double disk_s)
@@ -25,37 +25,71 @@ static double beside_launches_s(const drs_costs *costs, double device_s, double 
            costs->disk_contention * fmin(device_s, disk_s);
 }
 
-/* The time of a whole sweep at the pace of one moment: when that share of its levels have planes to advance, and when
- * it is or is not reading its first level and writing its last, with that share of those planes on scratch. */
-static double pace_s(const drs_plan *plan, double steps, double share, bool reading, bool writing, double on_scratch)
+/* The early levels' carries are made while thick slabs have the device, so they are all on the host. */
+static double walk_s(const drs_plan *plan, double device_s, double carries_s)
 {
     const drs_costs *costs = &plan->costs;
-    const double carries_s = share * steps * costs->carries_s;
-    const double up_s = reading * costs->upload_s, down_s = writing * costs->download_s;
-    const double disk_s = on_scratch * (reading * costs->read_s + writing * costs->write_s);
-    const double device_s = share * steps * step_s(costs) + on_scratch * (reading + writing) * costs->chores_s;
+    const drs_sizes *sizes = &plan->sizes;
+    const double on_host = (double)sizes->host_carry_planes / (double)drs_max(sizes->carry_planes, 1);
+    const double early = plan->ramp_slabs > 1 ? fmin(1 - 1.0 / plan->ramp_slabs, on_host) : 0;
+    const double early_s = early > 0 ? carries_s * early / on_host : 0, late_s = carries_s - early_s;
+    return beside_launches_s(costs, early * device_s, early_s, early_s, 0) +
+           beside_launches_s(costs, (1 - early) * device_s, late_s, late_s, 0);
+}
+
+/* A moment of a streamed sweep. */
+typedef struct {
+    bool is_on_ramp;
+    double share;          /* of its levels, that have planes to advance */
+    bool reading, writing; /* its first level, and its last */
+    double read, written;  /* the shares of those planes that are on scratch */
+} moment;
+
+/* The time of a whole sweep at the pace of that moment. */
+static double pace_s(const drs_plan *plan, double steps, moment now)
+{
+    const drs_costs *costs = &plan->costs;
+    const double carries_s = now.share * steps * (now.is_on_ramp ? costs->ramp_carries_s : costs->carries_s);
+    const double up_s = now.reading * costs->upload_s, down_s = now.writing * costs->download_s;
+    const double disk_s = now.read * costs->read_s + now.written * costs->write_s;
+    const double device_s =
+        now.share * steps * step_s(costs, now.is_on_ramp ? costs->ramp_launches_s : costs->launches_s) +
+        (now.read + now.written) * costs->chores_s;
     if (plan->overlaps_slabs)
         return beside_launches_s(costs, device_s, up_s + carries_s, down_s + carries_s, disk_s);
-    const double early_s = on_scratch * reading * costs->early_reads * costs->read_s;
-    return beside_launches_s(costs, device_s, carries_s, carries_s, early_s) + fmax(up_s + down_s, disk_s - early_s);
+    /* Planes that wait in host memory change places with the slab while the disk goes on. */
+    const double early_s = fmin(now.is_on_ramp ? costs->ramp_early_s : costs->early_s, disk_s);
+    const double swap_s = up_s + down_s, early_swap_s = early_s > 0 ? swap_s * early_s / disk_s : 0;
+    const double walking_s = now.is_on_ramp ? beside_launches_s(costs, device_s, carries_s, carries_s, 0)
+                                            : walk_s(plan, device_s, carries_s);
+    return overlapped(walking_s + early_swap_s, early_s, 0) + costs->disk_contention * fmin(device_s, early_s) +
+           fmax(swap_s - early_swap_s, disk_s - early_s);
+}
+
+/* Of the planes from one share of the column to another, where those before `retained` are not on scratch. */
+static double on_scratch(double retained, double low, double high)
+{
+    return fmin(fmax((high - retained) / fmax(high - low, 1e-9), 0), 1);
 }
 
 /* A streamed sweep ramps up while it only reads, and down while it only writes. */
 static double sweep_s(const drs_plan *plan, double steps)
 {
+    const drs_costs *costs = &plan->costs;
     if (plan->tier == DRS_TIER_DEVICE)
-        return steps * step_s(&plan->costs);
+        return steps * step_s(costs, costs->launches_s);
     const int samples = 4;
-    const double lag = steps * plan->costs.lag_share, ramp = fmin(lag, 1), peak = lag > 1 ? 1 / lag : 1;
-    double seconds = fabs(1 - lag) * pace_s(plan, steps, peak, lag < 1, lag < 1, 1);
-    /* A shorter round retains fewer planes. */
-    const double most_lag = fmax(fmin((double)plan->sweep_steps * plan->costs.lag_share, 1), 1e-9);
-    const double read = fmax(1 - plan->costs.retained_reads / most_lag, 0),
-                 written = fmax(1 - plan->costs.retained_writes / most_lag, 0);
+    const double lag = steps * costs->lag_share, ramp = fmin(lag, 1), peak = lag > 1 ? 1 / lag : 1;
+    const double reads = costs->retained_reads, writes = costs->retained_writes;
+    const moment middle = {false, 1, true, true, on_scratch(reads, ramp, 1), on_scratch(writes, ramp, 1)};
+    double seconds =
+        fabs(1 - lag) * pace_s(plan, steps, lag < 1 ? middle : (moment){.is_on_ramp = true, .share = peak});
     for (int i = 0; i < samples; i++) {
         const double share = peak * (i + 0.5) / samples;
-        seconds += ramp / samples *
-                   (pace_s(plan, steps, share, true, false, read) + pace_s(plan, steps, share, false, true, written));
+        seconds +=
+            ramp / samples *
+            (pace_s(plan, steps, (moment){true, share, .reading = true, .read = on_scratch(reads, 0, ramp)}) +
+             pace_s(plan, steps, (moment){true, share, .writing = true, .written = on_scratch(writes, 0, ramp)}));
     }
     return seconds;
 }
@@ -100,7 +134,8 @@ double drs_plan_iterations_s(const drs_plan *plan, int64_t iterations)
     if (iterations == 0)
         return 0;
     const double sweeps = (double)drs_divide_up(iterations, plan->sweep_steps);
-    return sweeps * sweep_s(plan, (double)iterations / sweeps) + plan->costs.start_s;
+    return sweeps * sweep_s(plan, (double)iterations / sweeps) + (sweeps - 1) * plan->costs.drain_s +
+           plan->costs.start_s;
 }
 
 double drs_plan_seconds(const drs_plan *plan, int64_t steps)

@@ -72,6 +72,12 @@ static void add_messages(const drs_sketch *sketch, int axis, exchange_cost *cost
         cost->copies_s += staying / drs_host_copy_bytes_per_s;
 }
 
+/* Their share, in a streamed column: see drs_plan_wraps_margin. */
+static double copied_margins(const drs_plan *plan)
+{
+    return drs_plan_cuts(plan, 2) == 1 ? 0.5 : 1;
+}
+
 static void add_axis(const drs_sketch *sketch, int axis, exchange_cost *cost)
 {
     const drs_plan *plan = &sketch->plan;
@@ -88,7 +94,7 @@ static void add_axis(const drs_sketch *sketch, int axis, exchange_cost *cost)
     if (sent > 0) {
         add_messages(sketch, axis, cost);
     } else if (axis == 2 && plan->tier != DRS_TIER_DEVICE) {
-        cost->copies_s += bytes * machine->devices_per_rank / drs_host_copy_bytes_per_s;
+        cost->copies_s += bytes * copied_margins(plan) * machine->devices_per_rank / drs_host_copy_bytes_per_s;
     } else if (plan->devices[axis] > 1 && machine->device.is_gpu && machine->device_sharers == 1) {
         const drs_links *links = &machine->links;
         cost->peer_s += bytes / (links->peer_bytes_per_s > 0 ? links->peer_bytes_per_s : links->pcie_bytes_per_s);
@@ -168,14 +174,15 @@ static int halo_tasks(const drs_sketch *sketch)
     return sketch->plan.devices[0] * sketch->plan.devices[1] > 1 ? 2 * neighbours + 1 : neighbours + 2;
 }
 
-/* A streamed column waits for its margins before each sweep. */
+/* A streamed column waits for its margins before each sweep, but not for one that it gives itself for the sweep's end.
+ */
 static double streamed_margins_s(const drs_sketch *sketch, const exchange_cost *margins)
 {
     const drs_plan *plan = &sketch->plan;
-    double wait_s = margins->latency_s / (double)plan->sweep_steps + transfer_s(margins);
+    double wait_s = margins->latency_s / (double)plan->sweep_steps + (drs_plan_cuts(plan, 2) > 1) * transfer_s(margins);
     if (plan->tier == DRS_TIER_DISK) /* they are read, and unless they stay on the host, written */
-        wait_s += (plan->margins_on_host ? 1 : 2) * face_bytes(sketch, 2) * plan->machine.devices_per_rank /
-                  plan->machine.links.disk_bytes_per_s;
+        wait_s += (plan->margins_on_host ? 1 : 2 * copied_margins(plan)) * face_bytes(sketch, 2) *
+                  plan->machine.devices_per_rank / plan->machine.links.disk_bytes_per_s;
     return wait_s;
 }
 

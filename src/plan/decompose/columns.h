@@ -48,6 +48,13 @@ static inline bool drs_site_descends(const drs_plan *plan, const drs_site *site)
     return plan->tier == DRS_TIER_DEVICE && site->index[2] % 2 == 1;
 }
 
+/* Whether a streamed column reads the field's low margin straight from the planes that it is an image of. Those are
+ * overwritten last, so there is no need to copy them before the sweep. */
+static inline bool drs_plan_wraps_margin(const drs_plan *plan, const drs_field *field)
+{
+    return plan->tier != DRS_TIER_DEVICE && drs_plan_cuts(plan, 2) == 1 && field->updated;
+}
+
 /* On how many of its two sides a column may have a neighbour, itself included. */
 int drs_plan_sides(const drs_grid *grid, const drs_plan *plan, int axis);
 

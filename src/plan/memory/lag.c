@@ -14,3 +14,13 @@ int64_t drs_lag_of_sweep(const drs_demands *demands, int64_t depth, int64_t step
     return drs_min(steps * per_step + observed * per_observation,
                    launches * drs_lag_of_launch(reach, depth, depth, view));
 }
+
+drs_ring_shape drs_plan_ring_shape(const drs_plan *plan, int64_t slab_planes, int64_t within)
+{
+    const drs_sizes *sizes = &plan->sizes;
+    if (slab_planes <= plan->slab_planes)
+        return (drs_ring_shape){sizes->ring_planes, sizes->gap_planes};
+    const int64_t launch_planes = drs_min(drs_divide_up(slab_planes, plan->parts), within);
+    return (drs_ring_shape){sizes->ring_planes + drs_max(drs_min(slab_planes, within) - plan->slab_planes, 0),
+                            drs_max(drs_sliding_gap(launch_planes, sizes->widest_carry_planes / 2), sizes->gap_planes)};
+}

@@ -69,10 +69,9 @@ static bool is_initialised(const drs_sketch *sketch, const drs_field_kind *kind)
     return kind->field->input || kind->field->stored;
 }
 
-static bool is_parked_by_level(const drs_sketch *sketch, const drs_field_kind *kind)
+static bool is_parked_in_slots(const drs_sketch *sketch, const drs_field_kind *kind)
 {
-    return kind->field->updated &&
-           !drs_plan_parks_by_parity(&sketch->demands->problem->grid, &sketch->plan, kind->field);
+    return drs_plan_parks_in_slots(&sketch->demands->problem->grid, &sketch->plan, kind->field);
 }
 
 static int64_t host_budget(const drs_plan *plan)
@@ -187,19 +186,12 @@ static int64_t lag_planes(const drs_sketch *sketch, int64_t steps)
     return drs_lag_of_sweep(sketch->demands, sketch->plan.kernel.depth, steps);
 }
 
-/* The new planes of a launch must end below all that is still to be read of the old ones. The gap is odd, so that the
- * planes that are read and written seldom fall into the same sets of a cache. */
-static int64_t gap_planes(int64_t launch_planes, int64_t reach)
-{
-    return (launch_planes + reach) | 1;
-}
-
 static void size_sliding_column(drs_sketch *sketch, int64_t reach)
 {
     drs_plan *plan = &sketch->plan;
     plan->slab_planes = drs_divide_up(plan->sizes.home_planes, plan->parts);
     plan->parts = (int)drs_divide_up(plan->sizes.home_planes, plan->slab_planes);
-    plan->sizes.gap_planes = gap_planes(plan->slab_planes, reach);
+    plan->sizes.gap_planes = drs_sliding_gap(plan->slab_planes, reach);
 }
 
 static void size_rings(drs_sketch *sketch)
@@ -218,7 +210,10 @@ static void size_rings(drs_sketch *sketch)
             size_sliding_column(sketch, drs_max(launch_reach, view));
     } else if (plan->parks_carries && plan->update == DRS_UPDATE_SLIDING) {
         sizes->ring_planes = slab + drs_max(launch_reach, view) + sizes->widest_carry_planes;
-        sizes->gap_planes = gap_planes(drs_divide_up(slab, plan->parts), drs_max(launch_reach, view));
+        sizes->gap_planes = drs_sliding_gap(drs_divide_up(slab, plan->parts), drs_max(launch_reach, view));
+        if (plan->ramp_slabs > 0)
+            sizes->ramp_slab_planes =
+                drs_divide_up(lag_planes(sketch, plan->sweep_steps) + view + slab, plan->ramp_slabs);
     } else if (plan->parks_carries) {
         sizes->spread_planes = plan->parts > 1 ? lag_planes(sketch, plan->exchange_steps * plan->most_stretch) : 0;
         sizes->ring_planes =
@@ -235,7 +230,8 @@ static void size_rings(drs_sketch *sketch)
 static void size_workspace(drs_sketch *sketch)
 {
     drs_plan *plan = &sketch->plan;
-    const int64_t planes = plan->tier != DRS_TIER_DEVICE        ? drs_divide_up(plan->slab_planes, plan->parts)
+    const int64_t thickest = drs_max(plan->slab_planes, plan->sizes.ramp_slab_planes);
+    const int64_t planes = plan->tier != DRS_TIER_DEVICE        ? drs_divide_up(thickest, plan->parts)
                            : plan->update == DRS_UPDATE_SLIDING ? plan->slab_planes
                                                                 : plan->sizes.home_planes;
     const drs_operations *operations = &sketch->demands->operations;
@@ -271,7 +267,6 @@ static void size_staging(drs_sketch *sketch)
     const int64_t wanted = plan->tier == DRS_TIER_DISK ? drs_max(4, DISK_STAGING_BYTES / chunk) : 2;
     const int64_t useful = drs_divide_up(sizes->home_planes, sizes->chunk_planes);
     sizes->staging_bytes = chunk * clamp(room / chunk, sketch->lean ? 1 : 2, drs_min(wanted, useful));
-    sizes->read_ahead_bytes = drs_round_up(times(plan->read_ahead_planes, plane_bytes(sketch, is_updated)), chunk);
 }
 
 /* Mailboxes hold, where memory allows, all that one slab exchanges at once. */
@@ -348,21 +343,23 @@ static void size_carries(drs_sketch *sketch)
     drs_buffer_table_add_up(sketch, sizes->tier_bytes);
     const int64_t left =
         device_budget(plan) - sizes->tier_bytes[DRS_TIER_DEVICE] - (int64_t)demands->updated * DRS_DEVICE_ALIGNMENT;
-    const int64_t room = left / drs_max(plane_bytes(sketch, is_parked_by_level), 1);
+    const int64_t room = left / drs_max(plane_bytes(sketch, is_parked_in_slots), 1);
     if (cap == 0 || cap >= plan->sweep_steps)
         sizes->device_carry_planes = clamp(room, 0, planes);
     sizes->host_carry_planes = planes - sizes->device_carry_planes;
 }
 
-/* As a round ends, its last planes take the place of the carries that are done with. Margins would have to find them
+/* As a round ends, its last planes take the slots of the carries that are done with. Margins would have to find them
  * there, so a column with neighbours along z retains none. */
 static void size_retained(drs_sketch *sketch)
 {
     const drs_plan *plan = &sketch->plan;
     drs_sizes *sizes = &sketch->plan.sizes;
-    const int64_t lag = plan->sweep_steps * sketch->demands->reach[2], widest = sizes->widest_carry_planes;
-    if (drs_plan_sides(&sketch->demands->problem->grid, plan, 2) == 0)
-        sizes->retained_planes = clamp(drs_min(lag, sizes->host_carry_planes) - widest, 0, sizes->home_planes);
+    if (drs_plan_sides(&sketch->demands->problem->grid, plan, 2) > 0)
+        return;
+    /* The last slab to arrive is half full on average, and so are the spare slots that it leaves. */
+    const int64_t planes = plan->sweep_steps * sketch->demands->reach[2] + plan->spare_slots * 3 / 4;
+    sizes->retained_planes = drs_min(drs_min(planes, drs_plan_host_slots(plan)), sizes->home_planes);
 }
 
 static bool add_up(drs_sketch *sketch)
@@ -394,7 +391,8 @@ bool drs_sketch_size(drs_sketch *sketch)
         size_carries(sketch);
         size_retained(sketch);
     }
-    return add_up(sketch);
+    const drs_ring_shape thickest = drs_plan_ring_shape(plan, plan->sizes.ramp_slab_planes, INT64_MAX);
+    return add_up(sketch) && drs_ring_growth(plan, thickest) <= plan->sizes.device_carry_planes;
 }
 
 /* A resident run holds all that it writes at one step, in pieces that are each aligned. */

@@ -1,6 +1,7 @@
 #include "plan/memory/table.h"
 
 #include "base/memory.h"
+#include "plan/memory/lag.h"
 
 #include <stdlib.h>
 
@@ -37,15 +38,11 @@ int64_t drs_sketch_scratch_plane_bytes(const drs_sketch *sketch, const drs_field
     return drs_min(drs_saturated_product(cells, (int64_t)drs_element_bytes(field->element)), whole);
 }
 
-int64_t drs_plan_gap_planes(const drs_grid *grid, const drs_plan *plan, const drs_field *field)
+bool drs_plan_parks_in_slots(const drs_grid *grid, const drs_plan *plan, const drs_field *field)
 {
-    return field->updated ? drs_kept_most(grid, field, 2, plan->sizes.gap_planes) : 0;
-}
-
-bool drs_plan_parks_by_parity(const drs_grid *grid, const drs_plan *plan, const drs_field *field)
-{
-    return field->kept[2].count > 0 &&
-           2 * drs_kept_most(grid, field, 2, plan->sizes.home_planes) < plan->sizes.carry_planes;
+    return plan->parks_carries && field->updated &&
+           (field->kept[2].count == 0 ||
+            2 * drs_kept_most(grid, field, 2, plan->sizes.home_planes) >= plan->sizes.carry_planes);
 }
 
 bool drs_plan_has_spare_ring(const drs_plan *plan, const drs_field_kind *kind)
@@ -54,13 +51,22 @@ bool drs_plan_has_spare_ring(const drs_plan *plan, const drs_field_kind *kind)
            !(plan->kernel.depth == 1 && kind->is_copied);
 }
 
-static int64_t carry_planes(const drs_grid *grid, const drs_plan *plan, const drs_field *field, drs_tier tier)
+static int64_t host_carry_planes(const drs_grid *grid, const drs_plan *plan, const drs_field *field)
 {
     if (!field->updated || !plan->parks_carries)
         return 0;
-    if (drs_plan_parks_by_parity(grid, plan, field))
-        return tier == DRS_TIER_HOST ? 2 * drs_kept_most(grid, field, 2, plan->sizes.home_planes) : 0;
-    return tier == DRS_TIER_HOST ? plan->sizes.host_carry_planes : plan->sizes.device_carry_planes;
+    return drs_plan_parks_in_slots(grid, plan, field) ? drs_plan_host_slots(plan)
+                                                      : 2 * drs_kept_most(grid, field, 2, plan->sizes.home_planes);
+}
+
+/* A ring without slots behind it cannot grow, so it is long enough for the thickest slab. */
+static int64_t ring_planes(const drs_grid *grid, const drs_plan *plan, const drs_field *field)
+{
+    const drs_sizes *sizes = &plan->sizes;
+    const bool has_slots = drs_plan_parks_in_slots(grid, plan, field);
+    const drs_ring_shape shape = drs_plan_ring_shape(plan, has_slots ? 0 : sizes->ramp_slab_planes, INT64_MAX);
+    return drs_kept_most(grid, field, 2, field->stored * shape.planes) +
+           drs_kept_most(grid, field, 2, field->updated * shape.gap) + has_slots * sizes->device_carry_planes;
 }
 
 /* Consecutive planes of the grid, that a field of that kind needs room for. */
@@ -71,8 +77,6 @@ static int64_t spanned_planes(const drs_sketch *sketch, drs_use use, const drs_f
     const drs_field *field = kind->field;
     const bool is_streamed = field->stored && plan->tier != DRS_TIER_DEVICE;
     switch (use) {
-    case DRS_USE_RING:
-        return field->stored * sizes->ring_planes;
     case DRS_USE_SPARE_RING:
         return drs_plan_has_spare_ring(plan, kind) * sizes->ring_planes;
     case DRS_USE_IDLE_RING:
@@ -94,14 +98,15 @@ static int64_t kept_planes(const drs_sketch *sketch, drs_use use, const drs_fiel
     const drs_grid *grid = &sketch->demands->problem->grid;
     const drs_plan *plan = &sketch->plan;
     const drs_field *field = kind->field;
-    if (use == DRS_USE_DEVICE_CARRIES || use == DRS_USE_HOST_CARRIES)
-        return carry_planes(grid, plan, field, use == DRS_USE_HOST_CARRIES ? DRS_TIER_HOST : DRS_TIER_DEVICE);
+    if (use == DRS_USE_RING)
+        return ring_planes(grid, plan, field);
+    if (use == DRS_USE_HOST_CARRIES)
+        return host_carry_planes(grid, plan, field);
     if (use == DRS_USE_MARGINS)
         return field->stored && plan->margins_on_host
                    ? drs_plan_sides(grid, plan, 2) * drs_kept_most(grid, field, 2, plan->halo[2])
                    : 0;
-    return drs_kept_most(grid, field, 2, spanned_planes(sketch, use, kind)) +
-           (use == DRS_USE_RING ? drs_plan_gap_planes(grid, plan, field) : 0);
+    return drs_kept_most(grid, field, 2, spanned_planes(sketch, use, kind));
 }
 
 static int64_t pool_bytes(const drs_plan *plan, drs_use use)
@@ -111,7 +116,7 @@ static int64_t pool_bytes(const drs_plan *plan, drs_use use)
     if (use >= DRS_USE_DEVICE_SPECTRA)
         return plan->spectra.tier_bytes[use - DRS_USE_DEVICE_SPECTRA];
     const drs_sizes *sizes = &plan->sizes;
-    const int64_t bytes[DRS_USES] = {[DRS_USE_INBOUND] = sizes->staging_bytes + sizes->read_ahead_bytes,
+    const int64_t bytes[DRS_USES] = {[DRS_USE_INBOUND] = sizes->staging_bytes,
                                      [DRS_USE_OUTBOUND] = sizes->staging_bytes,
                                      [DRS_USE_INBOX] = sizes->mailbox_bytes,
                                      [DRS_USE_OUTBOX] = sizes->mailbox_bytes,
@@ -142,7 +147,6 @@ static use_traits traits_of(const drs_plan *plan, drs_use use)
                                                 [DRS_USE_IDLE_RING] = {DRS_TIER_DEVICE, DRS_LIVES_STEPPING, false},
                                                 [DRS_USE_INPUT_RING] = {DRS_TIER_DEVICE, DRS_LIVES_LOADING, false},
                                                 [DRS_USE_INITIAL_RING] = {DRS_TIER_DEVICE, DRS_LIVES_LOADING, false},
-                                                [DRS_USE_DEVICE_CARRIES] = {DRS_TIER_DEVICE, DRS_LIVES_STEPPING, false},
                                                 [DRS_USE_HOST_CARRIES] = {DRS_TIER_HOST, DRS_LIVES_ALWAYS, true},
                                                 [DRS_USE_MARGINS] = {DRS_TIER_HOST, DRS_LIVES_ALWAYS, true},
                                                 [DRS_USE_WINDOW] = {DRS_TIER_HOST, DRS_LIVES_ALWAYS, true},

@@ -7,12 +7,11 @@
 
 typedef enum {
     /* Planes of one field. */
-    DRS_USE_RING,
+    DRS_USE_RING, /* followed by the device's slots (column/slots.h) */
     DRS_USE_SPARE_RING,
     DRS_USE_IDLE_RING, /* with parked carries: the last slab leaves it and the next arrives */
     DRS_USE_INPUT_RING,
     DRS_USE_INITIAL_RING, /* initial values on their way to a home that is not on the device */
-    DRS_USE_DEVICE_CARRIES,
     DRS_USE_HOST_CARRIES,
     DRS_USE_HOME,
     DRS_USE_MARGINS,
@@ -84,17 +83,19 @@ int64_t drs_sketch_trimmed_cells(const drs_sketch *sketch, const drs_field *fiel
 
 bool drs_plan_has_spare_ring(const drs_plan *plan, const drs_field_kind *kind);
 
-/* How many planes a launch moves a sliding field down its ring. */
-int64_t drs_plan_gap_planes(const drs_grid *grid, const drs_plan *plan, const drs_field *field);
+/* A field with few planes needs no slots for its carries. Those of even levels never overlap, nor do those of odd ones,
+ * so it parks them in two copies of its planes in host memory. */
+bool drs_plan_parks_in_slots(const drs_grid *grid, const drs_plan *plan, const drs_field *field);
 
-/* A field with few planes needs no place for each level's carry. Those of even levels never overlap, nor do those of
- * odd ones, so it parks them in two copies of its planes in host memory. */
-bool drs_plan_parks_by_parity(const drs_grid *grid, const drs_plan *plan, const drs_field *field);
-
-/* Whether planes of that field may stay among its carries between rounds. */
-static inline bool drs_plan_retains(const drs_plan *plan, const drs_field *field)
+static inline int64_t drs_plan_host_slots(const drs_plan *plan)
 {
-    return plan->sizes.retained_planes > 0 && field->updated && field->kept[2].count == 0;
+    return plan->sizes.host_carry_planes + plan->spare_slots;
+}
+
+/* Whether planes of that field may lie in slots in place of scratch. */
+static inline bool drs_field_may_be_retained(const drs_field *field)
+{
+    return field->updated && field->kept[2].count == 0;
 }
 
 static inline int64_t drs_saturated_product(int64_t a, int64_t b)

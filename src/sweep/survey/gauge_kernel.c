@@ -65,7 +65,8 @@ static drs_box sample_box(const drs_gauge *gauge, const drs_demands *demands, co
     const int64_t own = drs_box_extent(&site->owned, 2),
                   slab = plan->tier == DRS_TIER_DEVICE ? own : drs_min(own, plan->slab_planes);
     drs_box box = site->owned;
-    box.high[2] = box.low[2] + drs_min(drs_divide_up(slab, plan->parts), drs_max((int64_t)affordable, 4 * reach + 1));
+    const int64_t launch = drs_min(drs_divide_up(drs_max(slab, plan->sizes.ramp_slab_planes), plan->parts), slab);
+    box.high[2] = box.low[2] + drs_min(launch, drs_max((int64_t)affordable, 4 * reach + 1));
     return box;
 }
 

@@ -3,15 +3,13 @@
  * memory, as the slab walks.
  *
  * Slabs that overlap have a spare ring and an idle one. The others go one at a time and slide within a single ring, so
- * they are over twice as thick in the same memory. The disk reads ahead into host memory while such a slab walks.
+ * they are over twice as thick in the same memory. The disk reads ahead and writes behind while such a slab walks.
  *
- * Level 0 is through first, so the carries fall free from one end as a round ends, twice as fast as planes are
- * finished. Those planes are retained there instead of going to scratch. The next round goes the other way, takes
- * them first, and lays its carries from the other end:
- *
- *     a round up ends        | retained ->  |      | carries of the late levels |
- *     a round down begins    | retained <-  |      | <- carries of the early levels |      host memory */
+ * Level 0 is through first, so as a round ends its carries fall free, twice as fast as planes are finished. Those
+ * planes are retained in their slots (column/slots.h). The next round goes the other way, and takes them first. */
 #include "column/moves.h"
+#include "column/slots.h"
+#include "sweep/traverse/ramps.h"
 #include "sweep/traverse/traversal.h"
 
 /* The first part must not get too far ahead of the last for the rings. One gap allows only one launch at a time. */
@@ -24,9 +22,14 @@ static bool phase_goes_on(const drs_sweep *sweep, int first, int next)
            levels->items[next].lag <= levels->items[first > 0 ? first - 1 : 0].lag + sweep->plan.sizes.spread_planes;
 }
 
+static bool takes_steps(const drs_sweep *sweep)
+{
+    return sweep->levels.count > 1;
+}
+
 static bool turns_back(const drs_sweep *sweep)
 {
-    return sweep->plan.sizes.retained_planes > 0 && sweep->levels.count > 1;
+    return sweep->plan.sizes.retained_planes > 0 && takes_steps(sweep);
 }
 
 static drs_planes own_planes(const drs_column *column)
@@ -34,43 +37,9 @@ static drs_planes own_planes(const drs_column *column)
     return drs_column_along(column, drs_planes_of(&column->site.owned));
 }
 
-/* Gives up the retained planes before that one, along the way. */
-static void release_retained(drs_column *column, int64_t front)
+static void bring_in(const drs_sweep *sweep, drs_column *column, drs_planes slab, drs_planes planes)
 {
-    column->retained = drs_planes_clip(column->retained, drs_column_along(column, (drs_planes){front, DRS_ENDLESS}));
-}
-
-/* Retained planes go to scratch after all if a carry would overwrite them before they are brought in. */
-static void clear_the_way(const drs_sweep *sweep, drs_column *column)
-{
-    const drs_levels *levels = &sweep->levels;
-    const drs_planes retained = drs_column_along(column, column->retained);
-    int64_t first_safe = retained.low;
-    for (const drs_level *level = levels->items; level < levels->items + levels->count; level++) {
-        const int64_t beyond = sweep->plan.sizes.host_carry_planes - level->on_host.high;
-        if (!drs_planes_is_empty(level->on_host) && retained.high - beyond > own_planes(column).low + level->lag)
-            first_safe = drs_max(first_safe, retained.high - beyond);
-    }
-    const drs_planes unsafe = drs_column_along(column, (drs_planes){retained.low, first_safe});
-    for (int f = 0; f < sweep->problem->field_count; f++)
-        if (drs_plan_retains(&sweep->plan, &sweep->problem->fields[f]))
-            drs_move_planes(column, NULL, f, drs_column_home(column, f), drs_column_retainer(column, f), unsafe);
-    release_retained(column, first_safe);
-}
-
-/* As many as are finished only when the carries in their places are done with. */
-static int64_t planes_to_retain(const drs_sweep *sweep)
-{
-    const drs_level *last = drs_levels_last(&sweep->levels);
-    int64_t planes = drs_min(last->lag, drs_min(sweep->plan.sizes.host_carry_planes, sweep->plan.sizes.home_planes));
-    for (const drs_level *level = sweep->levels.items; level <= last; level++)
-        if (!drs_planes_is_empty(level->on_host))
-            planes = drs_min(planes, level->on_host.low + drs_max(last->lag - level->lag - level->carry, 0));
-    return planes;
-}
-
-static void bring_in(const drs_sweep *sweep, drs_column *column, drs_planes planes)
-{
+    drs_ramps_fit_arrival(sweep, column, slab, drs_column_along(column, planes));
     const drs_planes own = own_planes(column);
     const drs_planes unseen = {column->windowed_planes > 0 ? own.low + column->windowed_planes : -DRS_ENDLESS,
                                DRS_ENDLESS};
@@ -83,11 +52,15 @@ static void bring_in(const drs_sweep *sweep, drs_column *column, drs_planes plan
             drs_move_from_home(column, f, column->rings[f], planes);
         }
     }
-    const int64_t front = drs_column_along(column, planes).high;
-    if (turns_back(sweep) && front < own.high)
-        release_retained(column, front);
-    else if (turns_back(sweep))
-        drs_column_retain(column, planes_to_retain(sweep), !column->descends);
+    if (takes_steps(sweep))
+        drs_slots_pass(column, drs_column_along(column, planes).high);
+}
+
+static void retain(const drs_sweep *sweep, drs_column *column, drs_planes slab, drs_planes planes)
+{
+    drs_ramps_fit_departure(sweep, column, slab, drs_column_along(column, planes));
+    drs_slots_retain(column, drs_column_along(column, planes),
+                     turns_back(sweep) ? DRS_ENDLESS : sweep->plan.spare_slots);
 }
 
 /* The part of a carry that must be moved, when level 0 has reached `front`. A field that is copied, or not written,
@@ -100,27 +73,16 @@ static drs_planes moved_planes(const drs_level *level, int field, int64_t front)
     return planes;
 }
 
-/* A carry goes round its places, first those on the host. Gives those that have the first of these planes of the field,
- * which are cut to the ones that follow it there. */
+/* Gives what has the first of these planes of a field's carry, which are cut to the ones that follow it there. */
 static drs_plane_ring parking_place(const drs_sweep *sweep, const drs_column *column, const drs_level *level, int field,
                                     drs_planes *kept)
 {
-    if (drs_plan_parks_by_parity(&sweep->problem->grid, &sweep->plan, &sweep->problem->fields[field])) {
-        drs_plane_ring half = drs_column_buffer(column, DRS_USE_HOST_CARRIES, field, 0);
-        half.planes /= 2;
-        half.offset = (level - sweep->levels.items) % 2 * half.planes * half.plane_bytes;
-        return half;
-    }
-    const int64_t beyond_host = drs_wrap(kept->low, level->carry) - (level->on_host.high - level->on_host.low);
-    const bool is_on_host = beyond_host < 0;
-    const drs_planes places = is_on_host ? level->on_host : level->on_device;
-    drs_plane_ring ring =
-        drs_column_buffer(column, is_on_host ? DRS_USE_HOST_CARRIES : DRS_USE_DEVICE_CARRIES, field, 0);
-    ring.offset = (column->descends ? ring.planes - places.high : places.low) * ring.plane_bytes;
-    ring.planes = places.high - places.low;
-    ring.shift = beyond_host - kept->low;
-    kept->high = drs_min(kept->high, kept->low + ring.planes - drs_wrap(beyond_host, ring.planes));
-    return ring;
+    if (drs_plan_parks_in_slots(&sweep->problem->grid, &sweep->plan, &sweep->problem->fields[field]))
+        return drs_slots_of_carry(column, level->parked, field, kept);
+    drs_plane_ring half = drs_column_buffer(column, DRS_USE_HOST_CARRIES, field, 0);
+    half.planes /= 2;
+    half.offset = (level - sweep->levels.items) % 2 * half.planes * half.plane_bytes;
+    return half;
 }
 
 /* `planes` count along the way. */
@@ -169,27 +131,41 @@ static void park_carry(const drs_sweep *sweep, drs_column *column, const drs_lev
     }
 }
 
-static drs_status pass(const void *payload, drs_queue *queue, drs_error *err)
+/* The disk's share of the spare slots that is for reading. */
+static void read_ahead(const drs_sweep *sweep, drs_column *column, drs_planes slab)
 {
-    (void)payload, (void)queue, (void)err;
-    return DRS_OK;
-}
-
-/* Reads for the next slab wait until this one has arrived. Earlier they would take the disk from the writes that make
- * room for it, and leave the disk nothing to do while it walks. */
-static void hold_back_reads(drs_column *column)
-{
-    static const drs_job job = {"slab has arrived", pass, false};
-    drs_area *staging = drs_column_pool(column, DRS_USE_INBOUND);
-    (void)drs_scheduler_add(column->rank->scheduler, column->channels.upload, &job, 0, 0);
-    drs_scheduler_touch(column->rank->scheduler, (drs_slice){staging, 0, staging->bytes}, DRS_WRITE);
+    const drs_planes next = {slab.high, slab.high + drs_divide_up(sweep->plan.spare_slots, 2)};
+    drs_slots_read_ahead(column, drs_planes_clip(next, own_planes(column)));
 }
 
 static void end_level(const drs_sweep *sweep, drs_column *column, const drs_level *level, drs_planes slab)
 {
-    if (level == sweep->levels.items && !sweep->plan.overlaps_slabs)
-        hold_back_reads(column);
-    park_carry(sweep, column, level, slab);
+    const bool had_carry = drs_level_has_carry(level, column, slab.low),
+               has_carry = drs_level_has_carry(level, column, slab.high);
+    const bool precedes_ramp = drs_ramps_begin_at(sweep, column, slab.high);
+    /* A carry that is all new may as well go elsewhere. */
+    const bool moves = !precedes_ramp && slab.high - slab.low >= level->carry && drs_slots_are_lopsided(column);
+    if (had_carry && (moves || !has_carry))
+        drs_slots_free_carry(column, level->parked);
+    if (has_carry && (moves || !had_carry))
+        drs_slots_take_carry(column, level->parked, precedes_ramp);
+    if (has_carry)
+        park_carry(sweep, column, level, slab);
+    if (level != drs_levels_last(&sweep->levels))
+        drs_ramps_fit_launch(sweep, column, slab, level);
+    else if (takes_steps(sweep))
+        read_ahead(sweep, column, slab);
+}
+
+static void end_sweep(const drs_sweep *sweep, drs_column *column, drs_planes slab)
+{
+    for (const drs_level *level = sweep->levels.items; level <= drs_levels_last(&sweep->levels); level++)
+        if (drs_level_has_carry(level, column, slab.high))
+            drs_slots_free_carry(column, level->parked);
+    if (takes_steps(sweep))
+        drs_slots_end_sweep(column, turns_back(sweep));
+    column->descends ^= turns_back(sweep);
+    column->windowed_planes = turns_back(sweep) ? sweep->plan.sizes.window_planes : 0;
 }
 
 /* The next slab arrives just where one is leaving, so that it can follow chunk by chunk. With idle rings, the finished
@@ -199,10 +175,8 @@ static void switch_rings(const drs_sweep *sweep, drs_column *column, drs_planes 
     const int count = sweep->problem->field_count;
     const int64_t lag = drs_levels_last(&sweep->levels)->lag;
     const drs_planes leaving = drs_column_along(column, (drs_planes){slab.low - lag, slab.high - lag});
-    if (is_through) {
-        column->descends ^= turns_back(sweep);
-        column->windowed_planes = turns_back(sweep) ? sweep->plan.sizes.window_planes : 0;
-    }
+    if (is_through)
+        end_sweep(sweep, column, slab);
     const int64_t next = is_through ? drs_column_along(column, drs_planes_of(&column->site.held)).low : slab.high;
     const drs_planes starts = {leaving.low,
                                drs_column_along(column, (drs_planes){next, next + sweep->plan.slab_planes}).low};
@@ -225,8 +199,9 @@ static void switch_rings(const drs_sweep *sweep, drs_column *column, drs_planes 
 const drs_traversal drs_parked_traversal = {.searches_at_once = true,
                                             .part = drs_streamed_part,
                                             .phase_goes_on = phase_goes_on,
-                                            .begin_sweep = clear_the_way,
+                                            .slab = drs_ramps_slab,
                                             .bring_in = bring_in,
                                             .begin_level = fetch_carry,
                                             .end_level = end_level,
+                                            .make_room = retain,
                                             .end_slab = switch_rings};

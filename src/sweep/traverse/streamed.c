@@ -23,8 +23,9 @@ bool drs_streamed_skips(const drs_sweep *sweep, int field, bool is_homeward)
     return !is_needed;
 }
 
-static void bring_in(const drs_sweep *sweep, drs_column *column, drs_planes planes)
+static void bring_in(const drs_sweep *sweep, drs_column *column, drs_planes slab, drs_planes planes)
 {
+    (void)slab;
     for (int f = 0; f < sweep->problem->field_count; f++)
         if (sweep->problem->fields[f].stored && !drs_streamed_skips(sweep, f, false))
             drs_move_from_home(column, f, column->rings[f], planes);

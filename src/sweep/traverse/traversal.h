@@ -38,13 +38,15 @@ struct drs_traversal {
     /* Whether a phase that began with level `first` may take in `next`. Or NULL. */
     bool (*phase_goes_on)(const drs_sweep *sweep, int first, int next);
 
-    /* Before the column's first slab. Or NULL. */
-    void (*begin_sweep)(const drs_sweep *sweep, drs_column *column);
+    /* The one that begins there. Or NULL, if all are as thick as the plan says. */
+    drs_planes (*slab)(const drs_sweep *sweep, const drs_column *column, int64_t low);
     /* Fills these planes of the grid at level 0 from the home. Or NULL. */
-    void (*bring_in)(const drs_sweep *sweep, drs_column *column, drs_planes planes);
+    void (*bring_in)(const drs_sweep *sweep, drs_column *column, drs_planes slab, drs_planes planes);
     /* After a level's first part is made, and after its last is made and exchanged. Or NULL. */
     void (*begin_level)(const drs_sweep *sweep, drs_column *column, const drs_level *level, drs_planes slab);
     void (*end_level)(const drs_sweep *sweep, drs_column *column, const drs_level *level, drs_planes slab);
+    /* Before these planes of the grid are put back. Or NULL. */
+    void (*make_room)(const drs_sweep *sweep, drs_column *column, drs_planes slab, drs_planes planes);
     /* Leaves the rings ready for the next slab, or for the next sweep if the column is through. */
     void (*end_slab)(const drs_sweep *sweep, drs_column *column, drs_planes slab, bool is_through);
 };

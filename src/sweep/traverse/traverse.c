@@ -38,6 +38,8 @@ static void put_back(const drs_sweep *sweep, const column_slab *slab, int number
     const drs_level *last = drs_levels_last(&sweep->levels);
     const drs_planes planes =
         drs_planes_clip(planes_at(sweep, slab, number, last->lag), drs_planes_of(&column->site.owned));
+    if (sweep->traversal->make_room && !drs_planes_is_empty(planes))
+        sweep->traversal->make_room(sweep, column, slab->planes, planes);
     for (int f = 0; f < sweep->problem->field_count; f++)
         if (sweep->problem->fields[f].updated && !drs_streamed_skips(sweep, f, true))
             drs_move_to_home(column, f, drs_column_ring(column, last->places, f), planes);
@@ -56,7 +58,7 @@ static void make_level(drs_sweep *sweep, const column_slab *slab, int number, co
         if (slab->flag.area && level == sweep->levels.items + 1 && !traversal->searches_at_once)
             drs_scheduler_touch(sweep->rank.scheduler, slab->flag, DRS_WRITE);
     } else if (traversal->bring_in) {
-        traversal->bring_in(sweep, slab->column, planes);
+        traversal->bring_in(sweep, slab->column, slab->planes, planes);
     }
 }
 
@@ -151,6 +153,14 @@ static void play_slab(drs_sweep *sweep, const column_slab *slabs)
     drs_scheduler_look_ahead(scheduler, 3 * (drs_scheduler_task_count(scheduler) - tasks_before));
 }
 
+static drs_planes slab_from(const drs_sweep *sweep, const drs_column *column, int64_t low)
+{
+    const drs_traversal *traversal = sweep->traversal;
+    if (traversal->is_resident)
+        return (drs_planes){-DRS_ENDLESS, DRS_ENDLESS};
+    return traversal->slab ? traversal->slab(sweep, column, low) : (drs_planes){low, low + sweep->plan.slab_planes};
+}
+
 /* Moves on to the column's next slab. */
 static void finish_slab(drs_sweep *sweep, column_slab *slab)
 {
@@ -164,7 +174,7 @@ static void finish_slab(drs_sweep *sweep, column_slab *slab)
     if (slab->flag.area)
         drs_finite_check(sweep, column, slab->flag, finished,
                          last->moment.step + !drs_moment_is_between_steps(last->moment));
-    slab->planes = (drs_planes){planes.high, planes.high + (is_through ? 0 : sweep->plan.slab_planes)};
+    slab->planes = is_through ? (drs_planes){0} : slab_from(sweep, column, planes.high);
 }
 
 /* With stages always, since the next sweep may not write the same fields. */
@@ -187,10 +197,7 @@ void drs_traverse(drs_sweep *sweep)
     for (int c = 0; c < sweep->column_count; c++) {
         slabs[c].column = &sweep->columns[c];
         const int64_t low = drs_column_along(slabs[c].column, drs_level_planes(first, slabs[c].column)).low;
-        if (sweep->traversal->begin_sweep)
-            sweep->traversal->begin_sweep(sweep, slabs[c].column);
-        slabs[c].planes = sweep->traversal->is_resident ? (drs_planes){-DRS_ENDLESS, DRS_ENDLESS}
-                                                        : (drs_planes){low, low + sweep->plan.slab_planes};
+        slabs[c].planes = slab_from(sweep, slabs[c].column, low);
         drs_levels_find_stand_ins(&sweep->levels, slabs[c].column);
         drs_exchange_margins(&sweep->exchanges[c], NULL, sweep->levels.margins, DRS_ALL_MARGINS);
     }

@@ -17,6 +17,7 @@ enum {
 static drs_comm *comm;
 static drs_device *devices[MOST_DEVICES];
 static long case_count = 12;
+static bool draws_ramps; /* only plans that have them */
 
 #define OBSERVERS(depth)                                                                                               \
     "h = laplace(u, 6)\n[time]\nsteps = 24\n[machine]\nscratch = .\nfused_steps = " #depth "\n"                        \
@@ -110,12 +111,18 @@ static drs_plan draw_plan(const drs_demands *demands, const drs_plan *chosen, un
     const bool in_layers = draw(seed, 0, 3) == 0;
     plan->ranks[in_layers ? 2 : draw(seed, 0, 2)] = machine.ranks;
     plan->devices[drs_min(draw(seed, 0, 2 + in_layers), 2)] = machine.devices_per_rank;
+    if (draws_ramps) {
+        plan->ranks[0] *= plan->ranks[2];
+        plan->devices[1] *= plan->devices[2];
+        plan->ranks[2] = plan->devices[2] = 1;
+    }
     plan->kernel.depth = draw(seed, 1, kernel->depth);
     plan->tier = (drs_tier)drs_max(drs_min(draw(seed, -1, 3), DRS_TIER_DISK), DRS_TIER_DEVICE);
     plan->tier = in_layers || plan->legs ? DRS_TIER_DEVICE : plan->tier;
-    plan->parks_carries = plan->tier == DRS_TIER_DISK && draw(seed, 0, 2);
+    plan->tier = draws_ramps ? DRS_TIER_DISK : plan->tier;
+    plan->parks_carries = plan->tier == DRS_TIER_DISK && (draw(seed, 0, 2) || draws_ramps);
     plan->margins_on_host = plan->tier == DRS_TIER_DISK && *seed % 3 > 0;
-    plan->overlaps_slabs = draw(seed, 0, 1);
+    plan->overlaps_slabs = draw(seed, 0, 1) && !draws_ramps;
     plan->exchange_steps = (int64_t)plan->kernel.depth * draw(seed, 1, 2);
     plan->most_stretch = draw(seed, 1, 2);
     plan->sweep_steps = draw(seed, plan->kernel.depth, draw(seed, 3, 14));
@@ -130,7 +137,12 @@ static drs_plan draw_plan(const drs_demands *demands, const drs_plan *chosen, un
     }
     if (plan->parks_carries && !plan->overlaps_slabs) {
         plan->update = DRS_UPDATE_SLIDING;
-        plan->read_ahead_planes = *seed % 6;
+        plan->spare_slots = *seed % 11;
+    }
+    if (draws_ramps) {
+        plan->sweep_steps = draw(seed, 8, ORACLE_STEPS);
+        plan->slab_planes = draw(seed, 1, 8);
+        plan->ramp_slabs = draw(seed, 1, 3);
     }
     sketch.extents = drs_plan_extents(&demands->problem->grid, plan);
     drs_sketch_lay_out(&sketch);
@@ -141,17 +153,20 @@ static drs_plan draw_plan(const drs_demands *demands, const drs_plan *chosen, un
     plan->layout.plane_cells = 4096 + is_packed * DRS_ROW_ALIGNMENT;
     plan->layout.page_cells = is_packed ? 1 : 4096;
     plan->trims_planes = plan->tier == DRS_TIER_DISK && *seed % 4 > 0;
-    assert_true(drs_sketch_size(&sketch));
+    while (!drs_sketch_size(&sketch))
+        assert_in_range(++plan->ramp_slabs, 2, 99);
     /* Less room on the device sends some or all of the carries to the host. */
-    drs_buffer_table table = drs_buffer_table_make(demands, plan);
+    const drs_grid *grid = &demands->problem->grid;
     int64_t carry_bytes = 0;
-    for (int f = 0; f < demands->problem->field_count; f++)
-        carry_bytes += drs_buffer_table_find(&table, DRS_USE_DEVICE_CARRIES, f).bytes;
-    drs_buffer_table_release(&table);
+    for (const drs_field *field = demands->problem->fields;
+         field < demands->problem->fields + demands->problem->field_count; field++)
+        carry_bytes += drs_plan_parks_in_slots(grid, plan, field) * drs_plan_plane_bytes(grid, plan, field) *
+                       plan->sizes.device_carry_planes;
     plan->machine.device_bytes = plan->device_bytes - carry_bytes * draw(seed, 0, 3) / 3;
-    assert_true(drs_sketch_size(&sketch));
+    while (!drs_sketch_size(&sketch))
+        plan->machine.device_bytes += 4096;
     /* Sweeps this short would seldom be planned to turn back. The first may find too much retained. */
-    const int64_t room = drs_min(plan->sizes.host_carry_planes, plan->sizes.home_planes);
+    const int64_t room = drs_min(drs_plan_host_slots(plan), plan->sizes.home_planes);
     if (room > 0 && plan->halo[2] == 0)
         plan->sizes.retained_planes = draw(seed, 0, (int)room);
     return *plan;
@@ -345,9 +360,11 @@ static void for_each_plan_in_legs(const char *text, int legs, long count, plan_c
         if (drs_comm_rank(comm) == 0)
             print_message("case %ld: %s%s%s%s, ranks %d %d %d, devices %d %d %d, depth %d, %d parts\n", number,
                           drs_tier_name(plan.tier), updates[plan.update], plan.parks_carries ? ", parked carries" : "",
-                          plan.margins_on_host ? ", margins on the host" : "", plan.ranks[0], plan.ranks[1],
-                          plan.ranks[2], plan.devices[0], plan.devices[1], plan.devices[2], plan.kernel.depth,
-                          plan.parts);
+                          plan.ramp_slabs        ? ", thick ramps"
+                          : plan.margins_on_host ? ", margins on the host"
+                                                 : "",
+                          plan.ranks[0], plan.ranks[1], plan.ranks[2], plan.devices[0], plan.devices[1],
+                          plan.devices[2], plan.kernel.depth, plan.parts);
         check(&truth, &plan, &seed);
     }
     drs_demands_release(&demands);
@@ -389,6 +406,16 @@ TEST(any_schedule_runs_stages_like_the_interpreter)
 {
     for_each_plan(STAGES("", "boundary = dirichlet 0.01 * t\n"), case_count / 2, check_case);
     for_each_plan(STAGES("periodic = x y z\n", ""), case_count / 2, check_case);
+}
+
+TEST(thick_slabs_at_the_ends_of_rounds_change_no_bit)
+{
+    draws_ramps = true;
+    for_each_plan(diffusion, case_count / 3, check_case);
+    for_each_plan(drift, case_count / 3, check_case);
+    for_each_plan(REGIONS("", "boundary = even\n"), case_count / 4, check_case);
+    for_each_plan(STAGES("", "boundary = dirichlet 0.01 * t\n"), case_count / 4, check_case);
+    draws_ramps = false;
 }
 
 TEST(any_schedule_takes_legs_like_the_interpreter)
@@ -477,6 +504,7 @@ int main(int count, char **words)
                                        cmocka_unit_test(any_schedule_sends_enough_of_fields_that_are_read_on_one_side),
                                        cmocka_unit_test(any_schedule_keeps_fields_in_regions_like_the_interpreter),
                                        cmocka_unit_test(any_schedule_runs_stages_like_the_interpreter),
+                                       cmocka_unit_test(thick_slabs_at_the_ends_of_rounds_change_no_bit),
                                        cmocka_unit_test(any_schedule_takes_legs_like_the_interpreter),
                                        cmocka_unit_test(a_sink_that_fails_on_one_rank_fails_all_in_mid_exchange),
                                        cmocka_unit_test(damaged_scratch_is_noticed_when_it_is_read_back)};

@@ -120,7 +120,7 @@ TEST(keys_cap_the_depths)
     const drs_machine machine = machine_of(1, gb, 2 * gb);
     drs_plan plan = plan_for("512 512 8192", "[machine]\npass_steps = 1\nround_steps = 1", machine, 50);
     assert_true(plan.kernel.depth == 1 && plan.pass_steps == 1 && plan.round_steps == 1);
-    assert_int_equal(plan.traffic.disk_written, (int64_t)50 * 8192 << 20);
+    assert_int_equal(plan.traffic.disk_written, 50 * (8192 - plan.sizes.retained_planes) << 20);
     plan = plan_for("512 512 8192", "[machine]\nfused_steps = 2\npass_steps = 20\nround_steps = 200", machine, 1000);
     assert_true(plan.kernel.depth <= 2 && plan.pass_steps <= 20);
     assert_in_range(plan.round_steps, 21, 200);
