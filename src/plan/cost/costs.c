@@ -73,7 +73,7 @@ static stream_bytes streamed(const drs_sketch *sketch)
 {
     const drs_demands *demands = sketch->demands;
     stream_bytes bytes = {.read = (double)sketch->plan.sizes.tier_bytes[DRS_TIER_DISK],
-                          .buffered = 2 * (double)sketch->plan.sizes.staging_bytes};
+                          .buffered = (double)sketch->plan.sizes.staging_bytes};
     for (const drs_field_kind *kind = demands->kinds; kind < demands->kinds + demands->kind_count; kind++)
         if (kind->field->stored)
             add_streamed(sketch, kind, &bytes);
