@@ -57,8 +57,7 @@ typedef struct {
     int64_t device_view_bytes, host_view_bytes;
     int64_t deferred_bytes; /* on the host, for what a resident run writes while it steps */
     int64_t tally_bytes, host_tally_bytes, sample_bytes;
-    int64_t sampled_steps; /* the most of a resident sweep, where samples are large; else 0 */
-    int64_t alignment;     /* of the buffers in host memory that the disk reaches */
+    int64_t alignment; /* of the buffers in host memory that the disk reaches */
 
     int64_t tier_bytes[DRS_TIERS]; /* all together */
 } drs_sizes;
@@ -133,6 +132,7 @@ typedef struct {
     double interference;    /* the share of its time that a copy takes from launches */
     double disk_contention; /* the share that is lost while launches and the disk both work */
     double drain_s;         /* between sweeps, where the first slab needs margins from the last */
+    double calls_per_step;  /* at least */
     double start_s;         /* to fill and drain the pipeline, per call */
 } drs_costs;
 

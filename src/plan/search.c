@@ -14,7 +14,7 @@ enum {
     LONGEST_EXCHANGE_STEPS = 96,
     /* With four parts, three are advanced while one is exchanged, and a part's new planes never lie in the last. */
     MOST_PARTS = 4,
-    MOST_SLIDING_PARTS = 8, /* more make the gap shorter */
+    MOST_SLIDING_PARTS = 8, /* more make the gap shorter, and hide more of an exchange */
     MOST_RAMP_SLABS = 8,
     MOST_STRETCH = 4,
     /* Of the decompositions of a large job, only this many are searched closely. */
@@ -146,7 +146,7 @@ static int most_parts(const drs_sketch *sketch)
 static bool try_resident_lengths(contest *race, const drs_sketch *sketch)
 {
     const drs_plan *plan = &sketch->plan;
-    int64_t most = DRS_STEPS_PER_CHECK;
+    int64_t most = drs_min(DRS_STEPS_PER_CHECK, drs_round_up(drs_sketch_sampled_steps(sketch), plan->kernel.depth));
     /* The bounds between parts drift with the levels, and must stay within a part of where they start. */
     if (plan->parts > 1 && plan->update != DRS_UPDATE_SLIDING)
         most = drs_min(most, sketch->extents.least[2] / plan->parts / drs_max(sketch->demands->reach[2], 1));
@@ -160,7 +160,7 @@ static bool try_resident_lengths(contest *race, const drs_sketch *sketch)
     return all_fit;
 }
 
-/* Thinner slabs are slower, so they are tried only for the sake of memory. */
+/* Thinner slabs are slower, so all but a few that hide exchanges are tried only for the sake of memory. */
 static void try_resident(contest *race, drs_sketch *sketch)
 {
     drs_plan *plan = &sketch->plan;
@@ -174,7 +174,8 @@ static void try_resident(contest *race, drs_sketch *sketch)
         (void)try_resident_lengths(race, sketch);
     plan->parts = 1;
     plan->update = DRS_UPDATE_SLIDING;
-    while ((!fits || race->aim.limit_s > 0) && plan->parts < INT_MAX) {
+    const int hiding = most_parts(sketch) > 1 && plan->machine.nodes > 1 ? MOST_SLIDING_PARTS : 1;
+    while ((!fits || race->aim.limit_s > 0 || plan->parts < hiding) && plan->parts < INT_MAX) {
         const int64_t parts = drs_max((int64_t)(plan->parts * race->grain->slab_growth), plan->parts + 1);
         plan->parts = parts < sketch->extents.most[2] ? (int)parts : INT_MAX;
         fits = try_resident_lengths(race, sketch);
@@ -382,6 +383,8 @@ static bool is_spread_for_speed(const drs_plan *plan)
 
 static void save_memory(drs_sketch *sketch)
 {
+    if (is_spread_for_speed(&sketch->plan))
+        return;
     const double fastest_s = sketch->plan.stepping_s;
     contest race = try_decomposition(sketch, &finest, (thrift){thrift_slowdown * fastest_s, 0});
     if (race.best.demands)

@@ -90,12 +90,17 @@ def test_a_wave_hides_its_exchanges_without_a_second_copy(drsolve):
     assert whole == pytest.approx(100 * share, abs=3) and sum(losses) == pytest.approx(100 - whole, abs=0.3)
 
 
+def test_margins_need_no_packing(drsolve):
+    result = plan_for_cluster(drsolve, "acoustic", "nodes = 4", "256 256 4096")
+    assert result.report["rank_grid"] == [1, 1, 4] and " 0.0% packing" in result.stdout
+
+
 def test_a_job_with_memory_to_spare_on_many_nodes_gives_up_no_speed_for_it(drsolve):
     def plan(gbits):
         cluster = f"nodes = 16\ngpus_per_node = 4\nnetwork = {gbits} Gbit/s"
         return plan_for_cluster(drsolve, "fdtd_cpml", cluster, "2048 2048 2048").report["seconds"]["predicted"]
 
-    assert plan(1600) < 1.015 * plan(400)
+    assert plan(1600) <= plan(400)
 
 
 def test_fewer_ranks_are_advised_where_they_would_be_faster(drsolve):

@@ -154,12 +154,25 @@ static void cost_streaming(drs_sketch *sketch)
     costs->drain_s = plan->halo[2] > 0 && plan->overlaps_slabs ? fill_s : 0;
 }
 
+/* A resident run that keeps records ends a call at each check for NaN. */
+static double calls_per_step(const drs_sketch *sketch)
+{
+    const drs_problem *problem = sketch->demands->problem;
+    const int64_t intervals[] = {problem->probe_count > 0 ? problem->probe_every : 0, problem->monitors.every};
+    double calls = 0;
+    for (int i = 0; i < 2 && sketch->plan.tier == DRS_TIER_DEVICE; i++)
+        if (intervals[i] > 0)
+            calls = fmax(calls, 1 / (double)drs_max(intervals[i], DRS_STEPS_PER_CHECK));
+    return calls;
+}
+
 void drs_sketch_cost(drs_sketch *sketch)
 {
     drs_plan *plan = &sketch->plan;
     plan->costs =
         (drs_costs){.launches_s = drs_sketch_launches_s(sketch),
                     .interference = plan->machine.device.is_gpu ? gpu_interference : 1,
+                    .calls_per_step = calls_per_step(sketch),
                     .start_s = call_s + 2 * log2(plan->machine.ranks) * plan->machine.links.network_latency_s};
     drs_sketch_cost_exchanges(sketch);
     if (plan->tier != DRS_TIER_DEVICE)

@@ -99,8 +99,7 @@ int64_t drs_plan_longest_sweep(const drs_plan *plan, int stretch)
     if (plan->tier != DRS_TIER_DEVICE)
         return plan->sweep_steps;
     const int64_t between_checks = drs_round_down(DRS_STEPS_PER_CHECK, plan->kernel.depth);
-    const int64_t steps = drs_max(plan->sweep_steps, drs_min(plan->exchange_steps * stretch, between_checks));
-    return plan->sizes.sampled_steps > 0 ? drs_min(steps, plan->sizes.sampled_steps) : steps;
+    return drs_max(plan->sweep_steps, drs_min(plan->exchange_steps * stretch, between_checks));
 }
 
 int64_t drs_plan_sweep_steps(const drs_plan *plan, int64_t remaining)
@@ -147,7 +146,8 @@ static double run_s(const drs_plan *plan, int64_t steps)
 {
     if (steps == 0)
         return 0;
-    const int64_t calls = drs_divide_up(steps, drs_plan_next_steps(plan, steps));
+    const int64_t calls = drs_max(drs_divide_up(steps, drs_plan_next_steps(plan, steps)),
+                                  (int64_t)ceil((double)steps * plan->costs.calls_per_step));
     return drs_plan_seconds(plan, steps) + (double)(calls - 1) * plan->costs.start_s;
 }
 

@@ -38,6 +38,7 @@ static double network_bytes(const drs_sketch *sketch, int axis)
 }
 
 typedef struct {
+    bool exists;
     double device_s;                    /* per step, taken from the launches */
     double copies_s, network_s, peer_s; /* per step: through the host, and beside that between GPUs */
     double latency_s;                   /* per exchange */
@@ -89,7 +90,10 @@ static void add_axis(const drs_sketch *sketch, int axis, exchange_cost *cost)
      * stretch makes them no wider. */
     const double strip_bytes = (double)(plan->halo[0] * sketch->demands->real_bytes) / fmax(plan->most_stretch, 1);
     const double waste = axis == 0 ? 1 + 128 / strip_bytes : 1;
-    const double copies = sent > 0 && axis < 2 ? 2 : 1;
+    /* Margins that a GPU of its own sends are only copied beside its launches, which `interference` allows for. */
+    const bool needs_no_launch = sent > 0 && axis == 2 && machine->device.is_gpu && machine->device_sharers == 1;
+    const double copies = needs_no_launch ? 0 : sent > 0 && axis < 2 ? 2 : 1;
+    cost->exists = true;
     cost->device_s += 2 * copies * bytes * waste * machine->device_sharers / machine->device.memory_bytes_per_s;
     if (sent > 0) {
         add_messages(sketch, axis, cost);
@@ -200,22 +204,22 @@ void drs_sketch_cost_exchanges(drs_sketch *sketch)
     const double exchanges = slabs / (double)drs_plan_exchange_steps(plan, 0);
     const double part_s = exchanges * halos.latency_s + transfer_s(&halos) / plan->parts;
     double wait_s = 0, end_s = part_s;
-    if (halos.device_s > 0) {
+    if (halos.exists) {
         wait_s = halos_late_s(sketch, part_s, transfer_s(&halos));
         overheads->handling_s = exchanges * plan->parts * handling_s(plan, halo_tasks(sketch));
         overheads->slowed_s = costs->interference * (halos.copies_s + halos.peer_s);
     }
-    if (margins.device_s > 0 && resident) {
+    if (margins.exists && resident) {
         /* A margin follows the halos of the part at its end. With one part, both go at once. */
         const bool hides = hides_margins(sketch);
         end_s += exchanges * margins.latency_s +
                  transfer_s(&margins) / (hides && plan->parts > 1 ? drs_sketch_sides(sketch, 2) : 1);
         wait_s = fmax(wait_s, late_s(plan, end_s, hides ? hiding_share(sketch, false) : 0));
         overheads->slowed_s += costs->interference * (margins.copies_s + margins.peer_s);
-    } else if (margins.device_s > 0) {
+    } else if (margins.exists) {
         wait_s += streamed_margins_s(sketch, &margins);
     }
-    if (margins.device_s > 0)
+    if (margins.exists)
         overheads->handling_s += handling_s(plan, 2) / (double)drs_plan_exchange_steps(plan, 2);
     overheads->packing_s = halos.device_s + margins.device_s;
     costs->halo_wait_s = overheads->packing_s + overheads->slowed_s + overheads->handling_s + wait_s;

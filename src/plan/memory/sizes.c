@@ -301,6 +301,14 @@ static void size_mailboxes(drs_sketch *sketch)
     sizes->device_mailbox_bytes = packs_on_device ? sizes->mailbox_bytes : 0;
 }
 
+int64_t drs_sketch_sampled_steps(const drs_sketch *sketch)
+{
+    const drs_problem *problem = sketch->demands->problem;
+    if (problem->probe_count == 0)
+        return DRS_STEPS_PER_CHECK;
+    return times(drs_max(PIECE_BYTES / (problem->probe_count * sketch->demands->real_bytes), 1), problem->probe_every);
+}
+
 static void size_observers(drs_sketch *sketch)
 {
     const drs_demands *demands = sketch->demands;
@@ -322,11 +330,7 @@ static void size_observers(drs_sketch *sketch)
         sizes->host_tally_bytes = sizes->tally_bytes * clamp(room / drs_max(sizes->tally_bytes, 1), slots, 64);
     }
     if (problem->probe_count > 0) {
-        const int64_t row_bytes = problem->probe_count * demands->real_bytes,
-                      most_rows = drs_max(PIECE_BYTES / row_bytes, 1);
-        const bool are_large = most_rows < DRS_STEPS_PER_CHECK && problem->probe_every < DRS_STEPS_PER_CHECK;
-        sizes->sampled_steps =
-            are_large ? drs_round_up(most_rows * problem->probe_every, drs_max(plan->kernel.depth, plan->legs)) : 0;
+        const int64_t row_bytes = problem->probe_count * demands->real_bytes;
         const int64_t rows = drs_plan_longest_sweep(plan, plan->most_stretch) / problem->probe_every + 1;
         sizes->sample_bytes = drs_round_up(rows * row_bytes, DRS_DEVICE_ALIGNMENT);
     }
