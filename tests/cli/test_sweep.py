@@ -89,7 +89,7 @@ def test_large_planes_from_a_slow_disk_go_one_slab_at_a_time_with_thick_ones_at_
     cube = {"grid.size": "2344 2344 2344", "time.steps": 100000, "field.u.boundary": "fixed"}
     budgets = machine(backend="cuda", fused_steps=6, device_memory="12 GB", host_memory="24 GB")
     planned = drsolve.run(HEAT, "--plan", "--cluster", "cluster.ini", overrides=cube | budgets)
-    assert "at the ends of a round, one at a time" in planned.stdout
+    assert "at the ends of a round, one at a time" in planned.stdout and "bottleneck:    the disk" in planned.stdout
     assert 2 * planned.report["round_steps"] * 4 * 2344**2 > 32.5e9
     disk_s = (planned.report["bytes"]["disk_read"] + planned.report["bytes"]["disk_written"]) / 1.48e9
     assert disk_s > 0.89 * planned.report["seconds"]["predicted"]

@@ -144,17 +144,17 @@ static const char *halo_link(const drs_plan *plan)
 static const char *slowest_part(const drs_plan *plan)
 {
     const drs_costs *costs = &plan->costs;
-    const double steps = (double)plan->sweep_steps;
+    const double steps = (double)plan->sweep_steps, on_ramps = steps * fmin(steps * costs->lag_share, 1);
     const struct {
         double seconds;
         const char *name;
-    } parts[] = {
-        {steps * costs->launches_s, plan->machine.device.is_gpu ? "the kernels on the GPU" : "the kernels on the CPU"},
-        {steps * fmax(fmax(costs->network_s, costs->halo_copies_s), costs->halo_wait_s), halo_link(plan)},
-        {costs->upload_s + steps * costs->carries_s,
-         "the link between host and device (PCIe): longer passes would help"},
-        {costs->read_s * (1 - costs->retained_reads) + costs->write_s * (1 - costs->retained_writes),
-         "the disk: longer rounds (more memory) or more scratch disks would help"}};
+    } parts[] = {{(steps - on_ramps) * costs->launches_s + on_ramps * costs->ramp_launches_s,
+                  plan->machine.device.is_gpu ? "the kernels on the GPU" : "the kernels on the CPU"},
+                 {steps * fmax(fmax(costs->network_s, costs->halo_copies_s), costs->halo_wait_s), halo_link(plan)},
+                 {costs->upload_s + (steps - on_ramps) * costs->carries_s + on_ramps * costs->ramp_carries_s,
+                  "the link between host and device (PCIe): longer passes would help"},
+                 {costs->read_s * (1 - costs->retained_reads) + costs->write_s * (1 - costs->retained_writes),
+                  "the disk: longer rounds (more memory) or more scratch disks would help"}};
     size_t slowest = 0;
     for (size_t i = 1; i < sizeof parts / sizeof *parts; i++)
         if (parts[i].seconds > parts[slowest].seconds)
