@@ -37,10 +37,12 @@ typedef struct {
     int thread_width; /* cells per thread along axis 0; for `split`, the most */
     int rows;         /* a thread's along axis 1; for `split`, the layers of threads of a kernel that holds nothing */
 
-    int prefetches;    /* planes on their way in */
-    bool running_sums; /* where planes are held in registers: see fused/timetable.h */
+    int prefetches;          /* planes on their way in */
+    bool running_sums;       /* where planes are held in registers: see fused/timetable.h */
+    bool skips_early_planes; /* likewise: a block begins in a loop that evaluates an array only once it is needed */
 
     /* For `shared`. */
+    bool copies_inputs;  /* into shared memory, in place of registers: see split/chain.h */
     int own[2], warm_up; /* see drs_tile_size */
     double inner_share;  /* of its trips, which take the loop of split/inner.h */
 

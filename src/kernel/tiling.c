@@ -15,7 +15,7 @@ drs_tile_size drs_tile_size_for(const drs_kernel_choice *choice, const int reach
     return (drs_tile_size){.own = {choice->width - 2 * rim_width, choice->height - 2 * reach[1]},
                            .rim = {rim_width, reach[1]},
                            .alignment = choice->thread_width,
-                           .warm_up = 2 * reach[2] + 2};
+                           .warm_up = 2 * reach[2] + 2 - choice->skips_early_planes * (reach[2] + 2) / 2};
 }
 
 /* The slowest block of the last wave ends a little after the rest. */

@@ -12,6 +12,7 @@
 enum {
     BYTES_IN_FLIGHT = 28 << 10, /* per processor: less exposes the latency of memory, more crowds L2 */
     MOST_INSTRUCTIONS = 5000,   /* per plane and thread: more overflows the instruction cache, and compiles slowly */
+    SHORT_LOOP = 400,           /* likewise: a third copy still fits that cache */
     MOST_ARRAYS = 256,          /* in a launch of several steps */
     DEEPEST_FLAT = 16,
     DEEPEST_SOLID = 8,
@@ -31,20 +32,25 @@ static bool is_flat(const drs_problem *problem)
     return problem->grid.size[1] == 1 && problem->step.reach[1] == 0;
 }
 
-/* Keeps the design with the best of a few lengths of chunk. */
-static void add_candidate(search *found, drs_design *design)
+static void keep_faster_of_last_two(drs_candidates *list)
 {
-    drs_kernel_choice *choice = &design->choice;
+    drs_kernel_choice *last = &list->choices[--list->count];
+    if (last->cells_per_s > last[-1].cells_per_s)
+        last[-1] = *last;
+}
+
+/* Keeps the design with the best of a few lengths of chunk. */
+static void add_candidate(search *found, drs_design design)
+{
+    drs_kernel_choice *choice = &design.choice;
     drs_candidates *list = found->list;
-    choice->in_place = design->flow->timetable && !design->flow->composed && choice->depth == 1 &&
-                       drs_pipeline_may_overwrite(design->flow->pipeline);
-    for (int halvings = 0; halvings < (design->flow->timetable ? 3 : 1); halvings++, choice->chunk /= 2) {
-        choice->unit_s = drs_cost_plane_s(design, found->device);
+    choice->in_place = design.flow->timetable && !design.flow->composed && choice->depth == 1 &&
+                       drs_pipeline_may_overwrite(design.flow->pipeline);
+    for (int halvings = 0; halvings < (design.flow->timetable ? 3 : 1); halvings++, choice->chunk /= 2) {
+        choice->unit_s = drs_cost_plane_s(&design, found->device);
         drs_candidates_add(list, found->problem, found->device, *choice);
-        drs_kernel_choice *last = &list->choices[list->count - 1];
-        if (halvings > 0 && last->cells_per_s > last[-1].cells_per_s)
-            last[-1] = *last;
-        list->count -= halvings > 0;
+        if (halvings > 0)
+            keep_faster_of_last_two(list);
     }
 }
 
@@ -66,7 +72,13 @@ static void try_patch(search *found, const drs_flow *flow, drs_kernel_choice cho
         const int64_t wanted = drs_divide_up(BYTES_IN_FLIGHT, blocks * slot_bytes) - 1;
         design.choice.prefetches += (int)drs_min(drs_min(wanted, spare / slot_bytes), 6);
         design.choice.blocks_per_processor = blocks;
-        add_candidate(found, &design);
+        add_candidate(found, design);
+        if (choice.depth > 1 && work.arithmetic + work.shuffles <= SHORT_LOOP) {
+            design.choice.skips_early_planes = true;
+            design.size = drs_tile_size_for(&design.choice, flow->pipeline->reach);
+            add_candidate(found, design);
+            keep_faster_of_last_two(found->list);
+        }
     }
     drs_design_release(&design);
 }
@@ -107,7 +119,7 @@ static void try_tile(search *found, const drs_flow *flow, drs_kernel_choice choi
                                                     design.shared_bytes)
                               : 1;
     if (design.choice.blocks_per_processor > 0)
-        add_candidate(found, &design);
+        add_candidate(found, design);
     drs_design_release(&design);
 }
 

@@ -163,7 +163,8 @@ static double patch_clocks(const drs_design *design, const drs_device_traits *de
     const double chunk = design->choice.chunk, drift = design->choice.height > 1 ? 0.04 * log2(chunk / 128) : 0;
     const double memory = memory_clocks(design, device, 0.1 + drift) * chunk / (chunk + design->size.warm_up);
     const double latency = design->choice.prefetches == 1 && design->patch_memory.prefetched_inputs == 1 ? 1.1 : 1;
-    return overlapped(arithmetic * cache_misses * face_slowdown(design), shared, memory) * latency *
+    const double third_loop = design->choice.skips_early_planes ? 1.045 : 1;
+    return overlapped(arithmetic * cache_misses * face_slowdown(design), shared, memory) * latency * third_loop *
            spill_slowdown(design, &work) * general_slowdown(design);
 }
 

@@ -90,6 +90,7 @@ void drs_emit_patch_constants(FILE *out, const drs_design *design)
     fprintf(out, "#define DRS_FIRST_FRONT (%d)\n#define DRS_LAST_LAG (%d)\n", timetable->first_front,
             timetable->last_lag);
     fprintf(out, "#define DRS_FILLS_PLANES %d\n#define DRS_IS_COMPOSED %d\n", fills, design->flow->composed != NULL);
+    fprintf(out, "#define DRS_SKIPS_EARLY_PLANES %d\n", choice->skips_early_planes);
     const drs_box plain = plain_cells(timetable), sound = sound_cells(design->flow);
     fputs("#define DRS_PLAIN_CELLS ", out);
     drs_emit_cells(out, &plain);
@@ -138,16 +139,21 @@ static const char *type_of(const drs_node *node)
     return node->is_whole ? "drs_whole" : "drs_real";
 }
 
+static void emit_fresh_patches(FILE *out, const drs_timetable *timetable, int a)
+{
+    const drs_subgraph *formula = &timetable->pipeline->codes[timetable->pipeline->arrays[a].code].formula;
+    fprintf(out, "        Patch<drs_real> fresh_%d = {};\n", a);
+    for (int n = 0; n < formula->count; n++)
+        if (timetable->arrays[a].holds[n])
+            fprintf(out, "        Patch<%s> fresh_%d_%d = {};\n", type_of(&formula->nodes[n]), a, n);
+}
+
 static void emit_code(FILE *out, const drs_timetable *timetable, int a)
 {
     const drs_pipe_array *array = &timetable->pipeline->arrays[a];
     const drs_subgraph *formula = &timetable->pipeline->codes[array->code].formula;
     const drs_timed_array *timed = &timetable->arrays[a];
     bool *marked = drs_allocate((size_t)formula->count, sizeof *marked);
-    fprintf(out, "        Patch<drs_real> fresh_%d;\n", a);
-    for (int n = 0; n < formula->count; n++)
-        if (timed->holds[n])
-            fprintf(out, "        Patch<%s> fresh_%d_%d;\n", type_of(&formula->nodes[n]), a, n);
     fputs("        DRS_EACH_IN_PATCH (j, i) {\n", out);
     for (moment now = {timetable, a, timed->lag}; now.time >= drs_timetable_start(timetable, a); now.time--) {
         if (!drs_timetable_nodes_at(timetable, a, now.time, marked))
@@ -182,9 +188,8 @@ static void emit_faces(FILE *out, const drs_timetable *timetable, int a, int fir
     }
     fprintf(out, "            Rules::fill_plane(t, fresh_%d);\n", a);
     if (fills_planes(timetable, a))
-        fprintf(out,
-                "            if (WORK == WITH_OUTSIDE_PLANES)\n                Rules::fill_z(t, fresh_%d, held_%d);\n",
-                a, a);
+        fprintf(out, "            if (WORK == WITH_ENDS)\n                Rules::fill_z(t, fresh_%d, held_%d);\n", a,
+                a);
     fputs("        }\n", out);
 }
 
@@ -218,14 +223,19 @@ static void emit_advance(FILE *out, const drs_design *design)
           out);
     for (int a = 0, first_mirror = 0; a < pipeline->count; a++) {
         const drs_pipe_array *array = &pipeline->arrays[a];
-        if (array->is_input)
+        if (array->is_input) {
             fprintf(out, "        Patch<drs_real> fresh_%d = input_%d.take(t);\n", a, a);
-        else
+            fprintf(out,
+                    "        Thread::share_slot();\n        input_%d.fetch(t, t.front + DRS_PREFETCHES);\n        {\n",
+                    a);
+        } else {
+            emit_fresh_patches(out, timetable, a);
+            fprintf(out, "        if (is_due<WORK>(t, %d)) {\n", drs_timetable_start(timetable, a) - array->margin[2]);
             emit_code(out, timetable, a);
-        if (array->is_input)
-            fprintf(out, "        Thread::share_slot();\n        input_%d.fetch(t, t.front + DRS_PREFETCHES);\n", a);
+        }
         if (has_faces(pipeline, array))
             emit_faces(out, timetable, a, first_mirror);
+        fputs("        }\n", out);
         first_mirror += drs_array_mirror_rows(pipeline, array);
         emit_surroundings(out, design, a);
         if (array->is_result)

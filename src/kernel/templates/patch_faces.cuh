@@ -5,12 +5,18 @@
 #include "faces.h"
 #include "patch_memory.cuh"
 
-/* Each has a loop of its own. Outside planes need the most registers, and only a few trips need them. */
+/* Each has a loop of its own. The last needs the most registers, and only a few trips need it. */
 enum Work {
     WITHOUT_FACES,
     WITH_FACES,
-    WITH_OUTSIDE_PLANES
+    WITH_ENDS /* also fills outside planes, and may skip what no result needs */
 };
+
+/* Whether to evaluate an array that is needed from that many trips after the front reaches the block's planes. */
+template <Work WORK> DRS_INLINE bool is_due(const Thread &t, int trips)
+{
+    return !DRS_SKIPS_EARLY_PLANES || WORK != WITH_ENDS || t.front >= t.own.low[2] + trips;
+}
 
 /* The array's rows next to the y faces go through shared memory, from row FIRST_MIRROR on. */
 template <int A, int LAG, int FIRST_MIRROR> struct Faces {

@@ -44,8 +44,10 @@ DRS_INLINE void run_in_registers(const drs_parameters &p, drs_cells own)
     while (t.front < end) {
         const bool near_low = HAS_ENDS && t.front < PLAIN.low[2], near_high = HAS_ENDS && t.front >= PLAIN.high[2] - 1;
         const int stop = near_high || !HAS_ENDS ? end : drs_least(end, near_low ? PLAIN.low[2] : PLAIN.high[2] - 1);
-        if (DRS_FILLS_PLANES && (near_low || near_high))
-            slide<WITH_OUTSIDE_PLANES>(t, pipeline, stop);
+        const int warm = own.low[2] + DRS_LAST_LAG - 1; /* the trip of the first result may be the second of two */
+        const bool is_early = DRS_SKIPS_EARLY_PLANES && t.front < warm;
+        if (is_early || (DRS_FILLS_PLANES && (near_low || near_high)))
+            slide<WITH_ENDS>(t, pipeline, is_early ? warm : stop);
         else if (near_side || (!DRS_FILLS_PLANES && (near_low || near_high)))
             slide<WITH_FACES>(t, pipeline, stop);
         else
