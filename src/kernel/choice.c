@@ -84,7 +84,9 @@ bool drs_may_keep_two_copies(const drs_kernel_choice *choice, double doubled_byt
 /* Whatever keeps its second copy should gain something for it. */
 double drs_slab_share(const drs_kernel_choice *choice, double doubled_bytes)
 {
-    return choice->depth == 1 ? 0.98 : drs_may_keep_two_copies(choice, doubled_bytes) ? 0.95 : 0.91;
+    if (choice->depth == 1)
+        return choice->strategy == DRS_STRATEGY_SHARED ? 0.96 : 0.98;
+    return drs_may_keep_two_copies(choice, doubled_bytes) ? 0.95 : 0.89;
 }
 
 static double slab_share(const drs_problem *problem, const drs_kernel_choice *choice)

@@ -161,6 +161,12 @@ def test_the_plan_lists_the_kernels_and_stores_what_helpers_share(drsolve):
     assert re.search(r"^ +2 stored helpers: 16 bytes", plan_for_an_h100(drsolve, "tti").stdout, re.MULTILINE)
 
 
+def test_staggered_rims_are_only_as_wide_as_each_value_needs(drsolve):
+    """A step of order 4 reads two cells to one side and then one, or one and then two."""
+    tile = re.search(r"tiles of \d+ x (\d+) that write \d+ x (\d+)", plan_for_an_h100(drsolve, "elastic4").stdout)
+    assert int(tile[1]) - int(tile[2]) == 2 * 3
+
+
 def test_a_chain_is_not_chosen_where_it_would_only_cost_slabs(drsolve):
     halves = {f"field.{name}.storage": "half" for name in ("v", "p", "old")}
     assert "in place" in plan_for_an_h100(drsolve, "acoustic", overrides=halves).stdout

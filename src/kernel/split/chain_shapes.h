@@ -10,6 +10,5 @@ drs_status drs_chain_list(const drs_problem *problem, const drs_device_traits *d
                           int64_t max_depth, drs_candidates *list, drs_error *err);
 
 drs_tile_size drs_chain_tile_size(const drs_chain *chain, const drs_kernel_choice *choice);
-int64_t drs_chain_shared_bytes(const drs_chain *chain, const drs_kernel_choice *choice);
 
 #endif

@@ -158,20 +158,25 @@ static void emit_constants(const writer *self, const drs_kernel_choice *choice, 
     fprintf(out, "typedef %s drs_offset;\n", !is_for_cpu && widest.plane_cells < INT32_MAX / 2 ? "int" : "long long");
 }
 
-static void emit_delays(const writer *self, bool ages)
+/* The values that wait in registers between two stations, and how they grow a trip older. */
+static void emit_delays(const writer *self)
 {
+    drs_text ageing;
+    FILE *ages = drs_text_open(&ageing);
     int number = 0;
+    fputs("struct Delays {\n", self->out);
     for (const drs_station *station = self->stations; station < self->end; station++)
         for (int a = 0; a < station->access_count; a++, number++) {
             const drs_access *access = &station->accesses[a];
             if (a < station->reads || access->residence != DRS_IN_REGISTERS)
                 continue;
-            if (ages)
-                fprintf(self->out, "    age<%d, INNER>(delays.value%d);\n", number, access->start);
-            else
-                fprintf(self->out, "    Bits<%zu * DRS_WIDTH> value%d[%d];\n", drs_element_bytes(access->element),
-                        access->start, access->planes);
+            fprintf(self->out, "    Bits<%zu * DRS_WIDTH> value%d[%d];\n", drs_element_bytes(access->element),
+                    access->start, access->planes);
+            fprintf(ages, "    age<%d, INNER>(delays.value%d);\n", number, access->start);
         }
+    char *lines = drs_text_close(&ageing);
+    fprintf(self->out, "};\n\ntemplate <int INNER> DRS_INLINE void drs_age(Delays &delays)\n{\n%s}\n", lines);
+    free(lines);
 }
 
 static void emit_for_gpu(const writer *self)
@@ -179,14 +184,12 @@ static void emit_for_gpu(const writer *self)
     FILE *out = self->out;
     fprintf(out, "#define DRS_INNER_AXES %d\n#define DRS_INNER_CELLS ", self->inner.axes);
     drs_emit_cells(out, &self->inner.cells);
-    fputs("\n\n#include \"split_gpu.cuh\"\n\nstruct Delays {\n", out);
-    emit_delays(self, false);
-    fputs("};\n\ntemplate <int INNER> DRS_INLINE void drs_age(Delays &delays)\n{\n", out);
-    emit_delays(self, true);
-    fputs("}\n", out);
+    fputs("\n\n#include \"split_gpu.cuh\"\n\n", out);
+    emit_delays(self);
     int first_access = 0;
     for (const drs_station *station = self->stations; station < self->end; station++) {
-        drs_emit_gpu_body(out, station, (int)(station - self->stations), first_access);
+        if (station->body.items)
+            drs_emit_gpu_body(out, station, (int)(station - self->stations), first_access);
         first_access += station->access_count;
     }
 }
@@ -248,7 +251,8 @@ void drs_emit_chain(FILE *out, const drs_chain *chain, const drs_kernel_choice *
             choice->width * choice->height, drs_chain_padding(chain, choice->width));
     fprintf(out, "#define DRS_RIM_X %d\n#define DRS_RIM_Y %d\n#define DRS_WARM_UP %d\n", chain->rim[0][0],
             chain->rim[1][0], warm_up);
-    fprintf(out, "#define DRS_AHEAD %d\n", chain->rim[2][1]);
+    fprintf(out, "#define DRS_AHEAD %d\n#define DRS_COPIES %d\n", chain->rim[2][1], chain->copies);
+    fprintf(out, "#define DRS_COPIES_INPUTS %d\n", choice->copies_inputs);
     fprintf(out, "#define DRS_PROBE_EVERY %" PRId64 "LL\n", problem->probe_count > 0 ? problem->probe_every : 1);
     emit_tables(&self);
     emit_for_gpu(&self);

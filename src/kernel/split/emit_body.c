@@ -16,39 +16,49 @@ static void write_bits(const drs_writer *self, int item, const drs_access *acces
     fprintf(self->out, ", %a)", access->scale);
 }
 
-/* After all loads, since a result may take the place of an input. */
-static void emit_writes(const drs_writer *self, bool checks)
+static void emit_write(const drs_writer *self, int item, int a)
+{
+    const drs_access *access = &self->station->accesses[a];
+    if (access->residence == DRS_IN_REGISTERS) {
+        fprintf(self->out, "    delays.value%d[%d] = ", access->start, access->planes - 1);
+        write_bits(self, item, access);
+        fputs(";\n", self->out);
+    }
+    fprintf(self->out, "    write<%s, %d>(t, ", drs_element_type_name(access->element), self->first_access + a);
+    drs_write_cells(self, item);
+    fputs(", ", self->out);
+    write_bits(self, item, access);
+    fputs(");\n", self->out);
+}
+
+static void emit_check(const drs_writer *self, int item, int a)
+{
+    if (!self->station->accesses[a].is_in_memory || self->station->accesses[a].field == DRS_NO_FIELD)
+        return;
+    fprintf(self->out, "    check(t.p, %d, checked, ", self->first_access + a);
+    drs_write_cells(self, item);
+    fputs(");\n", self->out);
+}
+
+static void emit_cpu_store(const drs_writer *self, int item, int a)
+{
+    fprintf(self->out, "    DRS_STORE(%d, item%d_0);\n", a - self->station->reads, item);
+}
+
+/* Each item that leaves the kernel, with its access. This comes after all loads, since a result may take the place of
+ * an input. */
+static void emit_results(const drs_writer *self, void (*emit)(const drs_writer *, int item, int a))
 {
     int current = DRS_EVERYWHERE;
-    for (int i = 0, a = self->station->reads - 1; i < self->kernel->count; i++) {
+    for (int i = 0, a = self->station->reads; i < self->kernel->count; i++) {
         drs_access unused;
         if (!drs_body_write(self->body, i, &unused))
             continue;
-        const drs_access *access = &self->station->accesses[++a];
-        if (self->is_for_cpu) {
-            fprintf(self->out, "    DRS_STORE(%d, item%d_0);\n", a - self->station->reads, i);
-            continue;
-        }
         /* The zeros that registers start with are right outside a region, but a ring's old planes are not. */
+        const drs_access *access = &self->station->accesses[a];
         drs_enter_region(self, &current,
                          access->residence == DRS_IN_SHARED || access->is_probed ? DRS_EVERYWHERE : self->regions[a]);
-        if (access->residence == DRS_IN_REGISTERS && !checks) {
-            fprintf(self->out, "    delays.value%d[%d] = ", access->start, access->planes - 1);
-            write_bits(self, i, access);
-            fputs(";\n", self->out);
-        }
-        if (checks && (!access->is_in_memory || access->field == DRS_NO_FIELD))
-            continue;
-        if (checks)
-            fprintf(self->out, "    check(t.p, %d, checked, ", self->first_access + a);
-        else
-            fprintf(self->out, "    write<%s, %d>(t, ", drs_element_type_name(access->element), self->first_access + a);
-        drs_write_cells(self, i);
-        if (!checks) {
-            fputs(", ", self->out);
-            write_bits(self, i, access);
-        }
-        fputs(");\n", self->out);
+        emit(self, i, a++);
     }
     drs_enter_region(self, &current, DRS_EVERYWHERE);
 }
@@ -56,6 +66,27 @@ static void emit_writes(const drs_writer *self, bool checks)
 static bool is_prefetched(const drs_writer *self, const drs_load *load)
 {
     return self->station->prefetches && drs_access_of(self, load)->is_in_memory;
+}
+
+static void write_landing(const drs_writer *self, const drs_load *load)
+{
+    int number = 0;
+    for (const drs_load *earlier = self->body->loads; earlier < load; earlier++)
+        number += drs_station_lands(self->station, earlier);
+    fprintf(self->out, "landing(t, %d, %d)", self->station->first_landing, number);
+}
+
+static void emit_copies(const drs_writer *self)
+{
+    for (const drs_load *load = self->body->loads; load < self->body->loads + self->body->load_count; load++) {
+        if (!drs_station_lands(self->station, load))
+            continue;
+        fputs("    ", self->out);
+        drs_write_load(self, load, load->dz_high);
+        fputs("::copy(t, ", self->out);
+        write_landing(self, load);
+        fputs(", true);\n", self->out);
+    }
 }
 
 static int region_of(const drs_writer *self, const drs_load *load)
@@ -71,7 +102,8 @@ static void emit_fetches(const drs_writer *self, bool prefetches)
     bool *is_due = drs_allocate((size_t)body->load_count, sizeof *is_due);
     for (int l = 0; l < body->load_count; l++) {
         const drs_access *access = drs_access_of(self, &body->loads[l]);
-        is_due[l] = is_prefetched(self, &body->loads[l]) == prefetches && access->residence != DRS_IN_REGISTERS;
+        is_due[l] = is_prefetched(self, &body->loads[l]) == prefetches && access->residence != DRS_IN_REGISTERS &&
+                    !drs_station_lands(self->station, &body->loads[l]);
         if (is_due[l] && prefetches)
             fprintf(self->out, "    held.bits%d = {};\n", l);
         else if (is_due[l])
@@ -118,13 +150,14 @@ static void emit_held(const drs_writer *self, int number)
         const drs_load *load = &body->loads[l];
         if (load->dz_high > load->dz_low)
             fprintf(self->out, "    Reals<%d> load%d[%d];\n", load->count, l, load->dz_high + 1 - load->dz_low);
-        if (is_prefetched(self, load))
+        if (is_prefetched(self, load) && !drs_station_lands(self->station, load))
             fprintf(self->out, "    Bits<%zu> bits%d;\n",
                     load->count * drs_element_bytes(drs_access_of(self, load)->element), l);
     }
     fprintf(self->out,
             "};\n\ntemplate <int INNER> DRS_INLINE void drs_prefetch(const Thread<INNER> &t, Held<%d> &held)\n{\n",
             number);
+    emit_copies(self);
     emit_fetches(self, true);
     fprintf(self->out, "}\n\nDRS_INLINE void drs_begin(const Thread<0> &t, Held<%d> &held)\n{\n", number);
     for (int l = 0; l < body->load_count; l++)
@@ -155,7 +188,13 @@ static void emit_loads(const drs_writer *self)
             fprintf(self->out, "    Reals<%d> load%d[1];\n", load->count, l);
         fprintf(self->out, "    push(load%d, ", l);
         drs_write_load(self, load, load->dz_high);
-        fprintf(self->out, "::complete(t, %sbits%d));\n", is_prefetched(self, load) ? "held." : "", l);
+        if (drs_station_lands(self->station, load)) {
+            fputs("::take(t, ", self->out);
+            write_landing(self, load);
+        } else {
+            fprintf(self->out, "::complete(t, %sbits%d", is_prefetched(self, load) ? "held." : "", l);
+        }
+        fputs("));\n", self->out);
     }
 }
 
@@ -172,9 +211,9 @@ void drs_emit_gpu_body(FILE *out, const drs_station *station, int number, int fi
     if (station->loads_first)
         emit_loads(&self);
     drs_emit_items(&self);
-    emit_writes(&self, false);
+    emit_results(&self, emit_write);
     fputs("    if (t.p.launch.not_finite) {\n    DRS_MAYBE_UNUSED const unsigned checked = checked_cells(t);\n", out);
-    emit_writes(&self, true);
+    emit_results(&self, emit_check);
     /* The compiler puts other loads off until they are used, and so waits for memory several times a plane. */
     fputs("    }\n    if (planes_left > 1)\n        drs_prefetch(t.above(1), held);\n", out);
     if (station->lead > 0)
@@ -193,7 +232,7 @@ void drs_emit_cpu_body(FILE *out, const drs_station *station)
     drs_emit_row_values(&self);
     fputs("    DRS_EACH_CELL_OF_ROW {\n    DRS_ENTER_CELL;\n", out);
     drs_emit_items(&self);
-    emit_writes(&self, false);
+    emit_results(&self, emit_cpu_store);
     fputs("    DRS_LEAVE_CELL;\n    }\n}\n", out);
     drs_writer_release(&self);
 }

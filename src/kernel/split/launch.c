@@ -64,9 +64,9 @@ static drs_status compile_shape(const job *self, int k, const drs_kernel_shape *
     drs_station station = drs_station_create(body);
     station.loads_first = shape->loads_first;
     station.prefetches = shape->loads_first && !shape->skips && recipe->choice.prefetches;
-    if (shape->loads_first && !shape->skips && !shape->is_flat)
-        station.lead = station.prefetches || station.reads <= FEW_ARRAYS ? 2 : 1;
-    station.is_light = station.lead > 0 && station.reads <= FEW_ARRAYS && shape->layers == 1;
+    if (!shape->skips && !shape->is_flat)
+        station.lead = !shape->loads_first ? shape->layers : station.prefetches || station.reads <= FEW_ARRAYS ? 2 : 1;
+    station.is_light = station.lead > 0 && station.reads <= FEW_ARRAYS && shape->loads_first;
     for (int a = 0; a < station.access_count; a++)
         station.is_light &= drs_element_bytes(station.accesses[a].element) <= 2;
     own->shape = *shape;

@@ -228,6 +228,8 @@ drs_kernel_shape drs_shape_for(const drs_kernel_work *work, const drs_kernel_cho
     shape.layers = work->tallies[0][0].again[2] > 0 ? choice->rows : 1;
     /* Taps that several lines share stay live for long, so it takes all the registers that it can get. */
     shape.cell_s = gpu_cell_s(work, &work->tallies[0][0], choice, &shape) * DRS_MOST_REGISTERS / fmax(registers, 1);
+    /* Its loads along x are narrow, so a warp should lie within one row. */
+    shape.cell_s *= choice->width < DRS_WARP * choice->thread_width ? 0.8 : 0.76;
     return shape;
 }
 

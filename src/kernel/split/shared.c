@@ -62,7 +62,7 @@ static drs_status compile(drs_compiled *compiled, const char *emit_folder, drs_e
     const drs_kernel_recipe *recipe = &compiled->recipe;
     drs_uncut uncut = drs_uncut_create(recipe->problem, recipe->program, DRS_ROLE_STEP, recipe->steps);
     drs_cut cut = drs_cut_create(&uncut, &recipe->choice.cut);
-    drs_chain chain = drs_chain_create(&cut, recipe->steps, recipe->choice.thread_width, recipe->choice.prefetches);
+    drs_chain chain = drs_chain_create(&cut, recipe->steps, &recipe->choice);
     const drs_status status = chain.count > 0 ? compile_chain(compiled, &chain, emit_folder, err) : DRS_OK;
     drs_chain_release(&chain);
     drs_cut_release(&cut);

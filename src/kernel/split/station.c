@@ -20,9 +20,21 @@ drs_station drs_station_create(drs_body body)
     return station;
 }
 
+drs_station drs_copy_station(const drs_body *reader, drs_access input)
+{
+    drs_station station = {.body = {.cut = reader->cut, .kernel = reader->kernel, .width = reader->width},
+                           .loads_first = true,
+                           .accesses = drs_allocate(1, sizeof input),
+                           .access_count = 1,
+                           .reads = 1};
+    *station.accesses = input;
+    return station;
+}
+
 void drs_station_release(drs_station *station)
 {
-    drs_body_release(&station->body);
+    if (station->body.items)
+        drs_body_release(&station->body);
     free(station->accesses);
 }
 
@@ -32,6 +44,13 @@ int drs_station_reading(const drs_station *station, int array)
     while (station->accesses[a].array != array)
         a++;
     return a;
+}
+
+bool drs_station_lands(const drs_station *station, const drs_load *load)
+{
+    const drs_access *access = &station->accesses[drs_station_reading(station, load->array)];
+    return station->lands && access->is_in_memory && load->count == station->body.width &&
+           drs_fits_a_copy(access, load->count);
 }
 
 /* Only a read passes a face. */

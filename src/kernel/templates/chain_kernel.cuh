@@ -2,11 +2,22 @@
  * ahead of the results by its upper margin. See kernel/split/chain.h. */
 #include "generated.h"
 
+template <int A, int INNER> DRS_INLINE void copy_to_ring(const Thread<INNER> &t, bool wanted)
+{
+    Load<drs_real, DRS_WIDTH, false, A, 0, 0, 0>::copy(t, &in_shared<16, A>(t, {t.x}, {t.y}, {t.z}), wanted);
+}
+
 /* What a thread does at station S, and at those after it. */
 template <int S> struct Station {
     static constexpr drs_station_info INFO = drs_stations[S];
     static constexpr int LOW_X = INFO.margin[0][0], HIGH_X = INFO.margin[0][1], LOW_Y = INFO.margin[1][0],
                          HIGH_Y = INFO.margin[1][1], LOW_Z = INFO.margin[2][0], AHEAD = INFO.margin[2][1];
+    /* It copies access S into its ring. The last plane of its margin is the one under way, and is never read. */
+    static constexpr bool COPIES = S < DRS_COPIES;
+    /* The copies into rings are one group, and those of each later station another. Each has a trip to arrive. */
+    static constexpr bool BEGINS_GROUP = DRS_COPIES_INPUTS && (S == 0 || !COPIES);
+    static constexpr bool ENDS_GROUP = DRS_COPIES_INPUTS && S + 1 >= DRS_COPIES;
+    static constexpr int GROUPS = (DRS_COPIES > 0) + DRS_STATIONS - DRS_COPIES;
     Station<S + 1> next;
     Held<S> held;
     int low, high; /* its planes; none if the thread's cells are not needed */
@@ -20,9 +31,12 @@ template <int S> struct Station {
                                y >= drs_most(own.low[1] - LOW_Y, CELLS.low[1]) &&
                                y < drs_least(own.high[1] + HIGH_Y, CELLS.high[1]);
         t.z = low = drs_most(own.low[2] - LOW_Z, CELLS.low[2]);
-        high = is_needed ? drs_least(own.high[2] + AHEAD, CELLS.high[2]) : low;
-        if (is_needed)
-            drs_begin(t, held);
+        high = is_needed ? drs_least(own.high[2] + AHEAD - COPIES, CELLS.high[2]) : low;
+        if constexpr (!COPIES)
+            if (is_needed)
+                drs_begin(t, held);
+        if (ENDS_GROUP)
+            copy_async_commit();
         if constexpr (S + 1 < DRS_STATIONS)
             next.begin(t, own, x, y);
     }
@@ -30,12 +44,18 @@ template <int S> struct Station {
     template <int INNER>
     __device__ __forceinline__ void advance(Thread<INNER> t, Delays &delays, drs_cells own, int front)
     {
+        if (BEGINS_GROUP)
+            copy_async_wait<GROUPS - 1>();
         if (INFO.waits)
             __syncthreads(); /* earlier stations have written their planes */
         const int z = front + AHEAD;
         const bool owns = t.owns && z >= own.low[2] && z < own.high[2];
-        if (z >= low && z < high)
+        if constexpr (COPIES)
+            copy_to_ring<S>(t.template above<INNER>(z - t.z), (z >= low) & (z < high));
+        else if (z >= low && z < high)
             drs_advance(Thread<INNER>{t.p, t.tallies, t.x, t.y, z, t.place, owns}, held, delays, high - z);
+        if (ENDS_GROUP)
+            copy_async_commit();
         if constexpr (S + 1 < DRS_STATIONS)
             next.advance(t, delays, own, front);
     }

@@ -71,6 +71,13 @@ template <class Value> static __device__ __forceinline__ Value kept_in_register(
     return __shfl_sync(__activemask(), value, threadIdx.x % 32);
 }
 
+/* The compiler does not regroup a sum across this. It would work out the addresses of an array's taps one by one. */
+template <class Element> static __device__ __forceinline__ Element *as_it_stands(Element *pointer)
+{
+    asm("" : "+l"(pointer));
+    return pointer;
+}
+
 static __device__ __forceinline__ void copy_async_commit()
 {
 #if __CUDA_ARCH__ >= 800
@@ -102,6 +109,10 @@ template <int BYTES> struct Bits {
         asm __VA_ARGS__(DRS_IF_WANTED(5, "ld.global" kind ".v4.b32 {%0, %1, %2, %3}, [%4]")                            \
                         : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])                                               \
                         : "l"(global), "r"((int)wanted));                                                              \
+    else if constexpr (BYTES == 8 && DRS_DOUBLE) /* two words would have to be moved to where a double may lie */      \
+        asm __VA_ARGS__(DRS_IF_WANTED(2, "ld.global" kind ".b64 %0, [%1]")                                             \
+                        : "+l"(*(long long *)w)                                                                        \
+                        : "l"(global), "r"((int)wanted));                                                              \
     else if constexpr (BYTES == 8)                                                                                     \
         asm __VA_ARGS__(DRS_IF_WANTED(3, "ld.global" kind ".v2.b32 {%0, %1}, [%2]")                                    \
                         : "+r"(w[0]), "+r"(w[1])                                                                       \
@@ -114,7 +125,7 @@ template <int BYTES> struct Bits {
 /* Zeros unless it is wanted. What is read ONCE leaves the caches first, and is read before any store that follows. */
 template <int BYTES, bool ONCE> static __device__ __forceinline__ Bits<BYTES> load_bits(const void *global, bool wanted)
 {
-    Bits<BYTES> bits = {};
+    alignas(8) Bits<BYTES> bits = {};
     unsigned *w = bits.words;
     if constexpr (ONCE) {
         DRS_LOAD_BITS(".cs", volatile);

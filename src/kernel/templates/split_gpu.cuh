@@ -39,7 +39,8 @@ DRS_INLINE drs_planes inner_planes(int y, int rows, int below, int above, int en
 }
 
 /* What a thread keeps at a station, from one plane to the next. */
-template <int STATION> struct Held;
+template <int STATION> struct Held {
+};
 
 template <int A> constexpr int TWIN = drs_accesses[A].twin;
 
@@ -95,7 +96,13 @@ DRS_INLINE Element *address(const Thread<INNER> &t, drs_spot xs, drs_spot ys, dr
         const long long from_start = drs_ring_index(t.p.rings + 2 * LEADER, zs.kept) * PLANE_BYTES + own * BYTES;
         return (Element *)((char *)t.p.rings[2 * A].data + from_start) + tap;
     }
-    return (Element *)drs_plane_start<A>(&t.p, zs) + own + tap;
+    if constexpr (!drs_accesses[A].is_field) { /* the planes of the workspace are no ring */
+        constexpr long long PLANE = drs_accesses[A].plane_cells;
+        const drs_stored &planes = t.p.rings[2 * A];
+        return as_it_stands((Element *)planes.data + (t.z + planes.shift) * PLANE + own) + (zs.kept - t.z) * PLANE +
+               tap;
+    }
+    return as_it_stands((Element *)drs_plane_start<A>(&t.p, zs) + own) + tap;
 }
 
 template <int COUNT> struct Reals {
@@ -173,6 +180,13 @@ DRS_INLINE SharedBits<BYTES> &in_shared(const Thread<INNER> &t, drs_spot xs, drs
                                   (START + ((ys.index - t.y) * DRS_TILE_WIDTH + (xs.index - t.x)) * CELL_BYTES));
 }
 
+/* The thread's own place for a station's load of that number, which comes by copy. */
+template <int INNER> DRS_INLINE SharedBits<16> *landing(const Thread<INNER> &t, int start, int number)
+{
+    char *first = dynamic_shared() + DRS_PADDING * sizeof(drs_real) + start * DRS_TILE_CELLS;
+    return (SharedBits<16> *)first + number * (DRS_TILE_CELLS / DRS_WIDTH) + DRS_THREAD;
+}
+
 /* The samples of a step within the launch. */
 template <int A, int INNER> DRS_INLINE void record(const Thread<INNER> &t, Reals<DRS_WIDTH> values)
 {
@@ -240,6 +254,29 @@ template <class Element, int COUNT, bool ONCE, int A, int DX, int DY, int DZ> st
     {
         const drs_spot xs = locate<A, 0, DX, COUNT>(t), ys = locate<A, 1, DY>(t), zs = locate<A, 2, DZ>(t);
         return read<Element, COUNT, ONCE, A>(t, xs, ys, zs, true);
+    }
+
+    template <int INNER> static __device__ __forceinline__ bool exists(const Thread<INNER> &t)
+    {
+        return locate<A, 0, DX, COUNT>(t).exists & locate<A, 1, DY>(t).exists & locate<A, 2, DZ>(t).exists;
+    }
+
+    /* Starts them on their way to shared memory. */
+    template <int INNER> static __device__ __forceinline__ void copy(const Thread<INNER> &t, void *place, bool wanted)
+    {
+        const drs_spot xs = locate<A, 0, DX, COUNT>(t), ys = locate<A, 1, DY>(t), zs = locate<A, 2, DZ>(t);
+        if constexpr (!IS_ABSENT<A, INNER>)
+            copy_async_16<false>(place, address<const Element, A>(t, xs, ys, zs), wanted & exists(t));
+    }
+
+    /* What `copy` has brought. */
+    template <int INNER, class Place>
+    static __device__ __forceinline__ Reals<COUNT> take(const Thread<INNER> &t, const Place *place)
+    {
+        Place bits = {};
+        if (!IS_ABSENT<A, INNER> && exists(t))
+            bits = *place;
+        return complete(t, bits);
     }
 
     /* Starts them on their way to the second cache, which takes no register and no room in the first. */

@@ -14,7 +14,7 @@ enum {
 static bool same_family(const drs_kernel_choice *a, const drs_kernel_choice *b)
 {
     return a->strategy == b->strategy && a->depth == b->depth && a->running_sums == b->running_sums &&
-           a->holds_columns == b->holds_columns &&
+           a->holds_columns == b->holds_columns && a->copies_inputs == b->copies_inputs &&
            (drs_choice_uses_registers(a) || (a->thread_width == b->thread_width && a->prefetches == b->prefetches));
 }
 
@@ -111,7 +111,8 @@ void drs_trials_write(FILE *table, const drs_trials *trials, const drs_device_tr
                                            [DRS_TRIAL_FINALIST] = "finalist"};
     fputs("device,strategy,depth,width,height,threads,blocks_per_processor,thread_width,rows,stages,running_sums,chunk,"
           "holds_columns,kernels,"
-          "registers,spill_bytes,predicted_gcells_per_second,gcells_per_second,outcome\n",
+          "registers,spill_bytes,predicted_gcells_per_second,gcells_per_second,outcome,copies_inputs,skips_early_"
+          "planes\n",
           table);
     for (const drs_trial *trial = trials->items; trial < trials->items + trials->count; trial++) {
         const drs_kernel_choice *choice = &trial->choice;
@@ -125,6 +126,6 @@ void drs_trials_write(FILE *table, const drs_trials *trials, const drs_device_tr
                 used.registers, used.spill_bytes, trial->predicted_cells_per_s * 1e-9);
         if (trial->state >= DRS_TRIAL_TIMED)
             fprintf(table, "%.4g", trial->cells_per_s * 1e-9);
-        fprintf(table, ",%s\n", outcomes[trial->state]);
+        fprintf(table, ",%s,%d,%d\n", outcomes[trial->state], choice->copies_inputs, choice->skips_early_planes);
     }
 }

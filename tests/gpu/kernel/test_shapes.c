@@ -21,7 +21,18 @@ static bool agrees(drs_bench *bench, const drs_problem *problem, const drs_kerne
     return same;
 }
 
-static void check_shapes(const char *text, const char *size, const char *strategy)
+static bool copies_inputs(const drs_kernel_choice *choice)
+{
+    return choice->copies_inputs && choice->depth > 1;
+}
+
+static bool skips_early_planes(const drs_kernel_choice *choice)
+{
+    return choice->skips_early_planes;
+}
+
+static void check_some_shapes(const char *text, const char *size, const char *strategy,
+                              bool (*is_wanted)(const drs_kernel_choice *))
 {
     const char *asked = getenv("DRSOLVE_TEST_SHAPES");
     const long count = asked ? strtol(asked, NULL, 10) : 1;
@@ -29,10 +40,15 @@ static void check_shapes(const char *text, const char *size, const char *strateg
     drs_candidates list;
     drs_bench *bench = NULL;
     assert_ok(drs_candidates_list(problem, drs_device_describe(device), DEEPEST, &list, &err));
+    size_t kept = 0;
+    for (size_t c = 0; c < list.count; c++)
+        if (!is_wanted || is_wanted(&list.choices[c]))
+            list.choices[kept++] = list.choices[c];
+    assert_true(kept > 0);
     assert_ok(drs_bench_create(problem, device, DEEPEST, &bench, &err));
     unsigned short seed[3] = {(unsigned short)strlen(text), (unsigned short)count, 0};
     for (long n = 0; n < count; n++) {
-        const drs_kernel_choice *choice = &list.choices[(size_t)nrand48(seed) % list.count];
+        const drs_kernel_choice *choice = &list.choices[(size_t)nrand48(seed) % kept];
         if (!agrees(bench, problem, choice, choice->depth))
             fail_msg("%s, depth %d, tile %d x %d, %d threads of %d x %d cells, running sums %d", strategy,
                      choice->depth, choice->width, choice->height, choice->threads, choice->thread_width, choice->rows,
@@ -41,6 +57,11 @@ static void check_shapes(const char *text, const char *size, const char *strateg
     drs_bench_destroy(bench);
     free(list.choices);
     drs_problem_destroy(problem);
+}
+
+static void check_shapes(const char *text, const char *size, const char *strategy)
+{
+    check_some_shapes(text, size, strategy, NULL);
 }
 
 TEST(star_between_fixed_layers)
@@ -77,6 +98,18 @@ TEST(helpers_and_coupled_fields)
 TEST(two_dimensions)
 {
     check_shapes(FLAT, "701 75", "registers");
+}
+
+TEST(chains_that_copy_their_inputs)
+{
+    check_some_shapes(STAGGERED, "132 61 19", "shared", copies_inputs);
+    check_some_shapes(BOX, "67 50 23", "shared", copies_inputs);
+}
+
+TEST(blocks_that_skip_early_planes)
+{
+    check_some_shapes(MIRRORED_STAR, "70 45 35", "registers", skips_early_planes);
+    check_some_shapes(BOX, "67 50 35", "registers", skips_early_planes);
 }
 
 TEST(check_notices_a_missing_step)
@@ -143,10 +176,11 @@ int main(void)
     if (drs_device_open_gpu(0, &device, &err) != DRS_OK)
         return 1;
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(star_between_fixed_layers),    cmocka_unit_test(star_with_every_rule),
-        cmocka_unit_test(box_with_corners_outside),     cmocka_unit_test(wave_with_sources),
-        cmocka_unit_test(helpers_and_coupled_fields),   cmocka_unit_test(two_dimensions),
-        cmocka_unit_test(check_notices_a_missing_step), cmocka_unit_test(rings_of_a_system_may_drift_apart)};
+        cmocka_unit_test(star_between_fixed_layers),     cmocka_unit_test(star_with_every_rule),
+        cmocka_unit_test(box_with_corners_outside),      cmocka_unit_test(wave_with_sources),
+        cmocka_unit_test(helpers_and_coupled_fields),    cmocka_unit_test(two_dimensions),
+        cmocka_unit_test(chains_that_copy_their_inputs), cmocka_unit_test(blocks_that_skip_early_planes),
+        cmocka_unit_test(check_notices_a_missing_step),  cmocka_unit_test(rings_of_a_system_may_drift_apart)};
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     drs_device_close(device);
     return failures;

@@ -32,6 +32,11 @@ inline void follow_earlier_kernels()
 {
 }
 
+template <class Element> inline Element *as_it_stands(Element *pointer)
+{
+    return pointer;
+}
+
 inline void copy_async_commit()
 {
     shim_copy_commit();
