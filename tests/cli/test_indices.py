@@ -223,6 +223,11 @@ def test_an_included_problem_runs_on_two_ranks_and_its_checkpoint_holds_it(drsol
     save(drsolve.folder / "jobs/parts", physics=physics.replace("* c", "* cc"))
     assert "parts/physics.ini:8: unknown name 'cc'" in drsolve.run(path, status=2).stderr
 
+    save(drsolve.folder / "jobs", held=held)
+    result = drsolve.run(drsolve.folder / "jobs/held.ini", overrides=REFERENCE | {"time.steps": 5})
+    assert result.report["resumed_from_step"] == 3
+    assert (result.fields("out.h5")["u"] == 20).all()
+
 
 @pytest.mark.parametrize(
     ("text", "message"),
