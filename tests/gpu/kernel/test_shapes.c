@@ -47,7 +47,7 @@ static void check_some_shapes(const char *text, const char *size, const char *st
     assert_true(kept > 0);
     assert_ok(drs_bench_create(problem, device, DEEPEST, &bench, &err));
     unsigned short seed[3] = {(unsigned short)strlen(text), (unsigned short)count, 0};
-    for (long n = 0; n < count; n++) {
+    for (long n = 0; n < count && kept > 0; n++) {
         const drs_kernel_choice *choice = &list.choices[(size_t)nrand48(seed) % kept];
         if (!agrees(bench, problem, choice, choice->depth))
             fail_msg("%s, depth %d, tile %d x %d, %d threads of %d x %d cells, running sums %d", strategy,
