@@ -118,8 +118,8 @@ static void put_on(drs_column *column, shelf *row, drs_planes planes)
         return;
     for (int64_t plane = planes.low; plane < planes.high; plane++)
         *slot_on(column, row, plane) = take(column->slots, &column->slots->host, column->descends);
-    const int64_t low = drs_planes_is_empty(row->planes) ? planes.low : planes_on(column, row).low;
-    row->planes = drs_column_along(column, (drs_planes){low, planes.high});
+    assert(drs_planes_is_empty(row->planes) || planes_on(column, row).high == planes.low);
+    row->planes = drs_column_along(column, (drs_planes){planes.low - count_of(row->planes), planes.high});
 }
 
 /* The planes are some at one of its ends. */
@@ -190,8 +190,7 @@ void drs_slots_end_sweep(drs_column *column, bool turns_back)
     struct drs_slots *slots = column->slots;
     if (!turns_back)
         write_behind(column, count_of(slots->behind.planes));
-    /* An abandoned sweep has brought in nothing. */
-    take_off(column, &slots->ahead, planes_on(column, &slots->ahead));
+    assert(drs_planes_is_empty(slots->ahead.planes));
     const shelf finished = slots->behind;
     slots->behind = slots->ahead;
     slots->ahead = finished;

@@ -112,13 +112,14 @@ static void exchange_part(drs_sweep *sweep, const column_slab *slabs, int number
                              margins_after(sweep, number, level));
 }
 
+/* Also once the program is abandoned, and its tasks do nothing: rings and slots change with the moves. */
 static void advance_columns(drs_sweep *sweep, const column_slab *slabs, int number, int j)
 {
     const drs_traversal *traversal = sweep->traversal;
     const column_slab *end = slabs + sweep->column_count;
     const drs_level *level = j < sweep->levels.count ? &sweep->levels.items[j] : NULL;
     for (const column_slab *slab = slabs; slab < end; slab++)
-        if (!drs_planes_is_empty(slab->planes) && !drs_scheduler_is_abandoned(sweep->rank.scheduler))
+        if (!drs_planes_is_empty(slab->planes))
             advance_part(sweep, slab, number, j);
     if (level && level->exchanges)
         exchange_part(sweep, slabs, number, level);

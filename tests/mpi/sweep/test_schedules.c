@@ -5,7 +5,8 @@
 #include "plan/decompose/legs.h"
 #include "plan/memory/sizes.h"
 #include "support/gpu.h"
-#include "sweep/state.h"
+#include "sweep/traverse/traversal.h"
+#include "task/task.h"
 
 #include <xxhash.h>
 
@@ -456,6 +457,35 @@ TEST(a_sink_that_fails_on_one_rank_fails_all_in_mid_exchange)
     for_each_plan(wave, case_count / 3, check_failure);
 }
 
+static int levels_to_failure;
+
+static void end_level_or_fail(const drs_sweep *sweep, drs_column *column, const drs_level *level, drs_planes slab)
+{
+    drs_error error;
+    if (levels_to_failure-- == 0 && drs_comm_rank(comm) == 0)
+        drs_scheduler_fail(sweep->rank.scheduler, DRS_FAIL(&error, DRS_FAILED, "the disk is gone"), &error);
+    drs_parked_traversal.end_level(sweep, column, level, slab);
+}
+
+static void check_abandonment(const oracle *truth, const drs_plan *plan, unsigned *seed)
+{
+    drs_sweep *sweep = create_sweep(truth, plan, &(oracle_moment){truth, 0});
+    drs_traversal failing = drs_parked_traversal;
+    failing.end_level = end_level_or_fail;
+    sweep->traversal = &failing;
+    levels_to_failure = draw(seed, 0, 20);
+    const drs_advance advance = {.steps = ORACLE_STEPS, .take_samples = drop_samples};
+    assert_fails(drs_sweep_advance(sweep, &advance, &err), DRS_FAILED, "the disk is gone");
+    drs_sweep_destroy(sweep);
+}
+
+TEST(a_round_may_be_abandoned_at_any_level)
+{
+    draws_ramps = true;
+    for_each_plan(diffusion, case_count / 2, check_abandonment);
+    draws_ramps = false;
+}
+
 static int damaged_cases;
 
 static void check_corruption(const oracle *truth, const drs_plan *plan, unsigned *seed)
@@ -507,6 +537,7 @@ int main(int count, char **words)
                                        cmocka_unit_test(thick_slabs_at_the_ends_of_rounds_change_no_bit),
                                        cmocka_unit_test(any_schedule_takes_legs_like_the_interpreter),
                                        cmocka_unit_test(a_sink_that_fails_on_one_rank_fails_all_in_mid_exchange),
+                                       cmocka_unit_test(a_round_may_be_abandoned_at_any_level),
                                        cmocka_unit_test(damaged_scratch_is_noticed_when_it_is_read_back)};
     const int failed = cmocka_run_group_tests(tests, NULL, NULL);
     for (int d = 0; d < MOST_DEVICES; d++)
