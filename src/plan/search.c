@@ -27,7 +27,11 @@ enum {
 static const double thrift_slowdown = 1.015, slim_share = 0.17;
 
 /* The disk has spare slots for this many times the usual walk of a slab. */
-static const double walk_allowance = 1.2;
+static const double walk_allowance = 1.5;
+
+/* Two gauges of one H100's PCIe differed by this factor. A round that is a little shorter loses far less than one whose
+ * disk waits for PCIe. */
+static const double pcie_doubt = 1.35;
 
 /* How closely a search looks: the factors from one slab and one exchange interval to the next, and the step in parts.
  */
@@ -71,6 +75,19 @@ static bool wastes_scratch(const drs_sketch *sketch)
     return scratch_excess(sketch) > 1;
 }
 
+/* What a round on a GPU takes longer if PCIe is as likely to be slow as not. */
+static double pcie_risk(const drs_plan *plan, double sweep_s)
+{
+    if (plan->tier != DRS_TIER_DISK || !plan->machine.device.is_gpu)
+        return 1;
+    drs_plan slow = *plan;
+    slow.costs.upload_s *= pcie_doubt;
+    slow.costs.download_s *= pcie_doubt;
+    slow.costs.carries_s *= pcie_doubt;
+    slow.costs.ramp_carries_s *= pcie_doubt;
+    return (1 + drs_plan_iterations_s(&slow, plan->sweep_steps) / sweep_s) / 2;
+}
+
 /* The predicted time, marked up for what it leaves out. Among near equals it picks short sweeps, which heed a signal
  * sooner, and little memory. */
 static double score(const drs_sketch *sketch)
@@ -78,8 +95,9 @@ static double score(const drs_sketch *sketch)
     const drs_plan *plan = &sketch->plan;
     const double sweep_s = drs_plan_iterations_s(plan, plan->sweep_steps);
     const double seconds = plan->steps > 0 ? plan->stepping_s : sweep_s;
-    return seconds * (1 + 0.005 * log2(1 + sweep_s / 10)) * (1 + 0.001 * log2((double)plan->device_bytes)) *
-           (wastes_scratch(sketch) ? 3 * scratch_excess(sketch) : 1) * (has_idle_columns(sketch) ? 1e3 : 1);
+    return seconds * pcie_risk(plan, sweep_s) * (1 + 0.005 * log2(1 + sweep_s / 10)) *
+           (1 + 0.001 * log2((double)plan->device_bytes)) * (wastes_scratch(sketch) ? 3 * scratch_excess(sketch) : 1) *
+           (has_idle_columns(sketch) ? 1e3 : 1);
 }
 
 /* What a resident column holds beside its fields, as a share of the updated ones. Halos and margins are left out, so

@@ -84,7 +84,7 @@ def test_rounds_go_up_and_down_and_keep_their_last_planes_in_memory(drsolve, bac
 
 
 def test_large_planes_from_a_slow_disk_go_one_slab_at_a_time_with_thick_ones_at_the_ends(drsolve):
-    cluster = "[cluster]\nnodes = 1\nhost_memory = 64 GB\nscratch_space = 1 TB\ndisk = 1.48 GB/s\n"
+    cluster = "[cluster]\nnodes = 1\nhost_memory = 64 GB\nscratch_space = 1 TB\ndisk = 1.48 GB/s\npcie = 45 GB/s\n"
     (drsolve.folder / "cluster.ini").write_text(cluster)
     cube = {"grid.size": "2344 2344 2344", "time.steps": 100000, "field.u.boundary": "fixed"}
     budgets = machine(backend="cuda", fused_steps=6, device_memory="12 GB", host_memory="24 GB")
@@ -93,6 +93,8 @@ def test_large_planes_from_a_slow_disk_go_one_slab_at_a_time_with_thick_ones_at_
     assert 2 * planned.report["round_steps"] * 4 * 2344**2 > 32.5e9
     disk_s = (planned.report["bytes"]["disk_read"] + planned.report["bytes"]["disk_written"]) / 1.48e9
     assert disk_s > 0.89 * planned.report["seconds"]["predicted"]
+    # The disk would not wait for a link that is a quarter slower than it was said to be.
+    assert planned.report["bytes"]["to_device"] / 33e9 < 0.9 * disk_s
 
 
 @pytest.mark.parametrize("plane", [2, NZ - 3])

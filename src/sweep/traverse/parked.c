@@ -137,16 +137,16 @@ static drs_status pass(const void *payload, drs_queue *queue, drs_error *err)
     return DRS_OK;
 }
 
-/* Reads for the next slab wait until this one has arrived. Earlier they would take the disk from the writes that make
- * room for it, and leave the disk nothing to do while it walks. */
-static void hold_back_reads(drs_column *column)
+/* Reading ahead and writing behind wait until the slab has arrived. The disk serves requests in turn, so earlier they
+ * would keep the slab waiting for its own, and then leave the disk nothing to do while it walks. */
+static void hold_back_disk(drs_column *column)
 {
     static const drs_job job = {"slab has arrived", pass, false};
     (void)drs_scheduler_add(column->rank->scheduler, column->channels.upload, &job, 0, 0);
     for (int f = 0; f < column->problem->field_count; f++) {
         drs_area *slots = drs_column_buffer(column, DRS_USE_HOST_CARRIES, f, 0).area;
         if (slots)
-            drs_scheduler_touch(column->rank->scheduler, (drs_slice){slots, 0, slots->bytes}, DRS_READ);
+            drs_scheduler_touch(column->rank->scheduler, (drs_slice){slots, 0, slots->bytes}, DRS_WRITE);
     }
 }
 
@@ -160,7 +160,7 @@ static void read_ahead(const drs_sweep *sweep, drs_column *column, drs_planes sl
 static void end_level(const drs_sweep *sweep, drs_column *column, const drs_level *level, drs_planes slab)
 {
     if (level == sweep->levels.items && sweep->plan.spare_slots > 0)
-        hold_back_reads(column);
+        hold_back_disk(column);
     const bool had_carry = drs_level_has_carry(level, column, slab.low),
                has_carry = drs_level_has_carry(level, column, slab.high);
     const bool precedes_ramp = drs_ramps_begin_at(sweep, column, slab.high);
