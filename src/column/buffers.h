@@ -61,6 +61,11 @@ static inline drs_planes drs_column_along(const drs_column *column, drs_planes p
     return column->descends ? (drs_planes){-planes.high, -planes.low} : planes;
 }
 
+static inline drs_planes drs_column_own_along(const drs_column *column)
+{
+    return drs_column_along(column, drs_planes_of(&column->site.owned));
+}
+
 /* Declares that the last task touches these planes of a field. */
 void drs_column_touch(const drs_column *column, int field, drs_plane_ring ring, drs_planes planes, drs_access access);
 

@@ -32,15 +32,10 @@ static bool turns_back(const drs_sweep *sweep)
     return sweep->plan.sizes.retained_planes > 0 && takes_steps(sweep);
 }
 
-static drs_planes own_planes(const drs_column *column)
-{
-    return drs_column_along(column, drs_planes_of(&column->site.owned));
-}
-
 static void bring_in(const drs_sweep *sweep, drs_column *column, drs_planes slab, drs_planes planes)
 {
     drs_ramps_fit_arrival(sweep, column, slab, drs_column_along(column, planes));
-    const drs_planes own = own_planes(column);
+    const drs_planes own = drs_column_own_along(column);
     const drs_planes unseen = {column->windowed_planes > 0 ? own.low + column->windowed_planes : -DRS_ENDLESS,
                                DRS_ENDLESS};
     for (int f = 0; f < sweep->problem->field_count; f++) {
@@ -154,7 +149,7 @@ static void hold_back_disk(drs_column *column)
 static void read_ahead(const drs_sweep *sweep, drs_column *column, drs_planes slab)
 {
     const drs_planes next = {slab.high, slab.high + drs_divide_up(sweep->plan.spare_slots, 2)};
-    drs_slots_read_ahead(column, drs_planes_clip(next, own_planes(column)));
+    drs_slots_read_ahead(column, drs_planes_clip(next, drs_column_own_along(column)));
 }
 
 static void end_level(const drs_sweep *sweep, drs_column *column, const drs_level *level, drs_planes slab)

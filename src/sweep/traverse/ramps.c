@@ -11,14 +11,9 @@ enum {
     RING_SIZES = 32
 };
 
-static drs_planes own_planes(const drs_column *column)
-{
-    return drs_column_along(column, drs_planes_of(&column->site.owned));
-}
-
 static drs_planes planes_at(const drs_column *column, const drs_level *level, drs_planes slab)
 {
-    return drs_planes_clip((drs_planes){slab.low - level->lag, slab.high - level->lag}, own_planes(column));
+    return drs_planes_clip((drs_planes){slab.low - level->lag, slab.high - level->lag}, drs_column_own_along(column));
 }
 
 /* For these planes of the slab. */
@@ -60,7 +55,7 @@ static int64_t ramp_end(const drs_sweep *sweep, const drs_column *column, int64_
 {
     if (sweep->plan.sizes.ramp_slab_planes == 0)
         return low;
-    const drs_planes own = own_planes(column);
+    const drs_planes own = drs_column_own_along(column);
     const drs_level *last = drs_levels_last(&sweep->levels);
     if (low + sweep->plan.slab_planes >= own.high)
         return own.high + last->lag + last->view_reach[2];
@@ -116,7 +111,7 @@ static void resize_rings(const drs_sweep *sweep, drs_column *column, const drs_l
     drs_slots_lend(column, drs_ring_growth(&sweep->plan, shape));
     column->ring_planes = shape.planes;
     column->gap_planes = shape.gap;
-    live = drs_column_along(column, drs_planes_clip(live, own_planes(column)));
+    live = drs_column_along(column, drs_planes_clip(live, drs_column_own_along(column)));
     for (int f = 0; f < count; f++)
         if (sweep->problem->fields[f].updated)
             drs_column_set_ring(

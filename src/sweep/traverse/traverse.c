@@ -168,8 +168,7 @@ static void finish_slab(drs_sweep *sweep, column_slab *slab)
     drs_column *column = slab->column;
     const drs_level *last = drs_levels_last(&sweep->levels);
     const drs_planes planes = slab->planes;
-    const bool is_through = planes.high - last->lag - last->view_reach[2] >=
-                            drs_column_along(column, drs_planes_of(&column->site.owned)).high;
+    const bool is_through = planes.high - last->lag - last->view_reach[2] >= drs_column_own_along(column).high;
     const drs_planes finished = drs_column_along(column, (drs_planes){planes.low - last->lag, planes.high - last->lag});
     sweep->traversal->end_slab(sweep, column, planes, is_through);
     if (slab->flag.area)
