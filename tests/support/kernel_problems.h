@@ -29,9 +29,9 @@
     "mu = c^3 - c - laplace(c) + v\nc' = c + 0.005 * laplace(mu)\nv' = v + 0.1 * c'[1,0,-1] * v[0,1,0] + random(1)\n"
 
 #define STAGGERED                                                                                                      \
-    "[grid]\nprecision = single\n[field p]\nboundary = constant 0\nboundary.x = even\n[field a]\nboundary = constant " \
-    "0\n"                                                                                                              \
-    "[field b]\nboundary = odd\nboundary.z = constant 1\n[field m]\nregion.x = :40 -3:\n[equations]\n"                 \
+    "[grid]\nprecision = single\n[field p]\nboundary = constant 0\nboundary.x = even\n"                                \
+    "[field a]\nboundary = constant 0\n[field b]\nboundary = odd\nboundary.z = constant 1\n"                           \
+    "[field m]\nregion.x = :40 -3:\n[equations]\n"                                                                     \
     "m' = 0.5 * m + p[0,-2,0]\na' = a + 0.1 * (forward_y(p, 4) + m')\nb' = b + 0.1 * backward_x(p, 4)\n"               \
     "p' = p + 0.1 * (backward_y(a', 4) + forward_x(b', 4) + forward_z(b'))\n"
 
