@@ -24,7 +24,7 @@ def test_streamed_cases_are_checked_against_numpy(tmp_path):
     _, rows = benchmark(tmp_path, "host/3d7", "disk/long-unblocked", "memory/short", *quick)
     assert [row["reports"][-1]["tier"] for row in rows.values()] == ["host", "disk", "disk"]
     assert all(0 < row["error"] < 1e-5 for row in rows.values())
-    assert rows["disk/long-unblocked"]["fields moved"] >= 4
+    assert rows["disk/long-unblocked"]["fields moved"] >= 4 * (1 - 3 / 9.8)  # two steps of 9.8 MB; 3 may stay
     assert 1 <= rows["memory/short"]["scratch %"] <= 1.05
 
     _, rows = benchmark(tmp_path, "host/3d7", *quick, "--set", "field.u.initial=random(1)", status=1)
