@@ -111,7 +111,7 @@ template <int BYTES> struct Bits {
                         : "l"(global), "r"((int)wanted));                                                              \
     else if constexpr (BYTES == 8 && DRS_DOUBLE) /* two words would have to be moved to where a double may lie */      \
         asm __VA_ARGS__(DRS_IF_WANTED(2, "ld.global" kind ".b64 %0, [%1]")                                             \
-                        : "+l"(*(long long *)w)                                                                        \
+                        : "+l"(pair)                                                                                   \
                         : "l"(global), "r"((int)wanted));                                                              \
     else if constexpr (BYTES == 8)                                                                                     \
         asm __VA_ARGS__(DRS_IF_WANTED(3, "ld.global" kind ".v2.b32 {%0, %1}, [%2]")                                    \
@@ -125,13 +125,16 @@ template <int BYTES> struct Bits {
 /* Zeros unless it is wanted. What is read ONCE leaves the caches first, and is read before any store that follows. */
 template <int BYTES, bool ONCE> static __device__ __forceinline__ Bits<BYTES> load_bits(const void *global, bool wanted)
 {
-    alignas(8) Bits<BYTES> bits = {};
+    Bits<BYTES> bits = {};
     unsigned *w = bits.words;
+    unsigned long long pair = 0;
     if constexpr (ONCE) {
         DRS_LOAD_BITS(".cs", volatile);
     } else {
         DRS_LOAD_BITS(".nc", );
     }
+    if constexpr (BYTES == 8 && DRS_DOUBLE)
+        return {(unsigned)pair, (unsigned)(pair >> 32)};
     return bits;
 }
 
