@@ -167,6 +167,13 @@ def test_staggered_rims_are_only_as_wide_as_each_value_needs(drsolve):
     assert int(tile[1]) - int(tile[2]) == 2 * 3
 
 
+def test_a_chain_that_copies_the_fields_of_layers_has_all_the_registers(drsolve):
+    """With more than 256 threads it would spill."""
+    plan = plan_for_an_h100(drsolve, "fdtd_cpml", overrides={"machine.fused_steps": 2})
+    width, height = map(int, re.search(r"tiles of (\d+) x (\d+)", plan.stdout).groups())
+    assert width * height <= 256 * 4
+
+
 def test_a_chain_is_not_chosen_where_it_would_only_cost_slabs(drsolve):
     halves = {f"field.{name}.storage": "half" for name in ("v", "p", "old")}
     assert "in place" in plan_for_an_h100(drsolve, "acoustic", overrides=halves).stdout

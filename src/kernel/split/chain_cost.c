@@ -1,5 +1,6 @@
 #include "kernel/split/chain_cost.h"
 
+#include "kernel/layout.h"
 #include "kernel/occupancy.h"
 
 #include <math.h>
@@ -56,7 +57,9 @@ static drs_station_work work_of(const drs_chain *chain, int s, const drs_inner *
                              : access->residence == DRS_IN_SHARED ? 2.5
                                                                   : 0;
         work.instructions += conversion_share * load->count * drs_conversion_cost(access);
-        work.held_words += held + 2 * lands; /* for its address */
+        work.held_words += held;
+        if (lands) /* its address, which in a region takes more */
+            work.held_words += drs_keeps_every_cell(&body->cut->uncut->problem->fields[access->field]) ? 2 : 4;
         if (access->is_in_memory && station->prefetches && !lands)
             work.held_words += packed_words(load->count, (int)drs_element_bytes(access->element));
         if (access->element == DRS_FLOAT16 && s > 1) /* fitted to where long chains of halves spill */
