@@ -41,6 +41,12 @@ typedef struct {
     char pci_address[16];                       /* for drs_host_node_near; empty on a CPU */
 } drs_device_traits;
 
+/* A busy GPU does not hold its boost clock. */
+static inline double drs_busy_clock_hz(const drs_device_traits *device)
+{
+    return device->is_gpu ? 0.9 * device->clock_hz : device->clock_hz;
+}
+
 /* The number of usable GPUs. When it is 0, `why` says what is missing. */
 int drs_gpu_count(drs_error *why);
 /* The identity that its traits will have, without opening it. If the driver cannot tell, the number stands in. */

@@ -17,11 +17,6 @@ static double real_bytes(const drs_pipeline *pipeline)
     return (double)drs_element_bytes(pipeline->problem->grid.real);
 }
 
-static double clock_hz(const drs_device_traits *device)
-{
-    return device->is_gpu ? 0.9 * device->clock_hz : device->clock_hz; /* a busy GPU does not hold its boost clock */
-}
-
 /* The cells of a tile that exist in the grid, margin included. */
 static double extent_of(const drs_design *design, const drs_pipe_array *array, int axis)
 {
@@ -65,7 +60,7 @@ static double memory_clocks(const drs_design *design, const drs_device_traits *d
     const double all_bytes = 2 * real_bytes(pipeline) * problem->field_count * (double)drs_grid_cells(&problem->grid);
     /* Each half of a GPU keeps its own copy in the second cache, which is twice as fast as memory. */
     const double speed = device->is_gpu && 2 * all_bytes <= (double)device->cache_bytes ? 2 : 0.92;
-    const double bytes_per_clock = speed * device->memory_bytes_per_s / device->processors / clock_hz(device);
+    const double bytes_per_clock = speed * device->memory_bytes_per_s / device->processors / drs_busy_clock_hz(device);
     return design->choice.blocks_per_processor * plane_bytes(design, device, rim_share) / bytes_per_clock;
 }
 
@@ -223,5 +218,5 @@ double drs_cost_plane_s(const drs_design *design, const drs_device_traits *devic
     const double clocks = design->flow->timetable ? patch_clocks(design, device)
                           : device->is_gpu        ? gpu_tile_clocks(design, device)
                                                   : cpu_tile_clocks(design, device);
-    return clocks / clock_hz(device);
+    return clocks / drs_busy_clock_hz(device);
 }

@@ -168,14 +168,9 @@ static trip trip_of(const drs_chain_work *self, const drs_kernel_choice *choice)
     return sum;
 }
 
-static double clock_hz(const drs_device_traits *device)
-{
-    return 0.9 * device->clock_hz;
-}
-
 static double memory_clocks(const drs_device_traits *device, const drs_kernel_choice *choice, double bytes)
 {
-    return choice->blocks_per_processor * bytes * device->processors * clock_hz(device) /
+    return choice->blocks_per_processor * bytes * device->processors * drs_busy_clock_hz(device) /
            (0.87 * device->memory_bytes_per_s);
 }
 
@@ -212,5 +207,5 @@ void drs_chain_predict(const drs_chain_work *work, drs_kernel_choice *choice)
     choice->inner_share = inner_share(work, choice);
     const trip sum = trip_of(work, choice);
     choice->unit_s =
-        (choice->copies_inputs ? copying_clocks : loading_clocks)(work, choice, &sum) / clock_hz(work->device);
+        (choice->copies_inputs ? copying_clocks : loading_clocks)(work, choice, &sum) / drs_busy_clock_hz(work->device);
 }

@@ -42,6 +42,15 @@ typedef struct {
     drs_box cells;        /* but within these, which pass a face only for the sake of helpers */
 } drs_cut_kernel;
 
+/* The number of the item that is that array, which the kernel must have. */
+static inline int drs_item_of(const drs_cut_kernel *kernel, int array)
+{
+    int item = 0;
+    while (kernel->items[item].array != array)
+        item++;
+    return item;
+}
+
 typedef struct {
     int kernel; /* DRS_NO_KERNEL for an input, or a helper that is not stored */
     bool is_read_later;

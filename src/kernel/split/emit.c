@@ -188,7 +188,7 @@ static void emit_for_gpu(const writer *self)
     emit_delays(self);
     int first_access = 0;
     for (const drs_station *station = self->stations; station < self->end; station++) {
-        if (station->body.items)
+        if (!station->only_copies)
             drs_emit_gpu_body(out, station, (int)(station - self->stations), first_access);
         first_access += station->access_count;
     }

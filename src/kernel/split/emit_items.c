@@ -9,20 +9,12 @@ enum {
     MOST_LANES = 16 /* of a CPU's vector, which may pass the end of a short row */
 };
 
-static int item_of(const drs_writer *self, int array)
-{
-    int item = 0;
-    while (self->kernel->items[item].array != array)
-        item++;
-    return item;
-}
-
 static void write_tap(FILE *out, const drs_node *tap, const void *context)
 {
     const drs_writer *self = context;
     const int number = self->body->load_of[tap - self->body->nodes.graph.nodes];
     if (number == DRS_NO_LOAD) {
-        fprintf(out, "item%d_%d", item_of(self, tap->slot), tap->offset[0]);
+        fprintf(out, "item%d_%d", drs_item_of(self->kernel, tap->slot), tap->offset[0]);
         return;
     }
     const drs_load *load = &self->body->loads[number];
@@ -218,7 +210,7 @@ static item_set *find_needs(const drs_writer *self)
     for (int n = 0; n < graph->count; n++) {
         const drs_node *node = &graph->nodes[n];
         if (node->op == DRS_OP_TAP && self->body->load_of[n] == DRS_NO_LOAD)
-            needs[n] = (item_set)1 << item_of(self, node->slot);
+            needs[n] = (item_set)1 << drs_item_of(self->kernel, node->slot);
         for (int a = 0; a < DRS_NODE_ARGUMENTS && node->arguments[a] != DRS_NO_NODE; a++)
             needs[n] |= needs[node->arguments[a]];
     }

@@ -11,11 +11,8 @@ static void widen(drs_margins *margins, const drs_margins *other)
 
 static void widen_item(const drs_body *body, int array, drs_margins margins, drs_margins *by_node)
 {
-    const drs_item *items = body->cut->kernels[body->kernel].items;
+    const int item = drs_item_of(&body->cut->kernels[body->kernel], array);
     const drs_array_code *code = &body->cut->uncut->code[array];
-    int item = 0;
-    while (items[item].array != array)
-        item++;
     for (int c = 0; c < body->width; c++) {
         widen(&by_node[body->items[item].value.at[c]], &margins);
         if (code->fixed_input != DRS_NO_ARRAY)

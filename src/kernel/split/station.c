@@ -23,6 +23,7 @@ drs_station drs_station_create(drs_body body)
 drs_station drs_copy_station(const drs_body *reader, drs_access input)
 {
     drs_station station = {.body = {.cut = reader->cut, .kernel = reader->kernel, .width = reader->width},
+                           .only_copies = true,
                            .loads_first = true,
                            .accesses = drs_allocate(1, sizeof input),
                            .access_count = 1,
@@ -33,7 +34,7 @@ drs_station drs_copy_station(const drs_body *reader, drs_access input)
 
 void drs_station_release(drs_station *station)
 {
-    if (station->body.items)
+    if (!station->only_copies)
         drs_body_release(&station->body);
     free(station->accesses);
 }

@@ -11,6 +11,7 @@ enum {
 
 typedef struct {
     drs_body body;
+    bool only_copies;        /* its body then has no items and no loads */
     int level;               /* the steps of the launch before its own */
     int margin[DRS_AXES][2]; /* how far below and above the cells of the results it runs */
     bool loads_first;        /* else each tap is loaded where it is used, since they would not all fit in registers */
