@@ -52,13 +52,13 @@ def interpreted(drsolve, overrides=None):
 def test_labels_stay_narrow_and_are_never_written_back(drsolve):
     np.save(drsolve.folder / "labels.npy", np.random.default_rng(1).integers(0, 4, (NZ, NY, NX), dtype=np.uint8))
     labelled = {"field.m.file": drsolve.folder / "labels.npy", "equations.u'": "u + 0.03 * m * laplace(u)"}
+    labelled["grid.periodic"] = "z"  # so that no plane stays in memory between rounds
     overrides = labelled | ON_DISK | machine(round_steps=4, scratch="one two")
     result = drsolve.run(HEAT, overrides=overrides, env=SHUFFLED)
     report, cells = result.report, NX * NY * NZ
     assert (report["tier"], report["round_steps"]) == ("disk", 4)
-    # Some planes stay in memory between rounds.
-    read, written = report["bytes"]["disk_read"], report["bytes"]["disk_written"]
-    assert 2 * 4 * cells < written <= 3 * 4 * cells and 2 * cells < read - written <= 3 * cells
+    margins = 2 * 4 * PLANE_BYTES
+    assert (report["bytes"]["disk_read"], report["bytes"]["disk_written"]) == (3 * (5 * cells + margins), 3 * 4 * cells)
     assert 0 < report["peak_bytes"]["device"] <= ON_DISK["machine.device_memory"]
     assert 0 < report["peak_bytes"]["host"] <= ON_DISK["machine.host_memory"]
     assert [list((drsolve.folder / name).iterdir()) for name in ("one", "two")] == [[], []]
