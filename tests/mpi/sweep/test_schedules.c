@@ -486,6 +486,74 @@ TEST(a_round_may_be_abandoned_at_any_level)
     draws_ramps = false;
 }
 
+/* The bytes that the program had asked of the disk, up to a slab's last upload. */
+typedef struct {
+    drs_scratch *scratch;
+    drs_traffic asked;
+} arrival;
+
+static int arrivals, early_reads, early_writes;
+
+static drs_status compare_with_disk(void *argument, drs_error *error)
+{
+    (void)error;
+    const arrival *slab = argument;
+    const drs_scratch_totals done = drs_scratch_total(slab->scratch);
+    arrivals++;
+    early_reads += done.read_bytes > slab->asked.disk_read;
+    early_writes += done.written_bytes > slab->asked.disk_written;
+    return DRS_OK;
+}
+
+static drs_status run_arrival(const void *payload, drs_queue *queue, drs_error *error)
+{
+    (void)error;
+    drs_queue_call(queue, compare_with_disk, payload, sizeof(arrival));
+    return DRS_OK;
+}
+
+/* Launches wait for the comparison, so that the slab's own planes cannot be written before it. */
+static void end_level_and_watch_disk(const drs_sweep *sweep, drs_column *column, const drs_level *level,
+                                     drs_planes slab)
+{
+    static const drs_job job = {"arrival", run_arrival, false};
+    if (level == sweep->levels.items) {
+        *(arrival *)drs_scheduler_add(sweep->rank.scheduler, column->channels.upload, &job, sizeof(arrival), 0) =
+            (arrival){sweep->scratch, sweep->rank.traffic};
+        drs_area *ring = column->rings[0].area;
+        drs_scheduler_touch(sweep->rank.scheduler, (drs_slice){ring, 0, ring->bytes}, DRS_WRITE);
+    }
+    drs_parked_traversal.end_level(sweep, column, level, slab);
+}
+
+/* One round of usual slabs, all of which come from scratch. */
+static void check_disk_order(const oracle *truth, const drs_plan *drawn, unsigned *seed)
+{
+    (void)seed;
+    if (drawn->spare_slots == 0 || drawn->machine.devices_per_rank > 1)
+        return;
+    drs_plan plan = *drawn;
+    plan.sizes.ramp_slab_planes = plan.sizes.retained_planes = 0;
+    drs_sweep *sweep = create_sweep(truth, &plan, &(oracle_moment){truth, 0});
+    drs_traversal watched = drs_parked_traversal;
+    watched.end_level = end_level_and_watch_disk;
+    sweep->traversal = &watched;
+    assert_ok(drs_sweep_advance(sweep, &(drs_advance){.steps = 2, .take_samples = drop_samples}, &err));
+    drs_sweep_destroy(sweep);
+}
+
+TEST(the_disk_reads_ahead_and_writes_behind_only_once_a_slab_has_arrived)
+{
+    if (drs_device_describe(devices[0])->is_gpu)
+        skip(); /* its queues cannot call the host */
+    draws_ramps = true;
+    for_each_plan(drift, 6, check_disk_order);
+    draws_ramps = false;
+    assert_true(arrivals > 0);
+    assert_int_equal(early_reads, 0);
+    assert_int_equal(early_writes, 0);
+}
+
 static int damaged_cases;
 
 static void check_corruption(const oracle *truth, const drs_plan *plan, unsigned *seed)
@@ -528,17 +596,19 @@ int main(int count, char **words)
     assert_ok(drs_comm_start(&comm, &err));
     for (int d = 0; d < MOST_DEVICES; d++)
         assert_ok(count > 2 ? drs_device_open_gpu(0, &devices[d], &err) : drs_device_open_cpu(1, &devices[d], &err));
-    const struct CMUnitTest tests[] = {cmocka_unit_test(any_schedule_diffuses_through_labels_like_the_interpreter),
-                                       cmocka_unit_test(any_schedule_moves_a_periodic_wave_like_the_interpreter),
-                                       cmocka_unit_test(any_schedule_hands_rings_down_a_chain_like_the_interpreter),
-                                       cmocka_unit_test(any_schedule_sends_enough_of_fields_that_are_read_on_one_side),
-                                       cmocka_unit_test(any_schedule_keeps_fields_in_regions_like_the_interpreter),
-                                       cmocka_unit_test(any_schedule_runs_stages_like_the_interpreter),
-                                       cmocka_unit_test(thick_slabs_at_the_ends_of_rounds_change_no_bit),
-                                       cmocka_unit_test(any_schedule_takes_legs_like_the_interpreter),
-                                       cmocka_unit_test(a_sink_that_fails_on_one_rank_fails_all_in_mid_exchange),
-                                       cmocka_unit_test(a_round_may_be_abandoned_at_any_level),
-                                       cmocka_unit_test(damaged_scratch_is_noticed_when_it_is_read_back)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_schedule_diffuses_through_labels_like_the_interpreter),
+        cmocka_unit_test(any_schedule_moves_a_periodic_wave_like_the_interpreter),
+        cmocka_unit_test(any_schedule_hands_rings_down_a_chain_like_the_interpreter),
+        cmocka_unit_test(any_schedule_sends_enough_of_fields_that_are_read_on_one_side),
+        cmocka_unit_test(any_schedule_keeps_fields_in_regions_like_the_interpreter),
+        cmocka_unit_test(any_schedule_runs_stages_like_the_interpreter),
+        cmocka_unit_test(thick_slabs_at_the_ends_of_rounds_change_no_bit),
+        cmocka_unit_test(any_schedule_takes_legs_like_the_interpreter),
+        cmocka_unit_test(a_sink_that_fails_on_one_rank_fails_all_in_mid_exchange),
+        cmocka_unit_test(a_round_may_be_abandoned_at_any_level),
+        cmocka_unit_test(the_disk_reads_ahead_and_writes_behind_only_once_a_slab_has_arrived),
+        cmocka_unit_test(damaged_scratch_is_noticed_when_it_is_read_back)};
     const int failed = cmocka_run_group_tests(tests, NULL, NULL);
     for (int d = 0; d < MOST_DEVICES; d++)
         drs_device_close(devices[d]);
