@@ -5,6 +5,9 @@
 /* On an H100, columns that are cut across x ran as if each row were this much longer. */
 static const double cut_row_bytes = 160;
 
+/* A CPU adds to an exact sum one value at a time, which on an AMD EPYC takes this many clocks for each of its bytes. */
+static const double tally_clocks_per_byte = 1.4;
+
 /* Columns that share a device add up their times, so there the mean one counts and not the largest. */
 static double widened_sides(const drs_sketch *sketch, int axis)
 {
@@ -76,6 +79,16 @@ static double level_s(const drs_sketch *sketch, int steps)
     return seconds / (double)samples;
 }
 
+static double tallies_cell_s(const drs_sketch *sketch)
+{
+    const drs_demands *demands = sketch->demands;
+    const drs_device_traits *device = &sketch->plan.machine.device;
+    const double reading_s = 1.5 * demands->updated_bytes / device->memory_bytes_per_s;
+    const double added_bytes = (double)(demands->problem->monitors.view.program.result_count * demands->real_bytes);
+    const double adding_s = tally_clocks_per_byte * added_bytes / (device->processors * device->clock_hz);
+    return device->is_gpu ? reading_s : fmax(reading_s, adding_s);
+}
+
 double drs_sketch_monitors_s(const drs_sketch *sketch)
 {
     const drs_demands *demands = sketch->demands;
@@ -84,9 +97,7 @@ double drs_sketch_monitors_s(const drs_sketch *sketch)
         return 0;
     const int64_t *most = sketch->extents.most;
     const int64_t every = monitors->every > 0 ? drs_min(monitors->every, demands->halt_steps) : demands->halt_steps;
-    const double cell_bytes = 1.5 * demands->updated_bytes;
-    return (cell_bytes * (double)(most[0] * most[1] * most[2]) / sketch->plan.machine.device.memory_bytes_per_s +
-            3 * drs_task_s(&sketch->plan)) /
+    return (tallies_cell_s(sketch) * (double)(most[0] * most[1] * most[2]) + 3 * drs_task_s(&sketch->plan)) /
            ((double)every * demands->iterations_per_step);
 }
 

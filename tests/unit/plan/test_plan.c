@@ -293,6 +293,19 @@ TEST(the_bottleneck_is_named)
     }
 }
 
+/* On one core of an AMD EPYC, each reduced expression in single precision takes 2 to 4 ns a cell. */
+TEST(a_cpu_is_charged_for_each_reduction_of_its_monitors)
+{
+    drs_machine core = machine_of(1, 8 * gb, 8 * gb);
+    core.device.processors = 1;
+    core.device.clock_hz = 2.5e9;
+    core.device.memory_bytes_per_s = 15e9;
+    const double one_s = plan_for("256 256 256", "[monitor]\nevery = 5\ns = sum(u)", core, 1000).stepping_s;
+    const double two_s = plan_for("256 256 256", "[monitor]\nevery = 5\ns = sum(u) + max(-u)", core, 1000).stepping_s;
+    const double cell_s = (two_s - one_s) / 200 / (256 * 256 * 256);
+    assert_true(cell_s > 2e-9 && cell_s < 4e-9);
+}
+
 TEST(a_flat_grid_is_told_to_stand_on_end)
 {
     const drs_machine machine = machine_of(1, 2 * gb, 4 * gb);
@@ -324,6 +337,7 @@ int main(void)
                                        cmocka_unit_test(no_key_takes_the_last_of_the_memory),
                                        cmocka_unit_test(absurd_requests_are_refused),
                                        cmocka_unit_test(the_bottleneck_is_named),
+                                       cmocka_unit_test(a_cpu_is_charged_for_each_reduction_of_its_monitors),
                                        cmocka_unit_test(a_flat_grid_is_told_to_stand_on_end)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
