@@ -231,6 +231,9 @@ drs_status drs_plan_choose_kernels(const drs_operations *operations, int64_t dep
 /* The most steps per sweep when exchanges are `stretch` times as seldom as planned. */
 int64_t drs_plan_longest_sweep(const drs_plan *plan, int stretch);
 
+/* Likewise between exchanges, or 0 if there are none. */
+int64_t drs_plan_steps_between_exchanges(const drs_plan *plan, int stretch);
+
 /* How many of `remaining` steps the next sweep takes, so that all are of near-equal length. */
 int64_t drs_plan_sweep_steps(const drs_plan *plan, int64_t remaining);
 

@@ -390,15 +390,9 @@ static void gather_bytes(const drs_sweep *sweep, drs_sweep_figures *out)
 
 void drs_sweep_statistics(const drs_sweep *sweep, drs_sweep_figures *out)
 {
-    const drs_plan *plan = &sweep->plan;
-    *out = (drs_sweep_figures){0};
+    *out = (drs_sweep_figures){.exchange_steps = drs_plan_steps_between_exchanges(&sweep->plan, sweep->stretch.factor)};
     gather_times(sweep, out);
     gather_bytes(sweep, out);
-    const int64_t sweep_steps = drs_plan_longest_sweep(plan, sweep->stretch.factor);
-    if (drs_plan_exchanges_levels(plan))
-        out->exchange_steps = drs_min(plan->exchange_steps * sweep->stretch.factor, sweep_steps);
-    else if (plan->halo[2] > 0)
-        out->exchange_steps = sweep_steps;
 
     drs_error note = {""};
     const char *notice = sweep->scratch ? drs_scratch_notice(sweep->scratch) : NULL;

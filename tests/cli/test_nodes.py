@@ -75,7 +75,7 @@ def plan_for_cluster(drsolve, name, cluster, size):
 
 def test_d3q19_sends_the_five_populations_that_cross_a_face(drsolve):
     result = plan_for_cluster(drsolve, "lbm", "nodes = 2\nnetwork = 1 Gbit/s", "512 512 1024")
-    assert result.report["rank_grid"] == [1, 1, 2]
+    assert (result.report["rank_grid"], result.report["exchange_steps"]) == ([1, 1, 2], 1)
     assert result.report["bytes"]["between_nodes"] == pytest.approx(5 * 4 * 4 * 512 * 512 * 100, rel=0.02)
 
 

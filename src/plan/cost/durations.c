@@ -1,5 +1,5 @@
 /* How long sweeps and calls take, from a plan's costs, and how many steps to give each. */
-#include "plan/plan.h"
+#include "plan/decompose/columns.h"
 
 #include <math.h>
 
@@ -100,6 +100,14 @@ int64_t drs_plan_longest_sweep(const drs_plan *plan, int stretch)
         return plan->sweep_steps;
     const int64_t between_checks = drs_round_down(DRS_STEPS_PER_CHECK, plan->kernel.depth);
     return drs_max(plan->sweep_steps, drs_min(plan->exchange_steps * stretch, between_checks));
+}
+
+int64_t drs_plan_steps_between_exchanges(const drs_plan *plan, int stretch)
+{
+    const int64_t sweep_steps = drs_plan_longest_sweep(plan, stretch);
+    if (drs_plan_exchanges_levels(plan))
+        return drs_min(plan->exchange_steps * stretch, sweep_steps);
+    return plan->halo[2] > 0 ? sweep_steps : 0;
 }
 
 int64_t drs_plan_sweep_steps(const drs_plan *plan, int64_t remaining)

@@ -62,8 +62,10 @@ static drs_status show_plan(drs_run *run, drs_error *err)
     drs_backward_describe(run, DRS_MESSAGE_ANSWER);
 
     run->times.setup_s = drs_clock_s() - run->times.created_at_s;
-    const drs_sweep_figures expected = {
-        .bytes = plan->traffic, .peak_device_bytes = plan->device_bytes, .peak_host_bytes = plan->host_bytes};
+    const drs_sweep_figures expected = {.exchange_steps = drs_plan_steps_between_exchanges(plan, 1),
+                                        .bytes = plan->traffic,
+                                        .peak_device_bytes = plan->device_bytes,
+                                        .peak_host_bytes = plan->host_bytes};
     return drs_report_write(run, &expected, DRS_OK, err);
 }
 
