@@ -171,14 +171,14 @@ static drs_status vet(const drs_problem *problem, const drs_device_traits *devic
 drs_status drs_kernel_choose(const drs_problem *problem, const drs_device_traits *device, int64_t max_depth,
                              const drs_layout *layout, drs_kernel_choice *out, drs_error *err)
 {
-    if (drs_wisdom_recall(problem, device, out) && out->depth <= max_depth)
-        return DRS_OK;
     drs_candidates list;
     drs_status status = drs_candidates_list(problem, device, max_depth, &list, err);
-    if (status == DRS_OK && layout && device->is_gpu)
-        status = vet(problem, device, layout, &list, err);
-    if (status == DRS_OK)
-        *out = *drs_candidates_pick(problem, &list);
+    if (status == DRS_OK && !drs_wisdom_recall(problem, device, &list, out)) {
+        if (layout && device->is_gpu)
+            status = vet(problem, device, layout, &list, err);
+        if (status == DRS_OK)
+            *out = *drs_candidates_pick(problem, &list);
+    }
     free(list.choices);
     return status;
 }

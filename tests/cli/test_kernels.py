@@ -99,6 +99,47 @@ def test_tune_runs_nothing_and_its_choice_serves_only_its_own_problem(drsolve):
         assert not drsolve.run(LINEAR, "--plan", overrides=cpu | change, **options).report["kernel"]["tuned"]
 
 
+WAVE = """
+    [grid]
+    size = 32 16 12
+    [time]
+    steps = 4
+    [field p old]
+    initial = random(1)
+    boundary = constant 0
+    storage = half
+    [equations]
+    p' = 2*p - old + 0.1*laplace(p)
+    old' = p
+    [source echo]
+    field = p
+    value = 1
+    at = 9 8 6
+    [output]
+    file = u.h5
+"""
+
+
+@pytest.mark.parametrize("change", [{}, {"field.old.scale": "2^-2"}, {"source.echo.value": "old[0,0,-1]"}])
+def test_a_tuned_shape_overwrites_a_field_only_where_the_present_equations_allow_it(drsolve, change):
+    options = {"env": {"XDG_CACHE_HOME": drsolve.folder / "cache", "DRSOLVE_TUNE_SECONDS": 0.5}}
+    cpu = {"machine.backend": "cpu"}
+    drsolve.run(WAVE, "--tune", overrides=cpu, report=False, **options)
+    result = drsolve.run(WAVE, overrides=cpu | change, **options)
+    assert result.report["kernel"]["tuned"]
+    assert_same_bits(result.fields("u.h5"), interpreted(drsolve, WAVE, change))
+
+
+@pytest.mark.parametrize("strategy", ["registers", "shared", "cache", "split"])
+def test_a_tuned_shape_of_each_strategy_is_used_on_a_gpu(drsolve, strategy):
+    options = {"env": {"XDG_CACHE_HOME": drsolve.folder / "cache", "DRSOLVE_TUNE_SECONDS": 0.01}, "shim": True}
+    overrides = CUDA | {"machine.strategy": strategy, "machine.fused_steps": 1, "time.steps": 2}
+    drsolve.run(LINEAR, "--tune", overrides=overrides, report=False, **options)
+    result = drsolve.run(LINEAR, overrides=overrides, **options)
+    assert result.report["kernel"]["tuned"]
+    assert_same_bits(result.fields("u.h5"), interpreted(drsolve, LINEAR, {"time.steps": 2}))
+
+
 def test_emitted_source_compiles_alone_and_holds_none_of_the_users_names(drsolve):
     run_file = LINEAR.replace("heater", "system") + "    [parameters]\n    my_gain = 3\n"
     overrides = {"machine.backend": "cpu", "source.system.value": "my_gain", "machine.fused_steps": 1}

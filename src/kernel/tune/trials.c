@@ -11,7 +11,7 @@ enum {
     MOST_SPILL_BYTES = 400
 };
 
-static bool same_family(const drs_kernel_choice *a, const drs_kernel_choice *b)
+bool drs_same_family(const drs_kernel_choice *a, const drs_kernel_choice *b)
 {
     return a->strategy == b->strategy && a->depth == b->depth && a->running_sums == b->running_sums &&
            a->holds_columns == b->holds_columns && a->copies_inputs == b->copies_inputs &&
@@ -21,7 +21,7 @@ static bool same_family(const drs_kernel_choice *a, const drs_kernel_choice *b)
 /* `split` learns its tile when it is launched. */
 static bool same_code(const drs_kernel_choice *a, const drs_kernel_choice *b)
 {
-    return a->strategy == DRS_STRATEGY_SPLIT && same_family(a, b) && a->threads == b->threads &&
+    return a->strategy == DRS_STRATEGY_SPLIT && drs_same_family(a, b) && a->threads == b->threads &&
            a->blocks_per_processor == b->blocks_per_processor && a->rows == b->rows;
 }
 
@@ -50,7 +50,7 @@ drs_trials drs_trials_pick(const drs_problem *problem, const drs_candidates *can
             promise[c] = 0;
         }
         for (size_t c = 0; c < candidates->count; c++)
-            promise[c] *= same_family(choice, &candidates->choices[c]) ? 0.98 : 1;
+            promise[c] *= drs_same_family(choice, &candidates->choices[c]) ? 0.98 : 1;
     }
     free(promise);
     return trials;

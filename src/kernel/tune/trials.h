@@ -25,6 +25,9 @@ typedef struct {
     size_t count;
 } drs_trials;
 
+/* Whether they differ at most in their tile and its threads. */
+bool drs_same_family(const drs_kernel_choice *a, const drs_kernel_choice *b);
+
 /* In the order in which they are worth compiling; the first is the model's choice. */
 drs_trials drs_trials_pick(const drs_problem *problem, const drs_candidates *candidates);
 void drs_trials_release(drs_trials *trials);

@@ -4,12 +4,13 @@
 #include "kernel/compile/cache.h"
 #include "kernel/compile/source.h"
 #include "kernel/layout.h"
+#include "kernel/tune/trials.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* All that kernels are generated from, but for the values that are their arguments. */
+/* What the speed of a shape depends on. */
 static void describe_step(FILE *out, const drs_problem *problem)
 {
     drs_arena arena = {0};
@@ -52,17 +53,36 @@ static char *describe(const drs_problem *problem, const drs_device_traits *devic
     return drs_text_close(&text);
 }
 
-bool drs_wisdom_recall(const drs_problem *problem, const drs_device_traits *device, drs_kernel_choice *out)
+static bool same_shape(const drs_kernel_choice *a, const drs_kernel_choice *b)
+{
+    return drs_same_family(a, b) && a->width == b->width && a->height == b->height && a->threads == b->threads &&
+           a->blocks_per_processor == b->blocks_per_processor && a->thread_width == b->thread_width &&
+           a->rows == b->rows && a->prefetches == b->prefetches && a->skips_early_planes == b->skips_early_planes;
+}
+
+/* Only what was measured is taken from the cache. The rest, such as whether a step may overwrite its input, follows
+ * from more than the key holds, so it is the candidate's. */
+bool drs_wisdom_recall(const drs_problem *problem, const drs_device_traits *device, const drs_candidates *list,
+                       drs_kernel_choice *out)
 {
     char *description = describe(problem, device);
     size_t bytes = 0;
     void *value = drs_cache_read((const char *const[]){"choice", description, NULL}, &bytes);
-    const bool found = value && bytes == sizeof *out;
-    if (found)
-        memcpy(out, value, sizeof *out);
+    drs_kernel_choice tuned = {0};
+    if (value && bytes == sizeof tuned)
+        memcpy(&tuned, value, sizeof tuned);
     free(value);
     free(description);
-    return found;
+    for (const drs_kernel_choice *choice = list->choices; choice < list->choices + list->count; choice++)
+        if (same_shape(choice, &tuned)) {
+            *out = *choice;
+            out->chunk = tuned.chunk;
+            out->unit_s = tuned.unit_s;
+            out->cells_per_s = tuned.cells_per_s;
+            out->tuned = true;
+            return true;
+        }
+    return false;
 }
 
 bool drs_wisdom_remember(const drs_problem *problem, const drs_device_traits *device, const drs_kernel_choice *choice)

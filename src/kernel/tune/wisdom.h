@@ -4,7 +4,9 @@
 
 #include "kernel/choice.h"
 
-bool drs_wisdom_recall(const drs_problem *problem, const drs_device_traits *device, drs_kernel_choice *out);
+/* The candidate that has the remembered shape, with its measured chunk and speed. Returns whether there is one. */
+bool drs_wisdom_recall(const drs_problem *problem, const drs_device_traits *device, const drs_candidates *list,
+                       drs_kernel_choice *out);
 
 /* Returns whether the cache took it. */
 bool drs_wisdom_remember(const drs_problem *problem, const drs_device_traits *device, const drs_kernel_choice *choice);
