@@ -105,3 +105,18 @@ def test_the_stability_check_sees_a_profile_from_a_file(drsolve):
     text = "[grid]\nsize = 30 30 40\n[time]\nsteps = 99\n[field u]\nboundary = even\n"
     text += "[field c]\nfile = fast.npy\naxes = z\n[equations]\nu' = u + dt * c * laplace(u)\n"
     assert "unstable" in drsolve.run(text, overrides={"machine.backend": "cpu"}, status=2).stderr
+
+
+def test_a_uniform_coefficient_is_an_argument_of_the_kernel(drsolve):
+    text = f"{GRID}[field c]\ninitial = 0.3\n[equations]\nu' = u * u + c[1,0,0] / (2 + u) + u / c\n[output]\nfile = u.h5\n"
+    sources = []
+    for value in (0.3, 0.7):
+        found = {}
+        for backend in ("reference", "cpu"):
+            overrides = {"machine.backend": backend, "machine.fused_steps": 1, "field.c.initial": value}
+            result = drsolve.run(text, "--emit", "source", overrides=overrides, folder=f"{backend}{value}")
+            found[backend] = result.fields("u.h5")
+        assert_same_bits(found["cpu"], found["reference"])
+        sources.append((result.folder / "source/step_1/generated.h").read_text())
+    assert sources[0] == sources[1]
+    assert "DRS_TABLE_AT" not in sources[0]

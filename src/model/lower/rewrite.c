@@ -9,6 +9,7 @@
 typedef struct {
     drs_op op; /* DRS_OP_TAP or DRS_OP_PROFILE */
     int slot;
+    const drs_profile *uniform; /* that profile, if it has one value: a kernel then takes it as an argument */
 } redirection;
 
 static void *copy_of(drs_problem *problem, const void *items, size_t count, size_t size)
@@ -20,9 +21,14 @@ static void *copy_of(drs_problem *problem, const void *items, size_t count, size
 static void redirect(void *context, drs_node *node)
 {
     const redirection *to = context;
-    if (node->op == DRS_OP_TAP) {
-        node->op = to[node->slot].op;
-        node->slot = to[node->slot].slot;
+    if (node->op != DRS_OP_TAP)
+        return;
+    const redirection *own = &to[node->slot];
+    node->op = own->op;
+    node->slot = own->slot;
+    if (own->uniform) {
+        *node = drs_node_leaf(DRS_OP_CONSTANT, 0);
+        node->real = drs_profile_at(own->uniform, own->uniform->cells.low);
     }
 }
 
@@ -150,7 +156,9 @@ static void read_profiles(drs_problem *problem, drs_program *program, const int 
     for (int a = 0; a < program->array_count; a++) {
         const int field = program->arrays[a].field;
         const int profile = field == DRS_NO_FIELD ? DRS_NO_PROFILE : profiles[field];
-        to[a] = (redirection){profile == DRS_NO_PROFILE ? DRS_OP_TAP : DRS_OP_PROFILE, profile};
+        to[a] = (redirection){.op = profile == DRS_NO_PROFILE ? DRS_OP_TAP : DRS_OP_PROFILE, .slot = profile};
+        if (profile != DRS_NO_PROFILE && drs_box_cells(&problem->profiles[profile].cells) == 1)
+            to[a].uniform = &problem->profiles[profile];
         changes |= profile != DRS_NO_PROFILE;
     }
     if (changes)
@@ -193,6 +201,9 @@ drs_problem *drs_problem_use_profiles(drs_problem *problem, const int *profiles)
     drop_results(problem, &problem->initial);
     drop_results(problem, &problem->initial_coefficients);
 
+    drs_arguments *arguments = drs_arena_allocate(&problem->host->arena, 1, sizeof *arguments);
+    drs_arguments_collect(&problem->graph, problem->tables, problem->table_count, arguments);
+    before->arguments = problem->arguments = arguments;
     before->graph = problem->graph; /* which has only grown */
     if (problem->host->target.nodes.exhausted)
         *problem = *before;
