@@ -391,12 +391,13 @@ void drs_sketch_each_decomposition(const drs_sketch *sketch, drs_sketch_visitor 
     }
 }
 
-/* Whether the job has more nodes than its memory calls for. */
+/* Whether the job has more nodes or GPUs than its memory calls for. */
 static bool is_spread_for_speed(const drs_plan *plan)
 {
     const drs_machine *machine = &plan->machine;
-    return machine->nodes > 1 && (machine->device_is_host ? 2 * plan->host_bytes <= machine->host_bytes
-                                                          : 2 * plan->device_bytes <= machine->device_bytes);
+    if (machine->device_is_host)
+        return machine->nodes > 1 && 2 * plan->host_bytes <= machine->host_bytes;
+    return machine->ranks * machine->devices_per_rank > 1 && 2 * plan->device_bytes <= machine->device_bytes;
 }
 
 static void save_memory(drs_sketch *sketch)

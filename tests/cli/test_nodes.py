@@ -103,6 +103,11 @@ def test_a_job_with_memory_to_spare_on_many_nodes_gives_up_no_speed_for_it(drsol
     assert plan(1600) <= plan(400)
 
 
+def test_only_a_single_gpu_takes_slabs_to_save_memory_that_it_can_spare(drsolve):
+    assert "slabs of" in plan_for_cluster(drsolve, "lbm", "nodes = 1", "512 512 512").stdout
+    assert "slabs of" not in plan_for_cluster(drsolve, "lbm", "nodes = 1\ngpus_per_node = 2", "512 512 512").stdout
+
+
 def test_fewer_ranks_are_advised_where_they_would_be_faster(drsolve):
     cluster = "nodes = 1\ngpus_per_node = 4\nlatency = 100 ms"
     assert re.search(
