@@ -125,8 +125,26 @@ DRS_INLINE void store_field(const drs_tile *tile, int array, int z)
         *launch->not_finite = 1 + field;
 }
 
+/* A thread has few loads under way, so the second cache is asked for an input's plane a trip early. */
+DRS_INLINE void announce_next_plane(const drs_tile *tile, int array, int front)
+{
+#if DRS_GPU && DRS_ANNOUNCES_PLANES
+    const drs_array_info info = drs_arrays[array];
+    if (!info.is_input || front + 1 >= tile->own.high[2])
+        return;
+    const drs_plane plane = stored_plane(tile, DRS_FROM(tile->p), info.field, front + info.margin[2] + 1);
+    const drs_area own = own_area(tile, 0, 0);
+    const int sector_bytes = 32, bytes = drs_element_bytes[info.field];
+    const int last = (own.x1 * bytes - 1) / sector_bytes, shift = 32 - __clz(last);
+    for (int n = DRS_THREAD; n < own.y1 << shift; n += DRS_THREADS)
+        prefetch_l2((char *)plane.corner + (n >> shift) * plane.pitch * bytes +
+                    drs_least(n & ((1 << shift) - 1), last) * sector_bytes);
+#endif
+}
+
 DRS_INLINE void advance_array(const drs_tile *tile, int array, int front)
 {
+    announce_next_plane(tile, array, front);
     const drs_array_info info = drs_arrays[array];
     const int z = front + info.margin[2], first = drs_most(tile->own.low[2] - info.margin[2], info.needed.low[2]);
     const bool has_low_face = !(DRS_PERIODIC & 4), reaches_below = has_low_face && info.needed.low[2] < 0;
