@@ -108,7 +108,8 @@ def test_the_stability_check_sees_a_profile_from_a_file(drsolve):
 
 
 def test_a_uniform_coefficient_is_an_argument_of_the_kernel(drsolve):
-    text = f"{GRID}[field c]\ninitial = 0.3\n[equations]\nu' = u * u + c[1,0,0] / (2 + u) + u / c\n[output]\nfile = u.h5\n"
+    line = "u' = u * u + c[1,0,0] / (2 + u) + u / c"
+    text = f"{GRID}[field c]\ninitial = 0.3\n[equations]\n{line}\n[output]\nfile = u.h5\n"
     sources = []
     for value in (0.3, 0.7):
         found = {}
