@@ -130,7 +130,7 @@ static void try_gpu_tiles(search *found, const drs_flow *flow, drs_kernel_choice
     const bool flat = is_flat(found->problem);
     const int *reach = flow->pipeline->reach;
     const int rims = flow->pipeline->count > flow->pipeline->result_count + 1 ? 2 * reach[0] : 0;
-    choice.chunk = flat ? FLAT_CHUNK : choice.depth == 1 && reach[2] > 0 ? SHORT_CHUNK : GPU_CHUNK;
+    choice.chunk = flat ? FLAT_CHUNK : drs_flow_leans_on_l2(flow, choice.depth) ? SHORT_CHUNK : GPU_CHUNK;
     for (choice.threads = 128; choice.threads <= 1024; choice.threads *= 2)
         for (int width = flat ? 256 : 32; width <= (flat ? 2048 : drs_max(128, 4 * (int64_t)rims)); width *= 2)
             for (choice.height = flat ? 1 : 4; choice.height <= (flat ? 1 : 64); choice.height *= 2) {

@@ -50,6 +50,11 @@ void drs_flow_release(drs_flow *flow)
     *flow = (drs_flow){0};
 }
 
+bool drs_flow_leans_on_l2(const drs_flow *flow, int steps)
+{
+    return !flow->timetable && steps == 1 && flow->pipeline->reach[2] > 0;
+}
+
 int drs_surroundings_rim_rows(const drs_surroundings *around, int rows)
 {
     return (int)drs_min(around->beside[1][0] + around->beside[1][1], rows);

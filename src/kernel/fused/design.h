@@ -35,6 +35,9 @@ drs_status drs_flow_create(const drs_problem *problem, int steps, const drs_kern
                            drs_error *err);
 void drs_flow_release(drs_flow *flow);
 
+/* Whether it is a single step of `cache` that reads other planes, which a GPU must then find in its second cache. */
+bool drs_flow_leans_on_l2(const drs_flow *flow, int steps);
+
 /* The flow must outlive the design. */
 drs_design drs_design_create(const drs_flow *flow, const drs_device_traits *device, const drs_kernel_choice *choice);
 void drs_design_release(drs_design *design);

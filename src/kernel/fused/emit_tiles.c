@@ -192,7 +192,7 @@ static void emit_features(FILE *out, const drs_design *design)
     const bool batches = most_nodes <= MOST_NODES_TO_BATCH;
     fprintf(out, "#define DRS_BATCH_ROWS %d\n", batches && design->size.own[1] > 1 ? BATCH_ROWS : 1);
     fprintf(out, "#define DRS_ANNOUNCES_PLANES %d\n",
-            !design->flow->timetable && design->choice.depth == 1 && pipeline->reach[2] > 0 && design->size.own[1] > 1);
+            drs_flow_leans_on_l2(design->flow, design->choice.depth) && design->size.own[1] > 1);
     fprintf(out, "#define DRS_UNROLLS_ARRAYS %d\n",
             !design->flow->timetable && pipeline->count <= MOST_ARRAYS_TO_UNROLL);
 }
